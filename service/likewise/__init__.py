@@ -1,0 +1,42 @@
+"""A table goes in; out comes a prediction service that shows its evidence."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from likewise.errors import InputError, LikewiseError, ModelError, NotPromoted, OptionError, TableError
+
+if TYPE_CHECKING:
+    from likewise.api.app import create_app
+    from likewise.client import Client
+    from likewise.model import Model, load, sweep, train
+
+__all__ = [
+    "Client",
+    "InputError",
+    "LikewiseError",
+    "Model",
+    "ModelError",
+    "NotPromoted",
+    "OptionError",
+    "TableError",
+    "create_app",
+    "load",
+    "sweep",
+    "train",
+]
+
+# Loaded on first use, so that a client does not pay for numba or a trainer for FastAPI.
+_HOMES = {
+    "Client": "client",
+    "create_app": "api.app",
+    "Model": "model",
+    "load": "model",
+    "sweep": "model",
+    "train": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'likewise' has no attribute {name!r}")
+    return getattr(import_module(f"likewise.{_HOMES[name]}"), name)

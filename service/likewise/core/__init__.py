@@ -1,0 +1,1 @@
+"""The space, the vote and the model folder."""

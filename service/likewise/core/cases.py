@@ -1,0 +1,172 @@
+"""Cases as users send them, checked and turned into a `values` array."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from numbers import Real
+from operator import call, itemgetter
+from typing import Any
+
+import numpy as np
+from numba import float64
+
+from likewise.core import cells
+from likewise.core.manifest import Column, DateOrder, Manifest
+from likewise.errors import InputError, quote, suggest
+from likewise.search.arrays import Floats
+from likewise.search.jit import kernel, reads
+
+Parser = Callable[[Any], float]
+
+
+def parser_for(column: Column, *, decimal: str = ".", date_order: DateOrder | None = None) -> Parser:
+    """A function from one cell to its entry in `values`. It raises InputError."""
+    if column.kind == "category":
+        return _category_parser(column)
+    if column.kind == "date":
+        return _date_parser(column, date_order or column.date_order)
+    return _number_parser(column, decimal)
+
+
+def marker_numbers(column: Column) -> list[float]:
+    return [number for marker in column.markers if (number := cells.read_number(marker)) is not None]
+
+
+def _refusal(column: Column, expected: str, cell: object) -> InputError:
+    shown = quote(cell) if isinstance(cell, str | bool | float) else f"this {type(cell).__name__}"
+    return InputError(f"{quote(column.name)} must be {expected}, not {shown}.", column.name)
+
+
+def _number_parser(column: Column, decimal: str) -> Parser:
+    markers = cells.NUMBER_MARKERS | set(map(cells.fold, column.markers))
+    blanks = frozenset(marker_numbers(column))
+
+    def parse(cell: Any) -> float:
+        number = cell
+        if type(cell) is not float and type(cell) is not int:
+            if cell is None or (isinstance(cell, str) and cell != "NaN" and cells.fold(cell) in markers):
+                return math.nan
+            if isinstance(cell, str):
+                number = cells.read_number(cell, decimal)
+            elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+                number = float(cell)
+            else:
+                number = None
+            if number is None:
+                raise _refusal(column, "a number", cell)
+        if number > 1e100 or number < -1e100:  # cells.LARGEST, as a literal for speed; NaN passes
+            raise _refusal(column, "a finite number no larger than 1e100", cell)
+        return math.nan if blanks and number in blanks else number  # type: ignore[no-any-return]
+
+    return parse
+
+
+def _date_parser(column: Column, order: DateOrder | None) -> Parser:
+    markers = cells.NUMBER_MARKERS | set(map(cells.fold, column.markers))
+
+    def parse(cell: Any) -> float:
+        if isinstance(cell, date | np.datetime64):
+            cell = str(cell)
+        if cell is None or (isinstance(cell, str | float) and cells.fold(cell) in markers):
+            return math.nan
+        orders: list[DateOrder] = [order] if order else ["dmy", "mdy"]
+        readings = {cells.read_date(cell, each) for each in orders} if isinstance(cell, str) else set()
+        days = [reading for reading in readings if reading is not None]
+        if len(days) != 1 or not -719_000 < days[0] < 2_932_896.9:  # the years that can be shown
+            clear = "a date whose day and month cannot be confused" if len(days) > 1 else "a date"
+            raise _refusal(column, f"{clear}, such as 2024-01-31", cell)
+        return days[0]
+
+    return parse
+
+
+def _category_parser(column: Column) -> Parser:
+    exact = {cells.text_of(label): float(code) for code, label in enumerate(column.categories)}
+    folded = (
+        dict.fromkeys(cells.CATEGORY_MARKERS, math.nan)
+        | {cells.fold(label): code for label, code in exact.items()}
+        | dict.fromkeys(map(cells.fold, column.markers), math.nan)
+    )
+    unseen = float(len(column.categories))
+
+    def parse(cell: Any) -> float:
+        if type(cell) is str and cell in exact:
+            return exact[cell]
+        if cell is None:
+            return math.nan
+        if isinstance(cell, np.generic):
+            cell = cell.item()
+        if not isinstance(cell, str | int | float) or cell in (math.inf, -math.inf):
+            raise _refusal(column, "text, a finite number or true/false", cell)
+        return folded.get(cells.fold(cell), unseen)
+
+    return parse
+
+
+class CaseReader:
+    """Reads mappings of column name to cell for one model."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.names = [column.name for column in manifest.columns]
+        self._allowed = {*self.names, *manifest.left_out, *manifest.shown, manifest.target.name}
+        self._parsers = [parser_for(column) for column in manifest.columns]
+        self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
+        self._plain_numbers = all(c.kind == "number" and not c.markers for c in manifest.columns)
+
+    def one(self, case: Any) -> Floats:
+        """Shape (1, columns)."""
+        return np.array([self._parse(case)], np.float64)
+
+    def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
+        """Shape (cases, columns). Errors number the cases from `first`."""
+        flat: list[float] = []
+        try:
+            for case in cases:
+                flat += self._parse(case)
+        except InputError as error:
+            raise error.in_row(first + len(flat) // len(self.names)) from None
+        return np.array(flat, np.float64).reshape(-1, len(self.names))
+
+    def from_array(self, rows: Any) -> Floats:
+        """Rows of cells in the order of the columns."""
+        if not isinstance(rows, np.ndarray):
+            rows = np.array(rows, dtype=object)
+        if rows.ndim != 2 or rows.shape[1] != len(self.names):
+            raise InputError(f"Expected an array of shape (rows, {len(self.names)}), got {rows.shape}.")
+        if self._plain_numbers and rows.dtype.kind in "fiu":
+            values = np.ascontiguousarray(rows, np.float64)
+            if _within(values, cells.LARGEST):
+                return values
+        return self.many([dict(zip(self.names, row, strict=True)) for row in rows.tolist()])
+
+    def _parse(self, case: Any) -> list[float]:
+        if type(case) is not dict and not isinstance(case, Mapping):
+            raise InputError("A case must be an object of column names and values.", kind="dict_type")
+        if len(case) != len(self.names):
+            self.check_names(case)
+        try:
+            return list(map(call, self._parsers, self._pick(case)))
+        except KeyError:
+            self.check_names(case)
+            raise
+
+    def check_names(self, case: Mapping[Any, Any]) -> None:
+        if not case.keys() <= self._allowed:
+            unknown = next(str(key) for key in case if key not in self._allowed)
+            hint = suggest(unknown, [name for name in self.names if name not in case] or self.names)
+            message = f"{quote(unknown)} is not a column of this model.{hint}"
+            raise InputError(message, unknown[:200], kind="extra_forbidden")
+        absent = [name for name in self.names if name not in case]
+        if absent:
+            names = ", ".join(map(quote, absent[:20]))
+            message = f"Missing: {names}. Send null for a value that is not known."
+            raise InputError(message, absent[0], kind="missing")
+
+
+@kernel(reads("float64", 2), float64)
+def _within(values: Floats, limit: float) -> bool:
+    beyond = False
+    for value in values.ravel():
+        beyond |= abs(value) > limit
+    return not beyond

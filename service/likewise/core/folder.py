@@ -1,0 +1,113 @@
+"""Reading a model folder. Nothing here unpickles, so opening a model runs none of its code."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import xxhash
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from likewise.core.manifest import FORMAT, Manifest
+from likewise.errors import ModelError, quote
+
+CURRENT = "current"
+MANIFEST = "manifest.json"
+PIPELINE = "pipeline.joblib"
+REPORT = "report.html"
+VERSION_NAME = re.compile(r"[0-9a-f]{12}")
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def content_checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def current_version(root: Path) -> str | None:
+    """The version in service, or None if the folder has no `current`."""
+    pointer = root / CURRENT
+    try:
+        version = pointer.read_bytes().decode(errors="replace").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise unreadable(pointer, error) from None
+    if not VERSION_NAME.fullmatch(version):
+        raise ModelError(f"{pointer} does not hold the name of a model version.")
+    return version
+
+
+def locate(path: Path) -> Path:
+    """The version's folder that `path` means: its current version, or itself."""
+    if version := current_version(path):
+        return path / version
+    if (path / MANIFEST).exists():
+        return path
+    if not path.exists():
+        raise ModelError(f"There is no model at {path}. Make one with `likewise train`.")
+    raise ModelError(f"{path} is not a model folder: it has neither `{CURRENT}` nor {MANIFEST}.")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        content = orjson.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise ModelError(
+                f"{path} has format {content['format']}, from a newer Likewise; "
+                f"this one reads up to format {FORMAT}. Upgrade Likewise."
+            )
+        if content.pop("checksum") != content_checksum(content):
+            raise _damaged(path)
+        return Manifest.model_validate(content)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    except (orjson.JSONDecodeError, KeyError, TypeError, ValidationError):
+        raise _damaged(path) from None
+
+
+def verify(folder: Path) -> Manifest:
+    """The manifest of a version whose files are all as they were written."""
+    manifest = read_manifest(folder)
+    for name, checksum in manifest.files.items():
+        try:
+            if Path(name).name != name or file_checksum(folder / name) != checksum:
+                raise _damaged(folder / name)
+        except OSError as error:
+            raise unreadable(folder / name, error) from None
+    return manifest
+
+
+def open_version(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
+    """Verify a version and map its arrays, which processes then share."""
+    manifest = verify(folder)
+    paths = [folder / name for name in manifest.files if name.endswith(".npy")]
+    return manifest, {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in paths}
+
+
+def version_folders(root: Path) -> list[Path]:
+    if not root.is_dir():
+        raise ModelError(f"There is no model folder at {root}.")
+    return [path for path in root.iterdir() if VERSION_NAME.fullmatch(path.name) and path.is_dir()]
+
+
+def find_version(root: Path, version: str) -> Path:
+    if not VERSION_NAME.fullmatch(version) or not (root / version).is_dir():
+        raise ModelError(f"Version {quote(version)} is not in {root}: it is gone, or was never there.")
+    return root / version
+
+
+def unreadable(path: Path, error: OSError) -> ModelError:
+    hint = " A model is readable by its owner and group only." if isinstance(error, PermissionError) else ""
+    return ModelError(f"Cannot read {path}: {error.strerror}.{hint}")
+
+
+def _damaged(path: Path) -> ModelError:
+    return ModelError(f"{path} is damaged or was altered. Restore it, train again, or use another version.")

@@ -1,0 +1,143 @@
+"""What a model version says about itself: the schema of manifest.json."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from likewise.search.arrays import Metric
+
+FORMAT = 1
+
+Label = bool | int | float | str
+Task = Literal["classification", "regression"]
+Weights = Literal["uniform", "distance"]
+Scaler = Literal["learned", "standard", "minmax", "robust", "quantile", "none"]
+Measure = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "rmse", "mae"]
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Column(Record):
+    """An input column.
+
+    In a `values` array a number is itself, a date is days since 1970-01-01, a category is its
+    position in `categories` (one past the end if never seen), and a missing cell is NaN.
+    """
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    categories: list[Label] = []
+    whole: bool = False  # whole numbers only; for a date, no time of day
+    low: float | None = None
+    high: float | None = None
+    typical: float = 0.0  # the median or the commonest category, as in `values`
+    missing: int = 0
+    markers: list[str] = []  # from --na
+    date_order: DateOrder | None = None
+
+
+class Target(Record):
+    """In a `targets` array a class is its position in `classes`; a regression value is itself."""
+
+    name: str
+    task: Task
+    classes: list[Label] = []
+
+
+class Affine(Record):
+    """(x - subtract) / divide * multiply + add: each scaler's own arithmetic, to the last bit."""
+
+    kind: Literal["affine"] = "affine"
+    subtract: float = 0.0
+    divide: float = 1.0
+    multiply: float = 1.0
+    add: float = 0.0
+
+
+class Curve(Record):
+    """Straight lines between rising `knots`, level beyond them.
+
+    `left` and `right` are the values just beside each knot, for a curve that jumps there.
+    """
+
+    kind: Literal["curve"] = "curve"
+    knots: list[float]
+    values: list[float]
+    left: list[float] | None = None
+    right: list[float] | None = None
+
+
+class Power(Record):
+    """The Yeo-Johnson transform."""
+
+    kind: Literal["power"] = "power"
+    exponent: float
+
+
+Step = Affine | Curve | Power
+
+
+class NumberAxis(Record):
+    """One coordinate made from a number or date column."""
+
+    kind: Literal["number"] = "number"
+    column: int
+    steps: list[Step]
+    blank: float  # the coordinate of a missing cell
+
+
+class CategoryAxes(Record):
+    """Coordinates of a category column: a row for each category, then for unseen, then for missing."""
+
+    kind: Literal["category"] = "category"
+    column: int
+    table: list[list[float]]
+
+
+Axes = NumberAxis | CategoryAxes
+
+
+class Settings(Record):
+    k: int
+    metric: Metric
+    weights: Weights
+    scaler: Scaler | Literal["imported"]
+    class_weight: Literal["balanced"] | None = None
+
+
+class Scores(Record):
+    """Measured on `rows` rows that had no part in choosing the settings."""
+
+    measure: Measure  # the one tuned for
+    value: float
+    error: float  # standard error of `value`
+    baseline: float  # the same measure for always answering the commonest class, or the mean
+    rows: int
+    measures: dict[str, float]
+    recall: dict[str, float | None] = {}  # None for a class that could not be scored
+    confusion: list[list[int]] = []  # true class by predicted class
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    version: str = ""
+    name: str
+    created: str
+    rows: int
+    fingerprint: str
+    columns: list[Column]
+    shown: list[str]
+    left_out: dict[str, str]  # column name to reason
+    target: Target
+    space: list[Axes]
+    settings: Settings
+    unusual_beyond: float  # mean distance to the k neighbours
+    class_weights: list[float]
+    scores: Scores | None
+    guide: dict[str, Any] = {}  # what explanations need; see explain/guide.py
+    options: dict[str, Any]
+    notices: list[str]
+    files: dict[str, str] = {}  # file name to checksum

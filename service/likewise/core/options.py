@@ -1,0 +1,79 @@
+"""The options of reading and training, as the command line and the Python API both take them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from likewise.core.cells import text_of
+from likewise.core.manifest import DateOrder, Measure, Record, Scaler, Task, Weights
+from likewise.errors import OptionError, quote, suggest
+from likewise.search.arrays import Metric
+
+
+def as_list(value: Any) -> list[Any]:
+    """One value, or none, where a list is taken."""
+    return [] if value is None else [value] if isinstance(value, str | int | float) else list(value)
+
+
+def _as_markers(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [f"{name}={text_of(each)}" for name, markers in value.items() for each in as_list(markers)]
+    return as_list(value)
+
+
+Names = Annotated[list[str], BeforeValidator(as_list)]
+
+
+class Options(Record):
+    @classmethod
+    def checked(cls, **given: Any) -> Self:
+        """Options from keywords, where None means not given. Raises OptionError."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise OptionError(f"There is no option {name!r}.{suggest(name, cls.model_fields)}") from None
+            flag = "--" + name.replace("_", "-")
+            raise OptionError(f"{flag} cannot be {quote(given.get(name))}. {problem['msg']}.") from None
+
+
+class ReadOptions(Options):
+    """Each settles something that is otherwise worked out from the file."""
+
+    separator: Annotated[str, Field(pattern=r'^([^"\r\n]|tab|\\t)$')] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    date_order: DateOrder | None = None
+
+
+class DataOptions(ReadOptions):
+    """What to make of a table's columns."""
+
+    target: str
+    task: Task | None = None
+    drop: Names = []
+    keep: Names = []
+    categorical: Names = []
+    show: Names = []
+    na: Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_markers)] = []
+    group: str | None = None
+
+
+class ScoringOptions(DataOptions):
+    score: Measure | None = None
+    class_weight: Literal["balanced"] | None = None
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class TrainOptions(ScoringOptions):
+    k: Annotated[int, Field(ge=1)] | None = None
+    metric: Metric | None = None
+    weights: Weights | None = None
+    scaler: Scaler | None = None
+    changeable: Names = []
+    labels: Path | None = None
+    report: bool = True

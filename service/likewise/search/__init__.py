@@ -1,0 +1,1 @@
+"""Exact k nearest rows. This package knows arrays and nothing else."""
