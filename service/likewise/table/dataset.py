@@ -1,0 +1,153 @@
+"""A training table, read whole and typed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from likewise.core.manifest import Column, Target
+from likewise.core.options import DataOptions
+from likewise.errors import OptionError, TableError, quote
+from likewise.search.arrays import Floats, Ints
+from likewise.table.header import match_name
+from likewise.table.infer import Context, LeftOut, read_column
+from likewise.table.source import Source
+from likewise.table.target import read_target
+from likewise.table.values import as_text, plain_numbers
+
+MOST_COLUMNS = 10_000
+
+
+@dataclass
+class Dataset:
+    columns: list[Column]
+    values: Floats  # (rows, columns)
+    target: Target
+    targets: Floats  # (rows,)
+    row_numbers: Ints
+    shown: dict[str, pl.Series] = field(default_factory=dict)
+    groups: Ints | None = None  # from --group: rows of one number belong together
+    left_out: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+def read_dataset(data: Any, options: DataOptions) -> Dataset:
+    source = Source(data, options)
+    table = _whole_columns(source, options)
+    names = list(table)
+
+    def named(option: str) -> list[str]:
+        return [match_name(name, names, f"--{option}") for name in getattr(options, option)]
+
+    target_name = match_name(options.target, names, "--target")
+    group = match_name(options.group, names, "--group") if options.group else None
+    dropped, kept, categorical, shown = map(named, ("drop", "keep", "categorical", "show"))
+    if both := {*dropped} & {*kept, *categorical, target_name}:
+        raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
+    markers = _markers(options.na, names)
+
+    labels = table.pop(target_name)
+    task = options.task or ("classification" if target_name in categorical else None)
+    target, targets = read_target(labels, source, task, markers[target_name])
+    labelled = np.flatnonzero(~np.isnan(targets))
+    context = Context(labelled + 1, source.decimal, options.date_order)
+    _check_target(target, targets, context)
+    if len(labelled) < len(targets):
+        table = {name: series.gather(labelled) for name, series in table.items()}
+
+    info = {name: table[name] for name in shown if name != target_name}
+    groups = _group_numbers(table[group]) if group in table else None
+    left_out = dict.fromkeys(dropped, "named by --drop")
+    left_out |= {name: "shown only (--show)" for name in info if name not in kept}
+    if group in table and group not in kept:
+        left_out[group] = "names the groups (--group)"
+    columns = []
+    values = np.empty((len(table), len(labelled)))
+    for name in [name for name in table if name not in left_out]:
+        try:
+            column, values[len(columns)] = read_column(
+                table.pop(name),
+                context,
+                markers=markers[name],
+                categorical=name in categorical,
+                keep=name in kept,
+                first=name == names[0] and len(names) > 2,
+            )
+            columns.append(column)
+        except LeftOut as reason:
+            left_out[name] = str(reason)
+    if not columns:
+        reasons = "".join(f" {quote(name)}: {reason}." for name, reason in list(left_out.items())[:10])
+        raise TableError(f"No column is left to learn from.{reasons} --keep uses a column all the same.")
+    return Dataset(
+        columns=columns,
+        values=np.ascontiguousarray(values[: len(columns)].T),
+        target=target,
+        targets=targets[labelled],
+        row_numbers=context.row_numbers,
+        shown=info,
+        groups=groups,
+        left_out=left_out,
+        notices=context.notices,
+    )
+
+
+def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:
+    """Every column. One of plain numbers is held as numbers, which takes a fifth of the memory."""
+    as_written = {
+        name.strip().casefold() for name in [*options.categorical, *options.show, options.group or ""]
+    }
+    parts: dict[str, list[pl.Series]] = {}
+    for frame in source.frames():
+        if frame.width > MOST_COLUMNS:
+            raise TableError(f"The table has {frame.width:,} columns; the limit is {MOST_COLUMNS:,}.")
+        for series in frame.get_columns():
+            keep_text = source.typed or series.name.casefold() in as_written
+            parts.setdefault(series.name, []).append(
+                series if keep_text else _compact(series, source.decimal)
+            )
+    if mixed := [name for name, pieces in parts.items() if len({piece.dtype for piece in pieces}) > 1]:
+        parts |= {name: [] for name in mixed}
+        for frame in source.frames():
+            for name in mixed:
+                parts[name].append(frame.get_column(name))
+    return {name: pl.concat(pieces) for name, pieces in parts.items()}
+
+
+def _compact(texts: pl.Series, decimal: str) -> pl.Series:
+    numbers = plain_numbers(texts, decimal)
+    lost = texts.filter(numbers.is_null() | texts.str.contains(r"^0\d+$")).drop_nulls()
+    return numbers if lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all() and numbers.count() else texts
+
+
+def _markers(given: list[str], names: list[str]) -> dict[str, list[str]]:
+    markers: dict[str, list[str]] = {name: [] for name in names}
+    for entry in given:
+        # A column's name may hold "=" itself.
+        exact = max((name for name in names if entry.startswith(name + "=")), key=len, default=None)
+        name = exact or entry.partition("=")[0]
+        markers[match_name(name, names, "--na")].append(entry[len(name) + 1 :])
+    return markers
+
+
+def _check_target(target: Target, targets: Floats, context: Context) -> None:
+    name = quote(target.name)
+    if not len(targets):
+        raise TableError("The table has a header but 0 rows.")
+    if not len(context.row_numbers):
+        raise TableError(f"{name} is empty in all {len(targets):,} rows.")
+    if np.nanmin(targets) == np.nanmax(targets):
+        kind, only = ("class", target.classes[0]) if target.classes else ("value", float(np.nanmin(targets)))
+        raise TableError(f"{name} has only one {kind}, {quote(only)}; at least 2 are needed to learn from.")
+    if len(unlabelled := np.flatnonzero(np.isnan(targets)) + 1):
+        rows = ", ".join(map(str, unlabelled[:5])) + (", ..." if len(unlabelled) > 5 else "")
+        count = "1 row has" if len(unlabelled) == 1 else f"{len(unlabelled):,} rows have"
+        context.notices.append(f"{count} no label in {name} and took no part in training (row {rows}).")
+
+
+def _group_numbers(series: pl.Series) -> Ints:
+    """A row without a group is a group of its own."""
+    ranks = as_text(series).str.strip_chars().str.to_lowercase().replace("", None).rank("dense")
+    numbers = ranks.cast(pl.Int64).fill_null(0).to_numpy()
+    return np.where(numbers > 0, numbers, -1 - np.arange(len(numbers)))

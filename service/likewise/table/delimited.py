@@ -1,0 +1,123 @@
+"""Delimited text, a block at a time, with every cell kept as text."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TextIO
+
+import polars as pl
+
+from likewise.errors import TableError, quote
+from likewise.table.header import column_names, filled, find_header, rows_to_frame
+
+_SEPARATORS = ",;\t|"
+_HEAD_LINES = 200
+
+
+def delimited_frames(stream: TextIO, separator: str | None, block: int) -> tuple[str, Iterator[pl.DataFrame]]:
+    """The separator in use, and frames of about `block` characters each."""
+    head = list(islice(stream, _HEAD_LINES))
+    skipped = 0
+    if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:  # Excel's hint
+        separator, skipped = separator or head.pop(0)[4], 1
+    if separator in ("tab", "\\t"):
+        separator = "\t"
+    try:
+        separator = separator or _guess_separator(head)
+        rows = _split(head, separator)
+    except csv.Error as error:
+        raise TableError(f"This does not look like a table: {error}.") from None
+    position = find_header(rows)
+    lines = iter(head)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    names = column_names(next(islice(reader, position, None)))
+    return separator, _frames(list(lines), stream, names, separator, block, skipped + reader.line_num)
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
+
+
+def _guess_separator(head: list[str]) -> str:
+    """The candidate that cuts the most lines to the width of a header."""
+    fits = {}
+    for candidate in _SEPARATORS:
+        if any(candidate in line for line in head):
+            rows = _split(head, candidate)
+            body = [row for row in rows[find_header(rows) :] if filled(row)]
+            width = len(body[0])
+            if width > 1 and 2 * len(body) >= sum(filled(row) > 0 for row in rows[:20]) - 8:
+                fits[candidate] = sum(len(row) == width for row in body)
+    best = [candidate for candidate, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        choices = " and ".join(map(quote, best))
+        raise TableError(f"Both {choices} could be the separator. Name one with --separator.")
+    return best[0] if best else ","
+
+
+def _frames(
+    first: list[str], stream: TextIO, names: list[str], separator: str, block: int, lines_before: int
+) -> Iterator[pl.DataFrame]:
+    text = "".join(first) + stream.read(block) + stream.readline()
+    rows_before = 0
+    while True:
+        frame = _plain_block(text, names, separator)
+        if frame is None:
+            frame, lines = _quoted_block(text, stream, names, separator, lines_before, rows_before)
+        else:
+            lines = frame.height
+        yield frame
+        lines_before += lines
+        rows_before += frame.height
+        if not (text := stream.read(block) + stream.readline()):
+            return
+
+
+def _plain_block(text: str, names: list[str], separator: str) -> pl.DataFrame | None:
+    """polars is several times faster than `csv`, and agrees with it on full rows without quotes."""
+    if '"' in text or len(text) < 20_000 or len(names) < 2 or not separator.isascii():
+        return None
+    try:
+        schema = dict.fromkeys(names, pl.String)
+        frame = pl.read_csv(
+            text.encode(), has_header=False, schema=schema, separator=separator, quote_char=None
+        )
+    except pl.exceptions.PolarsError:
+        return None  # the other reader names the faulty row
+    return frame if text.count(separator) == frame.height * (len(names) - 1) else None
+
+
+def _quoted_block(
+    text: str, stream: TextIO, names: list[str], separator: str, lines_before: int, rows_before: int
+) -> tuple[pl.DataFrame, int]:
+    lines = io.StringIO(text, newline="").readlines()
+    # A quoted cell may run on past the block, so the reader can draw on the stream.
+    reader = csv.reader(
+        chain(lines, stream), delimiter=separator, skipinitialspace=separator != " ", strict=True
+    )
+    rows: list[list[str]] = []
+    width = len(names)
+    while (line := reader.line_num) < len(lines):
+        try:
+            row = next(reader)
+        except csv.Error as error:
+            raise TableError(
+                f"Line {lines_before + line + 1} has a quote that is not closed at the end of its cell ({error})."
+            ) from None
+        if len(row) != width:
+            if not filled(row):
+                continue
+            if len(row) < width - names[::-1].index(_last_named(names)) or filled(row[width:]):
+                raise TableError(
+                    f"Row {rows_before + len(rows) + 1} (line {lines_before + line + 1}) has {len(row)} cells, "
+                    f"but the header has {width}. Quote any cell that holds {quote(separator)}, "
+                    "or name another separator with --separator."
+                )
+            row = (row + [""] * width)[:width]
+        rows.append(row)
+    return rows_to_frame(rows, names), reader.line_num
+
+
+def _last_named(names: list[str]) -> str:
+    return next((name for name in reversed(names) if not name.startswith("Unnamed: ")), names[-1])

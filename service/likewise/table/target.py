@@ -1,0 +1,100 @@
+"""The column to predict: classes or a number, with labels that keep their type."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from likewise.core import cells
+from likewise.core.manifest import Column, Label, Target, Task
+from likewise.errors import InputError, TableError, quote
+from likewise.search.arrays import Floats, Ints
+from likewise.table.infer import LEADING_ZERO, spellings, tally
+from likewise.table.source import Source
+from likewise.table.values import as_text, column_values, plain_numbers
+
+MOST_WHOLE_CLASSES = 20
+MOST_CLASSES = 1000
+
+
+def read_target(
+    series: pl.Series, source: Source, task: Task | None, markers: list[str]
+) -> tuple[Target, Floats]:
+    """The target and each row's entry in `targets`; NaN where a row has no label."""
+    rows = np.arange(len(series)) + 1
+    if task == "regression" or _holds_numbers(series, source, markers, task):
+        numbers = _numbers(series, rows, source.decimal, markers)
+        distinct = np.unique(numbers[~np.isnan(numbers)])
+        whole = not (distinct % 1).any()
+        if task == "regression" or (task is None and not (whole and len(distinct) <= MOST_WHOLE_CLASSES)):
+            return Target(name=series.name, task="regression"), numbers
+        classes: list[Label] = [int(value) if whole else float(value) for value in distinct]
+        targets = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
+    else:
+        blanks = {"", *map(cells.fold, markers)}
+        counts = {
+            text: count for text, count in zip(*tally(series), strict=True) if cells.fold(text) not in blanks
+        }
+        names = sorted(set(spellings(counts).values()))
+        classes = [*names]
+        written_as_text = source.typed and series.dtype == pl.String
+        if {name.lower() for name in names} == {"true", "false"} and not written_as_text:
+            classes = [False, True]
+        targets = _class_positions(series, classes, source.decimal, blanks, unknown=math.nan)
+    if len(classes) > MOST_CLASSES:
+        raise TableError(
+            f"{quote(series.name)} has {len(classes):,} different labels; the limit is {MOST_CLASSES:,} classes. "
+            "Check --target, or give --task regression if it holds numbers."
+        )
+    return Target(name=series.name, task="classification", classes=classes), targets
+
+
+def known_targets(series: pl.Series, target: Target, row_numbers: Ints, decimal: str) -> Floats:
+    """Labels of a file to be scored: NaN if missing, one past the last class if never seen."""
+    if target.task == "regression":
+        return _numbers(series, row_numbers, decimal, [])
+    blanks = {""} if isinstance(target.classes[0], str) else set(cells.NUMBER_MARKERS)
+    return _class_positions(series, target.classes, decimal, blanks, unknown=len(target.classes))
+
+
+def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: Task | None) -> bool:
+    if series.dtype.is_numeric():
+        return True
+    texts = as_text(series)
+    plain = plain_numbers(texts, source.decimal)
+    if texts.str.contains(LEADING_ZERO).any() or (source.typed and texts.n_unique() <= MOST_WHOLE_CLASSES):
+        return False
+    blanks = cells.NUMBER_MARKERS | set(map(cells.fold, markers))
+    rest = [text for text in tally(texts.filter(plain.is_null()))[0] if cells.fold(text) not in blanks]
+    words = sum(cells.read_number(text, source.decimal) is None for text in rest)
+    numbers = plain.drop_nulls().n_unique() + len(rest) - words
+    # Among many different numbers, a few words are slips, which reading the column then names.
+    return numbers > 0 and (not words or (task is None and numbers > max(MOST_WHOLE_CLASSES, 4 * words)))
+
+
+def _numbers(series: pl.Series, row_numbers: Ints, decimal: str, markers: list[str]) -> Floats:
+    try:
+        column = Column(name=series.name, kind="number", markers=markers)
+        return column_values(column, series, row_numbers, decimal, None)
+    except InputError as error:
+        raise TableError(str(error)) from None
+
+
+def _class_positions(
+    series: pl.Series, classes: Sequence[Label], decimal: str, blanks: set[str], *, unknown: float
+) -> Floats:
+    exact = {cells.text_of(label): float(position) for position, label in enumerate(classes)}
+    folded = {cells.fold(text): position for text, position in exact.items()} | dict.fromkeys(
+        blanks, math.nan
+    )
+    numeric = bool(classes) and not isinstance(classes[0], str | bool)
+
+    def position_of(text: str) -> float:
+        number = cells.read_number(text, decimal) if numeric else None
+        key = cells.tidy(text) if number is None else cells.text_of(number)
+        return exact.get(key, folded.get(cells.fold(key), unknown))
+
+    texts = as_text(series).fill_null("")
+    positions = {text: position_of(text) for text in texts.unique()}
+    return texts.replace_strict(positions, return_dtype=pl.Float64).to_numpy().astype(np.float64)

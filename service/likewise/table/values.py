@@ -1,0 +1,102 @@
+"""Frames to `values` arrays, for columns whose types are already settled."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from likewise.core import cells
+from likewise.core.cases import marker_numbers, parser_for
+from likewise.core.manifest import Column, DateOrder
+from likewise.errors import InputError, quote
+from likewise.search.arrays import Floats, Ints
+from likewise.table.header import match_name
+from likewise.table.source import Source
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """Any column as text, with whole numbers written without `.0`."""
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(
+            series.name, [cell if cell is None else str(cell) for cell in series.to_list()], pl.String
+        )
+    return series.cast(pl.String)
+
+
+def plain_numbers(series: pl.Series, decimal: str) -> pl.Series:
+    """The cells that need no interpreting, as Float64; null for all others."""
+    if not series.dtype.is_numeric():
+        series = as_text(series)
+        if decimal == ",":  # a point would mark thousands, so spoil such cells for the cast
+            series = series.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+    return series.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def date_order_shown(texts: Sequence[str]) -> DateOrder | None:
+    """The order of day and month under which more of these cells are dates, if they differ."""
+    day_first, month_first = (
+        sum(cells.read_date(text, order) is not None for text in texts) for order in ("dmy", "mdy")
+    )
+    return None if day_first == month_first else "dmy" if day_first > month_first else "mdy"
+
+
+def column_values(
+    column: Column, series: pl.Series, row_numbers: Ints, decimal: str, date_order: DateOrder | None
+) -> Floats:
+    """One column of `values`. Each distinct cell that is not a plain number is read as a request's is."""
+    if column.kind == "number":
+        values = plain_numbers(series, decimal).to_numpy().copy()
+        pending = np.flatnonzero(~(np.abs(values) <= cells.LARGEST))
+        if column.markers:
+            values[np.isin(values, marker_numbers(column))] = math.nan
+        if not len(pending):
+            return values
+        series = series.gather(pending)
+    else:
+        values, pending = np.empty(len(series)), np.arange(len(series))
+    texts = as_text(series).fill_null("")
+    distinct = texts.unique(maintain_order=True)
+    parse = parser_for(column, decimal=decimal, date_order=date_order)
+    parsed = []
+    for text in distinct.to_list():
+        try:
+            # "NaN" is how programs write a blank into a file, though a request may not send it.
+            parsed.append(parse(text.lower() if text == "NaN" and column.kind == "number" else text))
+        except InputError as error:
+            hint = f"{error} Correct the cell, or train with --na {quote(f'{column.name}={text}')}."
+            row = int(row_numbers[pending[texts.index_of(text) or 0]])
+            raise InputError(hint, *error.location).in_row(row - 1) from None
+    values[pending] = np.array(parsed)[texts.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    return values
+
+
+class ValueReader:
+    """Reads the frames of one source with a model's column types."""
+
+    def __init__(self, columns: Sequence[Column], source: Source) -> None:
+        self._columns = columns
+        self._source = source
+        self._date_orders: dict[str, DateOrder | None] = {}
+        self._rows_read = 0
+
+    def read(self, frame: pl.DataFrame) -> tuple[Floats, Ints]:
+        """The next frame's values and row numbers."""
+        row_numbers = np.arange(frame.height) + self._rows_read + 1
+        self._rows_read += frame.height
+        values = np.empty((frame.height, len(self._columns)))
+        names = frame.columns
+        for position, column in enumerate(self._columns):
+            series = frame.get_column(match_name(column.name, names, "the model needs it"))
+            order = self._date_order(column, series) if column.kind == "date" else None
+            values[:, position] = column_values(column, series, row_numbers, self._source.decimal, order)
+        return values, row_numbers
+
+    def _date_order(self, column: Column, series: pl.Series) -> DateOrder | None:
+        if not self._date_orders.get(column.name):
+            shown = date_order_shown(as_text(series).drop_nulls().unique().to_list())
+            # Once rows have been read by the model's order, a contradiction must be an error.
+            self._date_orders[column.name] = self._source.options.date_order or shown or column.date_order
+        return self._date_orders[column.name]
