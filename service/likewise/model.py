@@ -1,0 +1,205 @@
+"""The public face: Model, load, train and sweep."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+
+import numpy as np
+import orjson
+
+from likewise.core import folder
+from likewise.core.answers import AnswerWriter
+from likewise.core.engine import Engine
+from likewise.core.manifest import Manifest
+from likewise.core.options import ReadOptions, TrainOptions
+from likewise.errors import ModelError, OptionError
+from likewise.search.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from likewise.core.publish import Attachments
+    from likewise.explain.explainer import Explainer
+    from likewise.training.study import Progress
+
+_COMMA = ord(",")
+
+
+class Model:
+    """One version of a model. Get one from `likewise.train` or `likewise.load`.
+
+    Where a method takes `rows`, it takes a list of dicts (or one dict), a pandas or polars frame,
+    a file's path, or, if every column is a number, a 2-D array in the order of `columns`.
+    """
+
+    def __init__(self, engine: Engine, attachments: "Attachments") -> None:
+        self.engine = engine
+        self.attachments = attachments
+        self.writer = AnswerWriter(engine)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r} version {self.version}: {self.manifest.rows:,} rows, k={self.engine.k}>"
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.engine.manifest
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def version(self) -> str:
+        return self.manifest.version
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.engine.cases.names)
+
+    @cached_property
+    def explainer(self) -> "Explainer":
+        from likewise.explain.explainer import Explainer
+
+        return Explainer(self.engine)
+
+    def predict(self, rows: Any, *, neighbors: int | None = None) -> list[dict[str, Any]]:
+        """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
+        if neighbors is not None and neighbors < 0:
+            raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
+        values = self._values(rows)
+        text = self.writer.write(values, self.engine.decide(values), neighbors, _COMMA)
+        return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
+
+    def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
+        """Distances and training-file row numbers, each (rows, k), nearest first."""
+        engine = self.engine
+        if k is not None and not 1 <= k <= len(engine.values):
+            raise OptionError(f"k must be between 1 and {len(engine.values)}, not {k}.")
+        distances, positions = engine.index.query(engine.space.transform(self._values(rows)), k or engine.k)
+        return distances, engine.row_numbers.take(positions)
+
+    def explain(
+        self,
+        row: Mapping[str, Any],
+        *,
+        audience: Literal["person", "analyst"] = "person",
+        fixed: Sequence[str] = (),
+    ) -> dict[str, Any]:
+        """Why this row gets its answer, as `/explain` gives it."""
+        return self.explainer.explain(self.engine.cases.one(row), audience=audience, fixed=fixed)
+
+    def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
+        """Add this version to the model folder `path` and put it in service. Returns its folder.
+
+        Raises NotPromoted, after saving, if it differs markedly from the version in service.
+        """
+        from likewise.core.publish import publish
+
+        root = Path(path)
+        self.engine.manifest = self.manifest.model_copy(update={"name": root.resolve().name})
+        self.writer = AnswerWriter(self.engine)
+        publish(root, self.manifest, self.engine.arrays, self.attachments, promote=promote)
+        return root / self.version
+
+    def _values(self, rows: Any) -> Floats:
+        if isinstance(rows, np.ndarray):
+            return self.engine.cases.from_array(rows)
+        if isinstance(rows, Mapping):
+            return self.engine.cases.one(rows)
+        if isinstance(rows, list | tuple):
+            if rows and isinstance(rows[0], list | tuple | np.ndarray):
+                return self.engine.cases.from_array(rows)
+            return self.engine.cases.many(rows)
+        from likewise.table.source import Source
+        from likewise.table.values import ValueReader
+
+        source = Source(rows, ReadOptions())
+        reader = ValueReader(self.manifest.columns, source)
+        return np.concatenate([reader.read(frame)[0] for frame in source.frames()])
+
+
+def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) -> Model:
+    """Open a model folder, one version's folder, or a `.joblib` file.
+
+    Only a `.joblib` file is unpickled, which runs any code in it; `data` is its training table.
+    """
+    path = Path(path)
+    if path.name == folder.PIPELINE and (path.parent / folder.MANIFEST).exists() and path.is_file():
+        path = path.parent  # opening the version checks that the pipeline is still its own
+    if path.is_file():
+        if path.suffix not in (".joblib", ".pkl", ".pickle"):
+            raise ModelError(f"{path} is neither a model folder nor a .joblib file.")
+        from likewise.training.adopt import adopt
+
+        return _finished(*adopt(path, data, ReadOptions.checked(**read_options)))
+    version = folder.locate(path)
+    manifest, arrays = folder.open_version(version)
+    others = [name for name in manifest.files if not name.endswith(".npy")]
+    return Model(Engine(manifest, arrays), {name: partial(_copy, version / name) for name in others})
+
+
+def train(
+    data: Any,
+    target: str,
+    *,
+    out: str | PathLike[str] | None = None,
+    promote: bool = False,
+    no_report: bool = False,
+    progress: "Progress | None" = None,
+    **options: Any,
+) -> Model:
+    """Train on a file or a pandas or polars frame. `options` are those of `likewise train`.
+
+    With `out`, the model is also saved there. `progress` is called with a stage and the share done.
+    """
+    from likewise.core.publish import check_destination
+    from likewise.explain.guide import make_guide
+    from likewise.table.dataset import read_dataset
+    from likewise.training.fit import fit
+
+    checked = TrainOptions.checked(target=target, **{"report": not no_report, **options})
+    progress = progress or (lambda stage, done: None)
+    if out is not None:
+        check_destination(Path(out))
+    progress("Reading the table", 0.0)
+    dataset = read_dataset(data, checked)
+    name = (
+        Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | PathLike) else "model"
+    )
+    engine, pipeline, study = fit(dataset, checked, name, progress)
+    held = study.held_out
+    answered = (held.positions, held.outcomes, held.shares) if held else None
+    guide, notices = make_guide(engine, answered, changeable=checked.changeable, labels=checked.labels)
+    model = _finished(engine, pipeline, guide=guide, notices=engine.manifest.notices + notices)
+    if checked.report:
+        from likewise.report.page import write_report
+
+        progress("Writing the report", 0.9)
+        page = write_report(dataset, model.engine, study, checked.seed).encode()
+        model.attachments = {**model.attachments, folder.REPORT: lambda file: file.write(page)}
+    if out is not None:
+        model.save(out, promote=promote)
+    return model
+
+
+def sweep(data: Any, target: str, **options: Any) -> list[dict[str, Any]]:
+    """Cross-validated `mean` and `sd` for each setting. `options` are those of `likewise sweep`."""
+    from likewise.table.dataset import read_dataset
+    from likewise.training.sweep import SweepOptions, run_sweep
+
+    checked = SweepOptions.checked(target=target, **options)
+    return run_sweep(read_dataset(data, checked), checked)
+
+
+def _finished(engine: Engine, pipeline: Any, **changes: Any) -> Model:
+    import joblib
+
+    from likewise.training.assemble import sealed
+
+    return Model(sealed(engine, **changes), {folder.PIPELINE: partial(joblib.dump, pipeline)})
+
+
+def _copy(source: Path, file: BinaryIO) -> None:
+    with source.open("rb") as original:
+        shutil.copyfileobj(original, file)

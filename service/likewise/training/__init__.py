@@ -1,0 +1,1 @@
+"""Fitting, tuning, scoring and importing. Only this package and the report use scikit-learn."""

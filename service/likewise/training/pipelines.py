@@ -1,0 +1,113 @@
+"""Our own scikit-learn pipelines, from stock parts only, so that they open without Likewise."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.utils.extmath import safe_sparse_dot
+
+from likewise.core.manifest import CategoryAxes, Column, Curve, NumberAxis, Settings, Target
+from likewise.core.space import Space
+from likewise.search.arrays import Floats
+from likewise.training.plain import MOST_ONE_HOT, make_scaler
+
+BLANK = ""  # what a missing category becomes inside a pipeline; no real category is empty
+
+
+def cleaned_table(columns: list[Column], values: Floats) -> Any:
+    """The pandas frame that a pipeline takes."""
+    cells = {}
+    for column, numbers in zip(columns, values.T, strict=True):
+        if column.kind == "category":
+            labels = np.array([*column.categories, np.nan], dtype=object)
+            cells[column.name] = pd.Series(labels[np.nan_to_num(numbers, nan=-1).astype(int)], dtype=object)
+        else:
+            cells[column.name] = numbers
+    return pd.DataFrame(cells, copy=False)
+
+
+def fit_preparation(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
+    """A fitted ColumnTransformer for the distance that `space` describes.
+
+    A plain scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
+    """
+    parts = []
+    numbers = [position for position, column in enumerate(columns) if column.kind != "category"]
+    if numbers and scaler != "learned":
+        steps = [SimpleImputer(strategy="median"), make_scaler(scaler, len(values))]
+        parts.append(("numbers", make_pipeline(*steps), numbers))
+    for position, column in enumerate(columns):
+        own = [axes for axes in space.axes if axes.column == position]
+        tables = [axes for axes in own if isinstance(axes, CategoryAxes)]
+        curves = [axes for axes in own if isinstance(axes, NumberAxis)]
+        if tables:
+            table = np.hstack([axes.table for axes in tables])
+            one_hot = scaler != "learned" and len(column.categories) <= MOST_ONE_HOT
+            parts.append((f"column_{position}", _category_part(column, table, one_hot=one_hot), [position]))
+        elif curves and scaler == "learned":
+            union = FeatureUnion([(f"curve_{at}", _curve_part(axis)) for at, axis in enumerate(curves)])
+            parts.append((f"column_{position}", union, [position]))
+    # Learned parts hold all that they need; a few rows only tell them the columns.
+    table = cleaned_table(columns, values[:100] if scaler == "learned" else values)
+    return ColumnTransformer(parts, sparse_threshold=0).fit(table)
+
+
+def finish_pipeline(
+    preparation: Any, points: Floats, targets: Floats, target: Target, settings: Settings
+) -> Any:
+    """Add the neighbours step. Brute force keeps the file to one copy of the rows."""
+    kind = KNeighborsClassifier if target.classes else KNeighborsRegressor
+    knn = kind(n_neighbors=settings.k, weights=settings.weights, metric=settings.metric, algorithm="brute")
+    if settings.metric == "euclidean" and _cancels(points):
+        knn.set_params(algorithm="ball_tree")
+    labels = np.array(target.classes)[targets.astype(int)] if target.classes else targets
+    if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
+        labels = labels.astype(str)
+    return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
+
+
+def _cancels(points: Floats) -> bool:
+    """Whether brute force's shortcut for Euclidean distance would be visibly off.
+
+    It subtracts squared lengths, which loses exact matches and small gaps. Past the size below,
+    a tree's time and memory cost more than those last digits are worth.
+    """
+    return points.size <= 5_000_000 or bool(np.abs(points[0]).max() > 1e3)
+
+
+def _curve_part(axis: NumberAxis) -> Any:
+    (curve,) = axis.steps
+    if not isinstance(curve, Curve) or curve.left or curve.right:
+        raise TypeError("A learned axis must be one curve without jumps.")
+    shape = {"xp": np.array(curve.knots), "fp": np.array(curve.values)}
+    return make_pipeline(
+        FunctionTransformer(np.interp, kw_args=shape),
+        SimpleImputer(strategy="constant", fill_value=axis.blank, keep_empty_features=True),
+    )
+
+
+def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
+    """`table` is as in CategoryAxes; its row for unseen values must be zero."""
+    categories = list(column.categories)
+    rows = list(range(len(categories)))
+    fill: object = categories[int(column.typical)]
+    if not np.array_equal(table[-1], table[int(column.typical)]):
+        fill, categories, rows = BLANK, [*categories, BLANK], [*rows, -1]
+    if table[-2].any() or not math.isfinite(table.sum()):
+        raise ValueError("An unseen category must be at the origin, where OneHotEncoder puts it.")
+    known = [np.array(categories, dtype=object)]
+    steps = [
+        # As objects, since the imputer refuses a column of true and false.
+        FunctionTransformer(np.asarray, kw_args={"dtype": object}),
+        SimpleImputer(strategy="constant", fill_value=fill, keep_empty_features=True),
+        OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=not one_hot),
+    ]
+    if not one_hot:
+        steps.append(FunctionTransformer(safe_sparse_dot, kw_args={"b": table[rows]}))
+    return make_pipeline(*steps)

@@ -1,0 +1,92 @@
+"""Measures of how good a set of answers is."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from likewise.core.cells import text_of
+from likewise.core.manifest import Measure, Scores, Target
+from likewise.errors import OptionError
+from likewise.search.arrays import Floats, Ints
+
+CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
+NUMBER_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # lower is better
+
+
+def choose_measure(asked: Measure | None, target: Target) -> Measure:
+    allowed = CLASS_MEASURES if target.classes else NUMBER_MEASURES
+    if asked and asked not in allowed:
+        raise OptionError(f"--score {asked} does not suit {target.task}. Choose from {', '.join(allowed)}.")
+    return asked or allowed[0]
+
+
+def measure_of(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> float:
+    """One measure, as scikit-learn defines it; roc_auc is the mean over classes, each against the rest."""
+    if measure == "accuracy":
+        return float(np.mean(truth == outcomes))
+    if measure == "rmse":
+        return float(np.sqrt(np.mean((truth - outcomes) ** 2)))
+    if measure == "mae":
+        return float(np.mean(np.abs(truth - outcomes)))
+    if measure == "roc_auc":
+        areas = [_area(truth == label, shares[:, label]) for label in range(shares.shape[1])]
+        return float(np.mean([area for area in areas if area is not None] or [0.5]))
+    matrix = _confusion(truth, outcomes, shares.shape[1])
+    actual, answered, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
+    if measure == "balanced_accuracy":
+        return float(np.mean(right[actual > 0] / actual[actual > 0]))
+    either = actual + answered
+    return float(np.mean(2 * right[either > 0] / either[either > 0]))
+
+
+def summarise(target: Target, measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> Scores:
+    """`truth` may hold one past the last class, for labels that the model never saw."""
+    measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
+    recall: dict[str, float | None] = {}
+    confusion = []
+    if target.classes:
+        size = len(target.classes)
+        matrix = _confusion(truth, outcomes, size)[:size, :size]
+        confusion = matrix.tolist()
+        for at, label in enumerate(target.classes):
+            recall[text_of(label)] = float(matrix[at, at] / matrix[at].sum()) if matrix[at].any() else None
+        constant = float(np.bincount(truth.astype(np.int64)).argmax())
+    else:
+        constant = float(np.median(truth) if measure == "mae" else truth.mean())
+    return Scores(
+        measure=measure,
+        value=measures[measure],
+        error=_standard_error(measure, truth, outcomes, shares),
+        baseline=measure_of(measure, truth, np.full(len(truth), constant), np.zeros_like(shares)),
+        rows=len(truth),
+        measures={str(name): value for name, value in measures.items()},
+        recall=recall,
+        confusion=confusion,
+    )
+
+
+def _measures(target: Target) -> tuple[Measure, ...]:
+    return CLASS_MEASURES if target.classes else NUMBER_MEASURES
+
+
+def _confusion(truth: Floats, outcomes: Floats, classes: int) -> Ints:
+    size = classes + 1
+    return np.bincount((truth * size + outcomes).astype(np.int64), minlength=size * size).reshape(size, size)
+
+
+def _area(positive: np.ndarray, shares: Floats) -> float | None:
+    hits, misses = int(positive.sum()), int((~positive).sum())
+    if not hits or not misses:
+        return None
+    return float((rankdata(shares)[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
+
+
+def _standard_error(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> float:
+    """By the jackknife over up to 20 parts."""
+    parts = min(20, len(truth))
+    if parts < 2:
+        return 0.0
+    part = np.random.default_rng(0).permutation(len(truth)) % parts
+    without = [
+        measure_of(measure, truth[rest], outcomes[rest], shares[rest]) for rest in part != np.c_[:parts]
+    ]
+    return float(np.std(without) * np.sqrt(parts - 1))
