@@ -1,0 +1,133 @@
+"""A cross-validation table over k, metric, weights and scaler."""
+
+from itertools import product
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from likewise.core.manifest import Measure, Scaler, Weights
+from likewise.core.options import ScoringOptions
+from likewise.errors import OptionError, TableError
+from likewise.search.arrays import Metric
+from likewise.table.dataset import Dataset
+from likewise.training.crossval import cross_validate
+from likewise.training.folds import Fold, make_folds, units_of
+from likewise.training.plain import plain_space
+from likewise.training.scores import NUMBER_MEASURES, choose_measure
+
+_USUAL_KS = (1, 3, 5, 7, 11, 15, 25, 51)
+
+
+def _split(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return [each for part in value for each in _split(part)] if np.iterable(value) else [value]
+
+
+Value = TypeVar("Value")
+Several = Annotated[
+    list[Value],
+    Field(min_length=1),
+    BeforeValidator(_split),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]
+
+
+class SweepOptions(ScoringOptions):
+    k: Several[Annotated[int, Field(ge=1)]] | None = None  # by default, the usual ones that fit the table
+    metric: Several[Metric] = Field(["euclidean", "manhattan"])
+    weights: Several[Weights] = Field(["uniform", "distance"])
+    scaler: Several[Scaler] = Field(["standard"])
+    folds: int = Field(5, ge=2)
+    repeats: int = Field(1, ge=1, le=1000)
+    shuffle: bool = True
+    no_shuffle: bool = False
+    plain_folds: bool = False  # let copies of a row fall into different folds, as scikit-learn does
+
+    @property
+    def shuffled(self) -> bool:
+        return self.shuffle and not self.no_shuffle
+
+
+class SweepRows(list[dict[str, Any]]):
+    """A plain list that also knows what its figures measure."""
+
+    measure: Measure
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return (min if self.measure in NUMBER_MEASURES else max)(self, key=lambda row: row["mean"])
+
+
+def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
+    """A row for each setting, with the mean and standard deviation over all folds of all repeats."""
+    measure = choose_measure(options.score, dataset.target)
+    if options.class_weight and not dataset.target.classes:
+        raise OptionError("--class-weight applies to classes, but this target is a number.")
+    folds = _folds(dataset, options)
+    fewest = min(len(learning) for learning, _ in folds)
+    ks = options.k or [k for k in _USUAL_KS if k <= fewest]
+    if max(ks) > fewest:
+        raise TableError(
+            f"--k {max(ks)} needs at least {max(ks)} rows to learn from, but {options.folds} folds of "
+            f"{len(dataset.values)} rows leave {fewest}."
+        )
+    rows = SweepRows()
+    rows.measure = measure
+    for scaler in options.scaler:
+        spaces = [plain_space(dataset.columns, dataset.values[learning], scaler) for learning, _ in folds]
+        for metric in options.metric:
+            scores = cross_validate(
+                dataset,
+                folds,
+                spaces,
+                metric,
+                ks,
+                options.weights,
+                measure,
+                balanced=bool(options.class_weight),
+            )
+            figures = zip(
+                scores.mean(axis=0).ravel().tolist(), scores.std(axis=0).ravel().tolist(), strict=True
+            )
+            rows += [
+                {"k": k, "metric": metric, "weights": weights, "scaler": scaler, "mean": mean, "sd": sd}
+                for (k, weights), (mean, sd) in zip(product(ks, options.weights), figures, strict=True)
+            ]
+    return rows
+
+
+def noise_note(rows: SweepRows, options: SweepOptions) -> str:
+    """Which differences from the best row mean nothing."""
+    best = rows.best
+    # Repeats reuse the same rows, so they do not shrink the error.
+    error = best["sd"] / np.sqrt(options.folds - 1)
+    alike = sum(abs(row["mean"] - best["mean"]) <= error for row in rows) - 1
+    if len(rows) == 1:
+        return f"The mean has a standard error of {error:.2g}; a smaller difference is noise."
+    if not alike:
+        return f"The best setting leads all others by more than the noise (one standard error, {error:.2g})."
+    return (
+        f"{alike} of the other {len(rows) - 1} settings {'lies' if alike == 1 else 'lie'} within the noise "
+        f"of the best (one standard error, {error:.2g}), so these folds cannot tell them from it."
+    )
+
+
+def _folds(dataset: Dataset, options: SweepOptions) -> list[Fold]:
+    if options.repeats > 1 and not options.shuffled:
+        raise OptionError("--repeats needs shuffled folds; with --no-shuffle every repeat is the same.")
+    units = units_of(dataset, copies=options.shuffled and not options.plain_folds)
+    seeds = [(options.seed + repeat) % 2**32 for repeat in range(options.repeats)]
+    folds = [
+        fold
+        for seed in seeds
+        for fold in make_folds(dataset, units, options.folds, seed if options.shuffled else None)
+    ]
+    if len(folds) < options.folds * options.repeats:
+        kind = "different rows" if dataset.groups is None else "groups"
+        raise TableError(
+            f"--folds {options.folds} needs at least {options.folds} {kind}, "
+            f"but the table has {len(np.unique(units))}."
+        )
+    return folds
