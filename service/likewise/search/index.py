@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
-from numba import int64
 from numpy.typing import NDArray
 
 from likewise.search.arrays import Floats, Ints, Metric
-from likewise.search.jit import kernel, reads, writes
 from likewise.search.threads import share_out, usable_cores
+from likewise.search.walk import answer
 
 
 class Index:
@@ -18,48 +17,31 @@ class Index:
     def __init__(self, arrays: Mapping[str, NDArray[Any]], metric: Metric) -> None:
         """Reopen an index from the `arrays` of one that was built."""
         self.arrays = arrays
-        self._metric = get_args(Metric).index(metric)
+        self._rows, self._width = arrays["points"].shape
+        parts = (arrays[name] for name in ("points", "next_copy", "frame", "tree"))
+        self._index = (get_args(Metric).index(metric), *parts)
 
     @classmethod
     def build(cls, points: Floats, metric: Metric) -> "Index":
-        """Index finite `points` of shape (rows, coordinates)."""
-        return cls({"points": np.ascontiguousarray(points)}, metric)
+        """Index finite `points` of shape (rows, coordinates). They are kept, not copied: leave them as they are."""
+        from likewise.search.build import build_arrays
+
+        return cls(build_arrays(points), metric)
 
     def query(self, queries: Floats, k: int, *, threads: int | None = None) -> tuple[Floats, Ints]:
         """Distances and positions, each (queries, k), nearest first. `queries` is C-ordered."""
-        distances = np.empty((len(queries), k))
-        positions = np.empty((len(queries), k), np.int64)
+        count, width = queries.shape
+        if width != self._width or not 0 < k <= self._rows:
+            raise ValueError(
+                f"Cannot find {k} rows of width {width} among {self._rows} of width {self._width}."
+            )
+        distances, positions = np.empty((count, k)), np.empty((count, k), np.int64)
+        if count < 256 or threads == 1:
+            answer(*self._index, queries, distances, positions)
+            return distances, positions
 
         def work(start: int, stop: int) -> None:
-            part = slice(start, stop)
-            _scan(self.arrays["points"], self._metric, queries[part], distances[part], positions[part])
+            answer(*self._index, queries[start:stop], distances[start:stop], positions[start:stop])
 
-        if len(queries) < 64 or threads == 1:
-            work(0, len(queries))
-        else:
-            share_out(work, len(queries), threads or usable_cores())
+        share_out(work, count, threads or usable_cores())
         return distances, positions
-
-
-@kernel(reads("float64", 2), int64, reads("float64", 2), writes("float64", 2), writes("int64", 2))
-def _scan(points: Floats, metric: int, queries: Floats, distances: Floats, positions: Ints) -> None:
-    distances[:] = np.inf
-    width = points.shape[1]
-    for query in range(len(queries)):
-        for row in range(len(points)):
-            total = 0.0
-            for axis in range(width):
-                gap = abs(points[row, axis] - queries[query, axis])
-                if metric == 2:
-                    total = max(total, gap)
-                else:
-                    total += gap * gap if metric == 0 else gap if metric == 1 else gap > 0
-            total = np.sqrt(total) if metric == 0 else total / width if metric == 3 else total
-            slot = distances.shape[1] - 1
-            if total < distances[query, slot]:
-                while slot and total < distances[query, slot - 1]:
-                    distances[query, slot] = distances[query, slot - 1]
-                    positions[query, slot] = positions[query, slot - 1]
-                    slot -= 1
-                distances[query, slot] = total
-                positions[query, slot] = row

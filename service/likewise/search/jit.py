@@ -34,3 +34,8 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
 def inline(function: Function) -> Function:
     """A piece of a kernel. Keep it in its caller's file: the cache watches that file only."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def routine(function: Function) -> Function:
+    """A piece of a kernel that is called, not inlined. It may not allocate, and so counts no references."""
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True)(function))

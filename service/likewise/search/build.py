@@ -1,0 +1,291 @@
+"""Building the index: find the distinct rows, halve them down to leaves, and write the records."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likewise.search.arrays import Floats, Ints
+from likewise.search.jit import inline, kernel, reads, writes
+from likewise.search.layout import (
+    AXES,
+    AXIS_COUNT,
+    CENTRE,
+    FAN,
+    LEAF,
+    LINE,
+    SCALE,
+    SIZE,
+    Singles,
+    Words,
+    framed,
+    header_words,
+)
+
+_SAMPLE = 64  # rows that choose the axis of a split
+_SMALLEST_LEAF = 12
+# A part is a run of rows. Its halves are the parts HALVES and HALVES + 1, or it is a leaf.
+# WIDTH counts the children that it would bring to a node; DEPTH counts nodes from it downwards.
+_START, _STOP, _HALVES, _WIDTH, _DEPTH, _LINE = range(6)
+
+
+def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
+    points = np.ascontiguousarray(points, np.float64)
+    count, width = points.shape
+    if not 0 < count < 2**31 or not width:
+        raise ValueError(f"Cannot index points of shape {points.shape}.")
+    rows, next_copy = _distinct(points)
+    centre, scale, axes = _frame(points[rows[:: 1 + len(rows) // 256]])
+    frame = np.concatenate([[scale, 0], centre])
+
+    parts = np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 6), np.int64)
+    parts = parts[: _halve_all(points, frame, rows, parts, np.empty(len(rows)), np.empty((2, width)))]
+    _group(parts)
+    frame[1] = max(1, parts[0, _DEPTH])
+    boxes = np.empty((len(parts), 2, width), np.float32)
+    tree = _aligned_zeros(_measure(points, frame, rows, parts, boxes))
+    _write(points, frame, rows, parts, boxes, axes, np.empty(FAN, np.int64), tree, tree.view(np.float32))
+    return {"points": points, "next_copy": next_copy, "frame": frame, "tree": tree}
+
+
+def _distinct(points: Floats) -> tuple[Words, Words]:
+    """The first row of each set of equal rows, and each row's next copy (empty if there is none)."""
+    table = np.full(1 << (2 * len(points)).bit_length(), -1, np.int32)
+    next_copy = np.empty(len(points), np.int32)
+    _link_copies(points.view(np.uint64), table, next_copy)
+    first = np.ones(len(points), np.bool_)
+    first[next_copy[next_copy >= 0]] = False
+    rows = np.flatnonzero(first).astype(np.int32)
+    return rows, next_copy if len(rows) < len(points) else np.empty(0, np.int32)
+
+
+def _frame(sample: Floats) -> tuple[Floats, float, Ints]:
+    """A centre and a scale that outliers do not move, and the axes from widest to narrowest."""
+    middle = len(sample) // 2
+    centre = np.sort(sample, axis=0)[middle]
+    gaps = np.abs(sample - centre)
+    exponent = math.frexp(np.sort(gaps.max(axis=1))[middle])[1]
+    scale = math.ldexp(1.0, -max(exponent, -400))
+    return centre, scale, np.argsort(-gaps.sum(axis=0), kind="stable")
+
+
+def _aligned_zeros(words: int) -> Words:
+    spare = np.zeros(words + LINE, np.int32)
+    start = -spare.ctypes.data // 4 % LINE
+    return spare[start : start + words]
+
+
+@kernel(reads("uint64", 2), writes("int32"), writes("int32"))
+def _link_copies(bits: NDArray[np.uint64], table: Words, next_copy: Words) -> None:
+    for row in range(len(bits) - 1, -1, -1):
+        mixed = np.uint64(0)
+        for axis in range(bits.shape[1]):
+            mixed = (mixed ^ bits[row, axis]) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed ^= mixed >> np.uint64(29)
+        slot = np.int64((mixed * np.uint64(0x94D049BB133111EB)) >> np.uint64(31)) & (len(table) - 1)
+        while table[slot] >= 0:
+            axis = 0
+            while axis < bits.shape[1] and bits[row, axis] == bits[table[slot], axis]:
+                axis += 1
+            if axis == bits.shape[1]:
+                break
+            slot = (slot + 1) & (len(table) - 1)
+        next_copy[row] = table[slot]
+        table[slot] = row
+
+
+@inline
+def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: int, sums: Floats) -> int:
+    width = points.shape[1]
+    for axis in range(width):
+        sums[0, axis] = sums[1, axis] = 0.0
+    taken = min(stop - start, _SAMPLE)
+    for step in range(taken):
+        row = rows[start + step * (stop - start) // taken]
+        for axis in range(width):
+            gap = np.float64(framed(points[row, axis], points[rows[start], axis], scale))
+            sums[0, axis] += gap
+            sums[1, axis] += gap * gap
+    best, widest = 0, -1.0
+    for axis in range(width):
+        spread = sums[1, axis] - sums[0, axis] * sums[0, axis] / taken
+        if spread > widest:
+            best, widest = axis, spread
+    return best
+
+
+@inline
+def _move_below(keys: Floats, rows: Words, start: int, stop: int, limit: float) -> int:
+    """Move keys under `limit` to the front, without a branch to mispredict. Returns where they end."""
+    for at in range(start, stop):
+        key, row = keys[at], rows[at]
+        keys[at], rows[at] = keys[start], rows[start]
+        keys[start], rows[start] = key, row
+        start += key < limit
+    return start
+
+
+@inline
+def _select(keys: Floats, rows: Words, start: int, stop: int, rank: int) -> tuple[int, int]:
+    """Partition about the key that sorts to `rank`. Returns the run of keys equal to it."""
+    chance = rank
+    while True:
+        chance = (chance * 1103515245 + 12345) & 0x7FFFFFFF
+        pivot = keys[start + (chance * (stop - start) >> 31)]
+        low = _move_below(keys, rows, start, stop, pivot)
+        if rank < low:
+            stop = low
+            continue
+        high = max(low + 1, _move_below(keys, rows, low, stop, np.nextafter(pivot, np.inf)))
+        if rank < high:
+            return low, high
+        start = high
+
+
+@kernel(
+    reads("float64", 2),
+    reads("float64"),
+    writes("int32"),
+    writes("int64", 2),
+    writes("float64"),
+    writes("float64", 2),
+)
+def _halve_all(points: Floats, frame: Floats, rows: Words, parts: Ints, keys: Floats, sums: Floats) -> int:
+    parts[0, _STOP] = len(rows)
+    part, count = 0, 1
+    while part < count:
+        start, stop = parts[part, _START], parts[part, _STOP]
+        size = stop - start
+        if size > LEAF:
+            axis = _widest_axis(points, frame[SCALE], rows, start, stop, sums)
+            for at in range(start, stop):
+                keys[at] = points[rows[at], axis]
+            # Whole leaves go to the left, so that few lanes are empty.
+            cut = start + (size // 2 if size < 2 * LEAF else (size + LEAF) // (2 * LEAF) * LEAF)
+            low, high = _select(keys, rows, start, stop, cut)
+            # A cut between two values keeps the boxes apart, which is worth uneven halves.
+            edge = low if min(low - start, stop - low) >= min(high - start, stop - high) else high
+            if low < cut and min(edge - start, stop - edge) >= max(_SMALLEST_LEAF, size // 32):
+                cut = edge
+            parts[part, _HALVES] = count
+            parts[count, _START], parts[count, _STOP] = start, cut
+            parts[count + 1, _START], parts[count + 1, _STOP] = cut, stop
+            count += 2
+        part += 1
+    return count
+
+
+@kernel(writes("int64", 2))
+def _group(parts: Ints) -> None:
+    """Choose the parts that become nodes, from the leaves up. A record is left with a width of one."""
+    for part in range(len(parts) - 1, -1, -1):
+        left = parts[part, _HALVES]
+        if left:
+            overfull = parts[left, _WIDTH] + parts[left + 1, _WIDTH] > FAN
+            for half in range(left, left + 2):
+                if overfull and parts[half, _WIDTH] > FAN // 4:
+                    parts[half, _WIDTH] = 1
+                parts[part, _WIDTH] += parts[half, _WIDTH]
+                depth = parts[half, _DEPTH] + (parts[half, _WIDTH] == 1)
+                parts[part, _DEPTH] = max(parts[part, _DEPTH], depth)
+        else:
+            parts[part, _WIDTH] = 1
+
+
+@kernel(reads("float64", 2), reads("float64"), reads("int32"), writes("int64", 2), writes("float32", 3))
+def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Singles) -> int:
+    """Find each part's box and each record's line. Returns the words in the tree."""
+    width = points.shape[1]
+    words = header_words(width) + FAN + 2 * FAN * width  # the root lists every axis
+    for part in range(len(parts) - 1, -1, -1):
+        left = parts[part, _HALVES]
+        for axis in range(width):
+            boxes[part, 0, axis] = min(boxes[left, 0, axis], boxes[left + 1, 0, axis]) if left else np.inf
+            boxes[part, 1, axis] = max(boxes[left, 1, axis], boxes[left + 1, 1, axis]) if left else -np.inf
+        for at in range(parts[part, _START], 0 if left else parts[part, _STOP]):
+            row = rows[at]
+            for axis in range(width):
+                value = framed(points[row, axis], frame[CENTRE + axis], frame[SCALE])
+                boxes[part, 0, axis] = min(boxes[part, 0, axis], value)
+                boxes[part, 1, axis] = max(boxes[part, 1, axis], value)
+        if parts[part, _WIDTH] == 1:
+            varying = 0
+            for axis in range(width):
+                varying += boxes[part, 0, axis] < boxes[part, 1, axis]
+            parts[part, _LINE] = words // LINE
+            words += header_words(varying) + (FAN + 2 * FAN * varying if left else LEAF + LEAF * varying)
+    return words
+
+
+@inline
+def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int) -> int:
+    count = 0
+    for axis in axes:
+        if record == 0 or boxes[part, 0, axis] < boxes[part, 1, axis]:
+            tree[record + AXES + count] = axis
+            count += 1
+    tree[record + AXIS_COUNT] = count
+    return count
+
+
+@inline
+def _list_children(parts: Ints, part: int, children: Ints) -> int:
+    children[0] = part
+    at, count = 0, 1
+    while at < count:
+        child = children[at]
+        if parts[child, _HALVES] and (child == part or parts[child, _WIDTH] > 1):
+            children[at], children[count] = parts[child, _HALVES], parts[child, _HALVES] + 1
+            count += 1
+        else:
+            at += 1
+    return count
+
+
+@kernel(
+    reads("float64", 2),
+    reads("float64"),
+    reads("int32"),
+    reads("int64", 2),
+    reads("float32", 3),
+    reads("int64"),
+    writes("int64"),
+    writes("int32"),
+    writes("float32"),
+)
+def _write(
+    points: Floats,
+    frame: Floats,
+    rows: Words,
+    parts: Ints,
+    boxes: Singles,
+    axes: Ints,
+    children: Ints,
+    tree: Words,
+    floats: Singles,
+) -> None:
+    for part in range(len(parts)):
+        record = parts[part, _LINE] * LINE
+        if record and not parts[part, _HALVES]:
+            count = _write_axes(boxes, part, axes, tree, record)
+            body = record + header_words(count)
+            tree[record + SIZE] = size = parts[part, _STOP] - parts[part, _START]
+            for lane in range(LEAF):  # spare lanes repeat a row, so they never delay leaving the leaf
+                tree[body + lane] = row = rows[parts[part, _START] + min(lane, size - 1)]
+                for slot in range(count):
+                    axis = tree[record + AXES + slot]
+                    value = framed(points[row, axis], frame[CENTRE + axis], frame[SCALE])
+                    floats[body + LEAF * (1 + slot) + lane] = value
+            record = 0
+        if record or part == 0:
+            count = _write_axes(boxes, part, axes, tree, record)
+            body = record + header_words(count)
+            tree[record + SIZE] = size = _list_children(parts, part, children)
+            for lane in range(size):
+                child = children[lane]
+                tree[body + lane] = parts[child, _LINE] if parts[child, _HALVES] else -parts[child, _LINE]
+                for slot in range(count):
+                    axis = tree[record + AXES + slot]
+                    floats[body + FAN * (1 + 2 * slot) + lane] = boxes[child, 0, axis]
+                    floats[body + FAN * (2 + 2 * slot) + lane] = boxes[child, 1, axis]

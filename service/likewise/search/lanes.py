@@ -1,0 +1,206 @@
+"""Vectors of float32 for numba, as LLVM's own vector types, which it fits to any processor.
+
+numba's automatic vectoriser keeps no running totals in registers across a loop over coordinates,
+and stops at 256 bits. Offsets count elements from the start of a C-ordered array of 4-byte items,
+and nothing checks them. A mask is an int64 with a bit for each lane.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+Lanes = Any  # a vector has no Python form
+
+_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"float32x{count}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.count))
+
+
+def _instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *values)` callable in kernels. `result` defaults to the first vector's type.
+
+    Arrays arrive as pointers, integers as int64, and floats as float32.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            def plain(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.Array):
+                    return context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, _Vector):
+                    return value
+                wanted = types.float32 if isinstance(kind, types.Float) else types.int64
+                return context.cast(builder, value, kind, wanted)
+
+            values = map(plain, signature.args[0], cgutils.unpack_tuple(builder, packed[0]))
+            emitted = emit(builder, *values)
+            return context.get_dummy_value() if result is types.void else emitted
+
+        def declare(_: Any, *kinds: Any) -> Any:
+            returned = result or next(kind for kind in kinds if isinstance(kind, _Vector))
+            return returned(types.StarArgTuple.from_types(kinds)), generate
+
+        declare.__name__ = emit.__name__
+        return intrinsic(declare)
+
+    return define
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), values)
+
+
+def _address(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [offset]), kind.as_pointer())
+
+
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    """A vector as it is, or a number in every lane."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    first = builder.insert_element(ir.VectorType(_FLOAT, count)(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
+
+
+def _flags(builder: Any, mask: Any, count: int) -> Any:
+    return builder.bitcast(builder.trunc(mask, ir.IntType(count)), ir.VectorType(ir.IntType(1), count))
+
+
+def _loader(count: int) -> Any:
+    @_instruction(_Vector(count))
+    def load(builder: Any, array: Any, offset: Any) -> Any:
+        return builder.load(_address(builder, array, offset, ir.VectorType(_FLOAT, count)), align=4)
+
+    return load
+
+
+def _filler(count: int) -> Any:
+    @_instruction(_Vector(count))
+    def fill(builder: Any, value: Any) -> Any:
+        return _spread(builder, value, count)
+
+    return fill
+
+
+def _comparison(operator: str) -> Any:
+    @_instruction(types.int64)
+    def compare(builder: Any, left: Any, right: Any) -> Any:
+        flags = builder.fcmp_ordered(operator, left, _spread(builder, right, left.type.count))
+        return builder.zext(builder.bitcast(flags, ir.IntType(left.type.count)), _LONG)
+
+    return compare
+
+
+def _chooser(operator: str) -> Any:
+    @_instruction()
+    def pick(builder: Any, left: Any, right: Any) -> Any:
+        right = _spread(builder, right, left.type.count)
+        return builder.select(builder.fcmp_ordered(operator, left, right), left, right)
+
+    return pick
+
+
+def _reducer(name: str) -> Any:
+    @_instruction(types.float32)
+    def reduce(builder: Any, vector: Any) -> Any:
+        # Floats that are not negative sort as their bits do, and integers need no care for NaN.
+        bits = builder.bitcast(vector, ir.VectorType(_INT, vector.type.count))
+        return builder.bitcast(
+            _call(builder, f"vector.reduce.{name}.v{bits.type.count}i32", _INT, bits), _FLOAT
+        )
+
+    return reduce
+
+
+load16, load64 = _loader(16), _loader(64)
+fill16, fill64 = _filler(16), _filler(64)
+at_most, equal = _comparison("<="), _comparison("==")
+lesser, greater = _chooser("<"), _chooser(">")
+least, greatest = _reducer("smin"), _reducer("smax")
+
+
+@_instruction(types.void)
+def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
+    builder.store(vector, _address(builder, array, offset, vector.type), align=4)
+
+
+@_instruction(types.void)
+def store_chosen(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
+    """Store the lanes in `mask` side by side."""
+    count = vector.type.count
+    place, flags = _address(builder, array, offset, _FLOAT), _flags(builder, mask, count)
+    _call(builder, f"masked.compressstore.v{count}f32", ir.VoidType(), vector, place, flags)
+
+
+@_instruction(types.float32)
+def float_at(builder: Any, array: Any, offset: Any) -> Any:
+    return builder.load(_address(builder, array, offset, _FLOAT))
+
+
+@_instruction(types.int64)
+def int_at(builder: Any, array: Any, offset: Any) -> Any:
+    return builder.sext(builder.load(_address(builder, array, offset, _INT)), _LONG)
+
+
+@_instruction(types.void)
+def prefetch(builder: Any, array: Any, offset: Any) -> None:
+    place = _address(builder, array, offset, ir.IntType(8))
+    _call(builder, "prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
+
+
+@_instruction()
+def choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    count = chosen.type.count
+    return builder.select(_flags(builder, mask, count), chosen, _spread(builder, other, count))
+
+
+@_instruction()
+def add(builder: Any, left: Any, right: Any) -> Any:
+    return builder.fadd(left, _spread(builder, right, left.type.count))
+
+
+@_instruction()
+def subtract(builder: Any, left: Any, right: Any) -> Any:
+    return builder.fsub(left, _spread(builder, right, left.type.count))
+
+
+@_instruction()
+def add_square(builder: Any, total: Any, vector: Any) -> Any:
+    return _call(builder, f"fmuladd.v{total.type.count}f32", total.type, vector, vector, total)
+
+
+@_instruction()
+def absolute(builder: Any, vector: Any) -> Any:
+    return _call(builder, f"fabs.v{vector.type.count}f32", vector.type, vector)
+
+
+@_instruction(types.int64)
+def count_lanes(builder: Any, mask: Any) -> Any:
+    return builder.ctpop(mask)
+
+
+@_instruction(types.int64)
+def first_lane(builder: Any, mask: Any) -> Any:
+    return builder.cttz(mask, ir.IntType(1)(0))
+
+
+@_instruction(types.int64)
+def first_lanes(builder: Any, count: Any) -> Any:
+    """The mask of the first `count` lanes, which is at least one."""
+    some = builder.lshr(_LONG(-1), builder.sub(_LONG(64), count))
+    return builder.select(builder.icmp_signed("<", count, _LONG(64)), some, _LONG(-1))

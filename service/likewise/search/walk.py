@@ -1,0 +1,272 @@
+"""Walking the tree: one query nearest box first, or a group of queries leaf by leaf."""
+
+import numpy as np
+from numba import int64
+
+from likewise.search import lanes
+from likewise.search.arrays import Floats, Ints
+from likewise.search.jit import inline, kernel, reads, routine, writes
+from likewise.search.lanes import Lanes
+from likewise.search.layout import (
+    AXES,
+    AXIS_COUNT,
+    CHEBYSHEV,
+    DEPTH,
+    EUCLIDEAN,
+    FAN,
+    HAMMING,
+    LEAF,
+    LINE,
+    MANHATTAN,
+    SIZE,
+    Singles,
+    Words,
+    header_words,
+)
+from likewise.search.shortlist import STATE, Search, admit, begin, capacity, finish, thin
+
+_STRIDE = 8  # axes between looks at whether a leaf can be left
+_GROUP = 256
+
+
+@inline
+def _fold(metric: int, total: Lanes, gaps: Lanes) -> Lanes:
+    if metric == EUCLIDEAN:
+        return lanes.add_square(total, gaps)
+    if metric == MANHATTAN:
+        return lanes.add(total, lanes.absolute(gaps))
+    if metric == CHEBYSHEV:
+        return lanes.greater(total, lanes.absolute(gaps))
+    return lanes.choose(lanes.equal(gaps, 0.0), total, lanes.add(total, 1.0))
+
+
+@inline
+def _body(tree: Words, record: int) -> int:
+    return record + header_words(lanes.int_at(tree, record + AXIS_COUNT))
+
+
+@inline
+def _open(metric: int, search: Search, node: int, member: int, base: float, trail: Singles, at: int) -> int:
+    """Score a node's boxes, and each child's constant axes, into `trail`. Returns those within bound."""
+    tree, query = search.tree, member * search.framed.shape[1]
+    box = _body(tree, node) + FAN
+    near = constant = lanes.fill16(base)
+    for slot in range(lanes.int_at(tree, node + AXIS_COUNT)):
+        value = lanes.float_at(search.framed, query + lanes.int_at(tree, node + AXES + slot))
+        low, high = lanes.load16(tree, box), lanes.load16(tree, box + FAN)
+        gaps = lanes.subtract(lanes.lesser(high, lanes.greater(low, value)), value)
+        near = _fold(metric, near, gaps)
+        constant = _fold(metric, constant, lanes.choose(lanes.equal(low, high), gaps, 0.0))
+        box += 2 * FAN
+    near = lanes.choose(lanes.first_lanes(lanes.int_at(tree, node + SIZE)), near, np.inf)
+    lanes.store(trail, at, near)
+    lanes.store(trail, at + FAN, constant)
+    return lanes.at_most(near, search.states[member].bound)  # type: ignore[no-any-return]
+
+
+@inline
+def _offer(search: Search, leaf: int, member: int, scores: Lanes) -> None:
+    mask = lanes.at_most(scores, search.states[member].bound)
+    if mask:
+        mask &= lanes.first_lanes(lanes.int_at(search.tree, leaf + SIZE))
+        admit(search, member, scores, mask, _body(search.tree, leaf))
+
+
+@inline
+def _scan(metric: int, search: Search, leaf: int, member: int, base: float) -> None:
+    tree, query, bound = search.tree, member * search.framed.shape[1], search.states[member].bound
+    count, columns = lanes.int_at(tree, leaf + AXIS_COUNT), _body(tree, leaf) + LEAF
+    scores = lanes.fill64(base)
+    for slot in range(count):
+        value = lanes.float_at(search.framed, query + lanes.int_at(tree, leaf + AXES + slot))
+        scores = _fold(metric, scores, lanes.subtract(lanes.load64(tree, columns + LEAF * slot), value))
+        if slot % _STRIDE == _STRIDE - 1 and not lanes.at_most(scores, bound):
+            return
+    _offer(search, leaf, member, scores)
+
+
+@inline
+def _scan_four(
+    metric: int, search: Search, leaf: int, members: Words, bases: Singles, at: int, end: int
+) -> None:
+    """Scan for four queries, which share each load. Past `end`, the last query is repeated."""
+    tree, framed, width, states = search.tree, search.framed, search.framed.shape[1], search.states
+    count, columns = lanes.int_at(tree, leaf + AXIS_COUNT), _body(tree, leaf) + LEAF
+    second, third, fourth = min(at + 1, end - 1), min(at + 2, end - 1), min(at + 3, end - 1)
+    a, b = lanes.int_at(members, at), lanes.int_at(members, second)
+    c, d = lanes.int_at(members, third), lanes.int_at(members, fourth)
+    sum_a, sum_b = lanes.fill64(lanes.float_at(bases, at)), lanes.fill64(lanes.float_at(bases, second))
+    sum_c, sum_d = lanes.fill64(lanes.float_at(bases, third)), lanes.fill64(lanes.float_at(bases, fourth))
+    for slot in range(count):
+        axis, column = lanes.int_at(tree, leaf + AXES + slot), lanes.load64(tree, columns + LEAF * slot)
+        sum_a = _fold(metric, sum_a, lanes.subtract(column, lanes.float_at(framed, a * width + axis)))
+        sum_b = _fold(metric, sum_b, lanes.subtract(column, lanes.float_at(framed, b * width + axis)))
+        sum_c = _fold(metric, sum_c, lanes.subtract(column, lanes.float_at(framed, c * width + axis)))
+        sum_d = _fold(metric, sum_d, lanes.subtract(column, lanes.float_at(framed, d * width + axis)))
+        if slot % (2 * _STRIDE) == 2 * _STRIDE - 1 and not (
+            lanes.at_most(sum_a, states[a].bound)
+            or lanes.at_most(sum_b, states[b].bound)
+            or lanes.at_most(sum_c, states[c].bound)
+            or lanes.at_most(sum_d, states[d].bound)
+        ):
+            return
+    _offer(search, leaf, a, sum_a)
+    if second > at:
+        _offer(search, leaf, b, sum_b)
+    if third > second:
+        _offer(search, leaf, c, sum_c)
+    if fourth > third:
+        _offer(search, leaf, d, sum_d)
+
+
+@inline
+def _walk_alone(metric: int, search: Search, member: int, budget: int, trail: Singles, path: Ints) -> int:
+    """Search for one query, through at most `budget` leaves. Returns how many it scanned."""
+    tree, state = search.tree, search.states[member]
+    depth, child, base, scanned = -1, 0, np.float32(0), 0
+    while scanned < budget:
+        if child >= 0:
+            depth += 1
+            path[depth, 0] = _body(tree, child * LINE)
+            _open(metric, search, child * LINE, member, base, trail, 2 * FAN * depth)
+        else:
+            _scan(metric, search, -child * LINE, member, base)
+            scanned += 1
+            if state.count >= state.thin_at:
+                thin(search, member)
+        while not lanes.at_most(lanes.load16(trail, 2 * FAN * depth), state.bound):
+            depth -= 1
+            if depth < 0:
+                return scanned
+        near = lanes.load16(trail, 2 * FAN * depth)
+        lane = lanes.first_lane(lanes.equal(near, lanes.least(near)))
+        lanes.store(trail, 2 * FAN * depth, lanes.choose(~(1 << lane), near, np.inf))
+        child = lanes.int_at(tree, path[depth, 0] + lane)
+        base = lanes.float_at(trail, 2 * FAN * depth + FAN + lane)
+    return scanned
+
+
+@inline
+def _walk_together(
+    metric: int, search: Search, size: int, trail: Singles, path: Ints, members: Words, bases: Singles
+) -> None:
+    """Search for `size` queries, reading each leaf once for all that need it."""
+    tree, states = search.tree, search.states
+    for member in range(size):
+        members[member], bases[member] = member, 0
+    # Level `depth` lists its members from `depth * size`, and has their boxes' scores in `trail`.
+    depth, child, count = -1, 0, size
+    while True:
+        start = (depth + 1) * size
+        if child < 0:
+            for at in range(start, start + count, 4):
+                _scan_four(metric, search, -child * LINE, members, bases, at, start + count)
+            for at in range(start, start + count):
+                member = lanes.int_at(members, at)
+                if states[member].count >= states[member].thin_at:
+                    thin(search, member)
+        elif count:
+            wanted = 0
+            for at in range(start, start + count):
+                member = lanes.int_at(members, at)
+                wanted |= _open(metric, search, child * LINE, member, bases[at], trail, 2 * FAN * at)
+            depth += 1
+            path[depth, 0], path[depth, 1], path[depth, 2] = _body(tree, child * LINE), wanted, count
+        while not path[depth, 1]:
+            depth -= 1
+            if depth < 0:
+                return
+        lane = lanes.first_lane(path[depth, 1])
+        path[depth, 1] &= ~(1 << lane)
+        child = lanes.int_at(tree, path[depth, 0] + lane)
+        start, count = (depth + 1) * size, 0
+        for at in range(depth * size, depth * size + path[depth, 2]):
+            member = lanes.int_at(members, at)
+            members[start + count], bases[start + count] = (
+                member,
+                lanes.float_at(trail, (2 * at + 1) * FAN + lane),
+            )
+            count += lanes.float_at(trail, 2 * FAN * at + lane) <= states[member].bound
+
+
+@inline
+def _answer(
+    metric: int,
+    search: Search,
+    trail: Singles,
+    path: Ints,
+    members: Words,
+    bases: Singles,
+    distances: Floats,
+    positions: Ints,
+) -> None:
+    count, width = search.queries.shape
+    query = scanned = alone = 0
+    while query < count:
+        # Queries go alone while the tree prunes well for them.
+        size = min(count - query, len(search.states))
+        together = size >= 8 and alone >= 3 and scanned * width > 2000 * alone
+        size = size if together else 1
+        budget = 1 + search.k // 16 + scanned // (32 * alone) if together else 1 << 62
+        for member in range(size):
+            begin(search, member, query + member)
+            leaves = _walk_alone(metric, search, member, budget, trail, path)
+            if together:  # that walk only found a first bound
+                search.states[member].count, search.states[member].thin_at = 0, search.k
+            else:
+                scanned, alone = scanned + leaves, alone + 1
+        if together:
+            _walk_together(metric, search, size, trail, path, members, bases)
+        for member in range(size):
+            finish(search, member, distances, positions)
+        query += size
+
+
+@kernel(
+    int64,
+    reads("float64", 2),
+    reads("int32"),
+    reads("float64"),
+    reads("int32"),
+    reads("float64", 2),
+    writes("float64", 2),
+    writes("int64", 2),
+)
+def answer(
+    metric: int,
+    points: Floats,
+    next_copy: Words,
+    frame: Floats,
+    tree: Words,
+    queries: Floats,
+    distances: Floats,
+    positions: Ints,
+) -> None:
+    k, levels = distances.shape[1], int(frame[DEPTH]) + 1
+    group, room = min(len(queries), _GROUP), capacity(k)
+    search = Search(
+        metric,
+        k,
+        points,
+        next_copy,
+        frame,
+        tree,
+        queries,
+        np.empty((group, points.shape[1]), np.float32),
+        np.empty(group, STATE),
+        np.empty((group, room), np.float32),
+        np.empty((group, room), np.int32),
+        np.empty(room),
+        np.empty(room, np.int64),
+    )
+    trail, path = np.empty(levels * group * 2 * FAN, np.float32), np.empty((levels, 3), np.int64)
+    members, bases = np.empty(levels * group, np.int32), np.empty(levels * group, np.float32)
+    # A constant metric gives each its own copy of the loops.
+    if metric == EUCLIDEAN:
+        _answer(np.int64(EUCLIDEAN), search, trail, path, members, bases, distances, positions)
+    elif metric == MANHATTAN:
+        _answer(np.int64(MANHATTAN), search, trail, path, members, bases, distances, positions)
+    elif metric == CHEBYSHEV:
+        _answer(np.int64(CHEBYSHEV), search, trail, path, members, bases, distances, positions)
+    else:
+        _answer(np.int64(HAMMING), search, trail, path, members, bases, distances, positions)
