@@ -1,0 +1,152 @@
+"""Maps of what a model of the two strongest columns alone would answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.core.manifest import Column
+from likewise.core.space import Space
+from likewise.core.vote import class_weights_for, vote
+from likewise.report import wording
+from likewise.report.charts import Scale, Tick, area, borders
+from likewise.report.columns import Strengths
+from likewise.report.subject import FEWEST_SHOWN, NotShown, Subject
+from likewise.search.arrays import Floats, Ints
+from likewise.search.index import Index
+from likewise.training.plain import plain_space
+
+_CELLS = 60  # along a number column
+_MOST_CATEGORIES = 6
+_MOST_FILLS = 6  # the page has as many patterns
+_BANDS = 5
+
+
+class Side(NamedTuple):
+    column: Column
+    cells: Floats  # the value at each step along it
+    ticks: list[Tick]
+
+
+class Map(NamedTuple):
+    k: int
+    role: str
+    areas: list[str]  # a path for each entry of the legend
+    borders: str
+
+
+class Boundaries(NamedTuple):
+    across: Side
+    up: Side
+    legend: list[str]
+    others: bool  # whether some classes have no fill of their own
+    maps: dict[str, list[Map]]  # by the name of the scaling
+    rows: int
+
+
+def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
+    subject.need_rows()
+    dataset, settings = subject.dataset, subject.settings
+    learn = subject.sample(5000)
+    (first, across), (second, up) = _two_sides(subject, strengths, learn)
+    values = np.ascontiguousarray(dataset.values[np.ix_(learn, [first, second])])
+    grid = np.column_stack([each.ravel() for each in np.meshgrid(across.cells, up.cells)])
+    k = min(settings.k, len(learn))
+    roles = {1: "small", min(max(51, 4 * k), 301, len(learn) // 2): "large"}
+    roles = dict(sorted((roles | ({7: "middling"} if k == 1 else {}) | {k: "chosen"}).items()))
+
+    targets = dataset.targets[learn]
+    weights = class_weights_for(targets, subject.classes, balanced=bool(settings.class_weight))
+    answers = {}
+    for name, space in _spaces(subject, [first, second], values).items():
+        found = Index.build(space.transform(values), settings.metric).query(space.transform(grid), max(roles))
+        answers[name] = [
+            vote(*found, k, targets, weights, settings.weights == "distance").outcomes for k in roles
+        ]
+    legend, fills = _fills(subject, learn, np.array(list(answers.values())))
+    fills = fills.reshape(len(answers), len(roles), len(up.cells), len(across.cells))
+    maps = {
+        name: [
+            Map(k, role, [area(cells == fill) for fill in range(len(legend))], borders(cells))
+            for (k, role), cells in zip(roles.items(), own, strict=True)
+        ]
+        for name, own in zip(answers, fills, strict=True)
+    }
+    return Boundaries(across, up, legend, bool(fills.max() >= len(legend)), maps, len(learn))
+
+
+def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tuple[int, Side]]:
+    """Numbers make a better map than categories, so they go first among the columns that count."""
+    columns = subject.dataset.columns
+
+    def rank(at: int) -> tuple[bool, bool]:
+        column = columns[at]
+        flag = column.whole and (column.high or 0) - (column.low or 0) <= 1
+        return not strengths.shares[at] * strengths.links[at], column.kind == "category" or flag
+
+    sides = []
+    for at in sorted(strengths.order.tolist(), key=rank):
+        cells = subject.dataset.values[learn, at]
+        known = cells[~np.isnan(cells)]
+        if len(known) >= FEWEST_SHOWN and (side := _side(columns[at], known)):
+            sides.append((at, side))
+        if len(sides) == 2:
+            return sides
+    raise NotShown("a map takes two columns whose values vary, and this table has fewer")
+
+
+def _side(column: Column, known: Floats) -> Side | None:
+    if column.kind == "category":
+        counts = np.bincount(known.astype(np.int64))
+        common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        codes = np.sort(common[counts[common] >= FEWEST_SHOWN]).astype(np.float64)
+        ticks = [
+            Tick((at + 0.5) * 100 / len(codes), wording.label(column.categories[int(code)], 24))
+            for at, code in enumerate(codes)
+        ]
+        return Side(column, codes, ticks) if len(codes) > 1 else None
+    ends = np.quantile(known, [0.01, 0.99])
+    if ends[0] == ends[1]:
+        return None
+    scale = Scale.around(ends, 0.03)
+    cells = scale.low + (np.arange(_CELLS) + 0.5) / _CELLS * (scale.high - scale.low)
+    if column.kind == "date":
+        days = np.linspace(ends[0], ends[1], 5)[[1, 3]]
+        places = scale.place(days)
+        return Side(column, cells, [Tick(places[at], wording.cell(days[at], column)) for at in (0, 1)])
+    return Side(column, cells, scale.ticks())
+
+
+def _spaces(subject: Subject, pair: list[int], values: Floats) -> dict[str, Space]:
+    """The model's own scaling of the two columns, and none."""
+    columns, scaler = [subject.dataset.columns[at] for at in pair], subject.settings.scaler
+    own = [
+        axes.model_copy(update={"column": pair.index(axes.column)})
+        for axes in subject.engine.space.axes
+        if axes.column in pair
+    ]
+    spaces = {}
+    numbers = any(column.kind != "category" for column in columns)
+    if scaler != "none" and {axes.column for axes in own} == {0, 1}:
+        spaces["Scaled as in the model"] = Space(own)
+    elif numbers:
+        spaces[wording.SCALERS["standard"]] = plain_space(columns, values, "standard")
+    if numbers or not spaces:
+        spaces[wording.SCALERS["none"]] = plain_space(columns, values, "none")
+    return spaces
+
+
+def _fills(subject: Subject, learn: Ints, outcomes: Floats) -> tuple[list[str], Ints]:
+    """A legend, and each outcome's place in it. Past its end are classes that share the blank fill."""
+    if subject.classes:
+        codes = outcomes.astype(np.int64)
+        sizes = np.bincount(codes.ravel(), minlength=subject.classes)
+        largest = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_FILLS, np.count_nonzero(sizes))])
+        places = np.arange(subject.classes) + _MOST_FILLS
+        places[largest] = np.arange(len(largest))
+        return [wording.label(subject.dataset.target.classes[at], 40) for at in largest], places[codes]
+    targets = subject.dataset.targets[learn]
+    edges = np.unique(np.quantile(targets, np.arange(1, _BANDS) / _BANDS))
+    digits = 3 + int(np.log10(max(1.0, np.abs(edges).max() / (np.ptp(targets) or np.inf))))
+    names = [wording.number(edge, digits) for edge in edges]
+    middle = [f"{names[at]} to {names[at + 1]}" for at in range(len(names) - 1)]
+    return [f"up to {names[0]}", *middle, f"over {names[-1]}"], np.searchsorted(edges, outcomes)

@@ -1,0 +1,203 @@
+"""The score within groups of rows: clusters of similar rows, and the table's own categories."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from likewise.core.manifest import Column, Label
+from likewise.report import wording
+from likewise.report.columns import Strengths
+from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, Subject
+from likewise.search.arrays import Bools, Floats, Ints
+
+_MOST_CLUSTERS = 6
+_FEWEST_IN_CLUSTER = 10
+_TRAITS = 3
+_MOST_COLUMNS = 24
+_MOST_GROUPS = 12
+_CLEARLY = 3  # standard errors; many groups are compared, so two would raise false alarms
+
+
+class Result(NamedTuple):
+    rows: int
+    score: float  # the share right, or the mean error
+    excess: float  # standard errors by which it does worse than the other rows
+
+    @property
+    def weak(self) -> bool:
+        return self.excess > _CLEARLY
+
+
+class Trait(NamedTuple):
+    column: str
+    here: str
+    overall: str
+
+
+class Cluster(NamedTuple):
+    result: Result
+    share: float
+    traits: list[Trait]
+    mix: list[tuple[Label, float]]  # the commonest classes
+    mean: float  # of a regression's target
+
+
+class Clusters(NamedTuple):
+    listed: list[Cluster]  # weakest first
+    rows: int
+
+
+class Group(NamedTuple):
+    name: str
+    result: Result
+    actual: float  # the watched class's share, or the mean target
+    answered: float  # the same for the model's answers
+    found: float | None  # the watched class's recall
+
+
+class Breakdown(NamedTuple):
+    column: str
+    groups: list[Group]
+    unlisted: int  # rows
+
+    @property
+    def unequal(self) -> bool:
+        return any(group.result.weak for group in self.groups)
+
+
+class Breakdowns(NamedTuple):
+    listed: list[Breakdown]  # the most unequal first
+    unlisted: int
+    watched: Label | None  # the rarer of two classes
+
+
+def find_clusters(subject: Subject, strengths: Strengths) -> Clusters:
+    held, space = subject.held_out, subject.engine.space
+    answers = subject.pick(len(held.positions), min(8000, max(300, 600_000 // subject.width)))
+    count = min(_MOST_CLUSTERS, len(answers) // 30)
+    if count < 2:
+        raise NotShown(f"it takes at least 60 tested rows, and there are {len(answers)}")
+    values, targets = (
+        each[held.positions[answers]] for each in (subject.engine.values, subject.engine.targets)
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
+        members = KMeans(count, n_init=3, random_state=subject.seed).fit_predict(space.transform(values))
+    results = _results(subject, members, subject.losses[answers])
+    clusters = []
+    for at, result in enumerate(results):
+        if _FEWEST_IN_CLUSTER <= result.rows < len(answers):
+            inside = members == at
+            traits = _traits(subject, strengths, values, inside)
+            own = targets[inside]
+            clusters.append(Cluster(result, inside.mean(), traits, _mix(subject, own), own.mean()))
+    if len(clusters) < 2:
+        raise NotShown("the rows do not fall into two or more groups of any size")
+    return Clusters(sorted(clusters, key=lambda each: subject.sign * each.result.score), len(answers))
+
+
+def break_down(subject: Subject) -> Breakdowns:
+    held, dataset = subject.held_out, subject.dataset
+    grouping = [at for at, column in enumerate(dataset.columns) if _names_groups(column)]
+    if not grouping:
+        raise NotShown("the model uses no category columns")
+    truth, answers = dataset.targets[held.positions], held.outcomes
+    watched = None
+    if subject.classes == 2:
+        rarer = int(dataset.targets.mean() <= 0.5)
+        watched, truth, answers = (
+            dataset.target.classes[rarer],
+            1.0 * (truth == rarer),
+            1.0 * (answers == rarer),
+        )
+    breakdowns = []
+    for at in grouping:
+        column = dataset.columns[at]
+        codes, members = np.unique(dataset.values[held.positions, at], return_inverse=True)
+        results = _results(subject, members, subject.losses)
+        actual, answered, both = (np.bincount(members, each) for each in (truth, answers, truth * answers))
+        large = [code for code, result in enumerate(results) if result.rows >= FEWEST_DESCRIBED]
+        listed = sorted(large, key=lambda code: (not results[code].weak, -results[code].rows))[:_MOST_GROUPS]
+        groups = [
+            Group(
+                wording.cell(codes[code], column),
+                results[code],
+                actual[code] / results[code].rows,
+                answered[code] / results[code].rows,
+                both[code] / actual[code] if watched is not None and actual[code] >= FEWEST_SHOWN else None,
+            )
+            for code in listed
+        ]
+        if len(groups) > 1:
+            unlisted = len(members) - sum(group.result.rows for group in groups)
+            breakdowns.append(Breakdown(column.name, groups, unlisted))
+    if not breakdowns:
+        raise NotShown(f"no category column has two groups of {FEWEST_DESCRIBED} tested rows")
+    breakdowns.sort(key=lambda each: -max(group.result.excess for group in each.groups))
+    return Breakdowns(breakdowns[:_MOST_COLUMNS], len(breakdowns[_MOST_COLUMNS:]), watched)
+
+
+def _names_groups(column: Column) -> bool:
+    """Categories are often written as a few small numbers, such as 0 and 1."""
+    few = column.kind == "number" and column.whole and (column.high or 0) - (column.low or 0) <= 2
+    return column.kind == "category" or few
+
+
+def _results(subject: Subject, members: Ints, losses: Floats) -> list[Result]:
+    sizes = np.bincount(members)
+    means = np.bincount(members, losses) / sizes.clip(min=1)
+    # The standard error of a group's mean, were its rows drawn at random from all rows.
+    errors = losses.std() * np.sqrt((1 - sizes / len(losses)) / sizes.clip(min=1))
+    excess = (means - losses.mean()) / np.where(errors > 0, errors, np.inf)
+    if subject.classes:
+        excess[means * sizes < 2.5] = excess[means * sizes < 2.5].clip(max=_CLEARLY)  # a mistake or two
+    scores = 1 - means if subject.classes else means
+    return [Result(*each) for each in zip(sizes.tolist(), scores.tolist(), excess.tolist(), strict=True)]
+
+
+def _mix(subject: Subject, targets: Floats) -> list[tuple[Label, float]]:
+    if not subject.classes:
+        return []
+    counts = np.bincount(targets.astype(np.int64))
+    commonest = [at for at in np.argsort(-counts, kind="stable")[:3] if counts[at]]
+    return [(subject.dataset.target.classes[at], counts[at] / len(targets)) for at in commonest]
+
+
+def _traits(subject: Subject, strengths: Strengths, values: Floats, inside: Bools) -> list[Trait]:
+    """The columns that set a cluster apart most, among those that count in the distance."""
+    found = []
+    for at in strengths.order[:40]:
+        column, known = subject.dataset.columns[at], ~np.isnan(values[:, at])
+        here, overall = values[known & inside, at], values[known, at]
+        if len(here) >= _FEWEST_IN_CLUSTER and strengths.shares[at]:
+            gap, trait = (_category_trait if column.kind == "category" else _number_trait)(
+                column, here, overall
+            )
+            found.append((gap * strengths.shares[at] ** 0.25, trait))
+    return [trait for gap, trait in sorted(found, key=lambda each: -each[0])[:_TRAITS] if gap > 0]
+
+
+def _category_trait(column: Column, here: Floats, overall: Floats) -> tuple[float, Trait]:
+    counts, everywhere = (
+        np.bincount(each.astype(np.int64), minlength=len(column.categories)) for each in (here, overall)
+    )
+    gaps = (counts / len(here) - everywhere / len(overall)) * (counts >= FEWEST_SHOWN)
+    at = int(gaps.argmax())
+    text = f"{wording.cell(at, column)} in {wording.percent(counts[at] / len(here))}"
+    return float(gaps[at]), Trait(column.name, text, wording.percent(everywhere[at] / len(overall)))
+
+
+def _number_trait(column: Column, here: Floats, overall: Floats) -> tuple[float, Trait]:
+    """The gap is in ranks, on the same footing as a gap between two shares."""
+    ordered = np.sort(overall)
+    ranks = (np.searchsorted(ordered, here, "left") + np.searchsorted(ordered, here, "right")) / len(ordered)
+    lower, upper, lowest, highest = (
+        wording.cell(end, column)
+        for each in (here, overall)
+        for end in np.quantile(each, [0.25, 0.75], method="nearest")
+    )
+    texts = [low if low == high else f"{low} to {high}" for low, high in ((lower, upper), (lowest, highest))]
+    return abs(float(ranks.mean()) - 1) * (texts[0] != texts[1]), Trait(column.name, *texts)

@@ -1,0 +1,80 @@
+"""What kind of mistakes the model makes on rows that were kept aside."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.core.manifest import Label
+from likewise.report.charts import Histogram, Plot, Scale, histogram, line
+from likewise.report.subject import FEWEST_SHOWN, Subject
+
+_MOST_IN_MATRIX = 30
+_MOST_MIX_UPS = 8
+
+
+class ClassRow(NamedTuple):
+    label: Label
+    rows: int
+    found: float | None  # recall; None if no row of the class was tested
+    answers: list[int]
+
+
+class Confusion(NamedTuple):
+    matrix: list[ClassRow]  # empty if there are too many classes to draw
+    missed: list[ClassRow]  # classes that are mostly missed, largest first
+    mix_ups: list[tuple[Label, Label, int]]  # true class, answer, rows
+
+
+class Residuals(NamedTuple):
+    histogram: Histogram
+    plot: Plot
+    half_within: float
+    most_within: float  # nine errors in ten
+    bias: float
+
+
+def confusion(subject: Subject) -> Confusion:
+    labels, size = subject.dataset.target.classes, subject.classes
+    truth = subject.dataset.targets[subject.held_out.positions].astype(np.int64)
+    answers = subject.held_out.outcomes.astype(np.int64)
+    wrong = truth != answers
+    sizes, misses = np.bincount(truth, minlength=size), np.bincount(truth[wrong], minlength=size)
+    drawn = size <= _MOST_IN_MATRIX
+    rows = [
+        ClassRow(
+            label,
+            int(sizes[at]),
+            1 - misses[at] / sizes[at] if sizes[at] else None,
+            np.bincount(answers[truth == at], minlength=size).tolist() if drawn else [],
+        )
+        for at, label in enumerate(labels)
+    ]
+    missed = [rows[at] for at in np.argsort(-sizes, kind="stable") if 2 * misses[at] > sizes[at]]
+    pairs, counts = np.unique(truth[wrong] * size + answers[wrong], return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_MIX_UPS]
+    mix_ups = [(labels[pairs[at] // size], labels[pairs[at] % size], int(counts[at])) for at in commonest]
+    return Confusion(rows if drawn else [], missed, mix_ups)
+
+
+def residuals(subject: Subject) -> Residuals:
+    subject.need_rows()
+    answers, truth = subject.held_out.outcomes, subject.dataset.targets[subject.held_out.positions]
+    errors = answers - truth
+    half, most, reach = np.quantile(subject.losses, [0.5, 0.9, 0.99]).tolist()
+    spread = Scale.around(np.array([-reach, reach]), 0.01)
+
+    bands = np.array_split(np.argsort(answers, kind="stable"), min(12, max(1, len(truth) // FEWEST_SHOWN)))
+    centres = np.array([answers[band].mean() for band in bands])
+    low, middle, high = np.array([np.quantile(errors[band], [0.1, 0.5, 0.9]) for band in bands]).T
+    across, up = Scale.around(centres), Scale.around(np.concatenate([low, high, [0.0]]))
+    lines = [
+        line("Middle error", across.place(centres), up.place(middle), (up.place(low), up.place(high))),
+        line("No error", [0, 100], up.place([0, 0])),
+    ]
+    return Residuals(
+        Histogram(histogram(errors, spread, min(31, 5 + int(len(errors) ** 0.5) | 1)), spread.ticks()),
+        Plot(across.ticks(), up.ticks(), lines),
+        half,
+        most,
+        float(errors.mean()),
+    )

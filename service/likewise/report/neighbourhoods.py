@@ -1,0 +1,82 @@
+"""What the training rows' own neighbours say about them and about the distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from likewise.core.engine import leave_out
+from likewise.core.vote import vote
+from likewise.report.charts import Histogram, Scale, histogram
+from likewise.report.subject import Subject
+from likewise.report.wording import percent
+from likewise.search.arrays import Floats, Ints
+from likewise.training.folds import first_copies
+
+JURY = 10  # neighbours that judge a row's label, whatever k is
+BLURRED_BEYOND = 0.6  # columns of pure noise pass this at about 80, for 1,000 rows
+_FAR_OFF = 5  # times the usual disagreement with the neighbours
+_MOST_LISTED = 40
+
+
+class Neighbourhoods(NamedTuple):
+    checked: int
+    ratio: float  # nearest to farthest; the median over rows
+    ratios: Histogram
+    contradicted: int
+    contradicted_rows: list[int]  # row numbers, the clearest cases only
+
+
+class Copies(NamedTuple):
+    repeats: int  # rows with the same inputs as an earlier row
+    disputed: int  # rows among copies whose targets differ
+
+
+def examine_neighbourhoods(subject: Subject) -> Neighbourhoods:
+    subject.need_rows()
+    engine = subject.engine
+    sample = subject.sample(min(25_000, max(500, 6_000_000_000 // (subject.rows * engine.space.width))))
+    points = engine.space.transform(engine.values[sample])
+    distances, positions = leave_out(*engine.index.query(points, JURY + 1), sample)
+    ratios = _ratios(subject, points, distances)
+    doubts = _doubts(subject, sample, distances, positions)
+    count = int(np.count_nonzero(doubts))
+    clearest = sample[np.argsort(-doubts, kind="stable")[: min(count, _MOST_LISTED)]]
+    scale = Scale(0, 1)
+    return Neighbourhoods(
+        len(sample),
+        float(np.median(ratios)),
+        Histogram(histogram(ratios, scale, 25), scale.ticks(percent)),
+        count,
+        sorted(engine.row_numbers[clearest].tolist()),
+    )
+
+
+def count_copies(subject: Subject) -> Copies:
+    firsts, targets = first_copies(subject.dataset.values), subject.dataset.targets
+    differs = np.bincount(firsts, targets != targets[firsts]) > 0
+    return Copies(int((firsts != np.arange(subject.rows)).sum()), int(differs[firsts].sum()))
+
+
+def _ratios(subject: Subject, points: Floats, distances: Floats) -> Floats:
+    """The nearest row is sought among all rows, the farthest among a sample."""
+    asked = subject.pick(len(points), 300)
+    others = points[subject.pick(len(points), max(100, min(1000, 300_000 // points.shape[1])))]
+    metric = subject.settings.metric.replace("manhattan", "cityblock")
+    farthest = cdist(points[asked], others, metric).max(axis=1)
+    return np.asarray(distances[asked, 0] / np.where(farthest > 0, farthest, 1.0), np.float64).clip(max=1)
+
+
+def _doubts(subject: Subject, sample: Ints, distances: Floats, positions: Ints) -> Floats:
+    """Zero for a row that its neighbours do not contradict; else more, the clearer the case."""
+    targets = subject.dataset.targets
+    own, around = targets[sample], targets[positions]
+    if subject.classes:
+        # A class too small to fill half of the jury would be outvoted however right its labels are.
+        judged = np.bincount(targets.astype(np.int64))[own.astype(np.int64)] > JURY // 2
+        against = (around == around[:, :1]).all(axis=1) & (around[:, 0] != own)
+        reach = distances.mean(axis=1)
+        return np.asarray((judged & against) * (2 - reach / (reach.max() or 1.0)), np.float64)
+    gaps = np.abs(own - vote(distances, positions, JURY, targets, np.empty(0), False).outcomes)
+    usual = np.maximum(gaps.mean(), around.std(axis=1))
+    return np.where(gaps > _FAR_OFF * usual, gaps, 0.0)

@@ -1,0 +1,115 @@
+"""The model that a report is about, and the bounded samples that its sections work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.core.engine import Engine
+from likewise.core.manifest import Measure, Settings
+from likewise.core.space import Space
+from likewise.search.arrays import Floats, Ints, Metric
+from likewise.table.dataset import Dataset
+from likewise.training.crossval import Neighbours, search_fold
+from likewise.training.folds import Fold
+from likewise.training.plain import MOST_ONE_HOT
+from likewise.training.scores import NUMBER_MEASURES, measure_of
+from likewise.training.study import HeldOut, Study
+
+FEWEST_SHOWN = 5  # a figure for fewer rows than this would come close to quoting them
+FEWEST_DESCRIBED = 20
+
+
+class NotShown(Exception):
+    """A section makes no sense for this table. The message tells the reader why."""
+
+
+class Split(NamedTuple):
+    """One of training's folds, or a sample of it."""
+
+    learn: Ints
+    test: Ints
+    space: Space
+    answers: Ints  # where `test` is in the held-out answers
+    whole: bool  # whether `learn` is all that the fold learnt from
+
+
+@dataclass
+class Subject:
+    dataset: Dataset
+    engine: Engine
+    study: Study
+    seed: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.dataset.values)
+
+    @property
+    def classes(self) -> int:
+        return len(self.dataset.target.classes)
+
+    @cached_property
+    def width(self) -> int:
+        """About how many coordinates a row has, in the model's space or in a plain one."""
+        plain = sum(min(len(column.categories), MOST_ONE_HOT) or 1 for column in self.dataset.columns)
+        return max(plain, self.engine.space.width)
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.manifest.settings
+
+    @property
+    def measure(self) -> Measure:
+        return self.study.scores.measure if self.study.scores else "accuracy" if self.classes else "rmse"
+
+    @property
+    def sign(self) -> int:
+        """1 where a higher score is better, -1 where a lower one is."""
+        return -1 if self.measure in NUMBER_MEASURES else 1
+
+    @property
+    def held_out(self) -> HeldOut:
+        if self.study.held_out is None:
+            raise NotShown("the table is too small to keep any rows aside for testing")
+        return self.study.held_out
+
+    def need_rows(self, fewest: int = FEWEST_DESCRIBED) -> None:
+        if self.rows < fewest:
+            raise NotShown(f"it takes at least {fewest} rows, and the table has {self.rows}")
+
+    def score(self, positions: Ints, outcomes: Floats, shares: Floats) -> float:
+        return measure_of(self.measure, self.dataset.targets[positions], outcomes, shares)
+
+    def search(self, fold: Fold, space: Space, metric: Metric, k: int) -> Neighbours:
+        return search_fold(self.dataset, fold, space, metric, k, balanced=bool(self.settings.class_weight))
+
+    def pick(self, count: int, most: int) -> Ints:
+        """At most `most` of range(count), at random, in rising order."""
+        if count <= most:
+            return np.arange(count)
+        return np.sort(np.random.default_rng(self.seed).choice(count, most, replace=False))
+
+    def sample(self, most: int, *, cells: int = 4_000_000) -> Ints:
+        """Positions of at most `most` rows; fewer where the table is wide."""
+        return self.pick(self.rows, min(most, max(200, cells // self.width)))
+
+    def splits(self, *, learn: int, test: int) -> list[Split]:
+        """Training's own folds, each cut to `learn` rows, until `test` rows are answered in all."""
+        splits, start = [], 0
+        for (learning, testing), space in zip(self.held_out.folds, self.held_out.spaces, strict=True):
+            tested = self.pick(len(testing), test)
+            kept = learning[self.pick(len(learning), learn)]
+            splits.append(Split(kept, testing[tested], space, start + tested, len(learning) <= learn))
+            start += len(testing)
+            test -= len(tested)
+            if test < len(tested) / 2:  # not worth another fold
+                break
+        return splits
+
+    @cached_property
+    def losses(self) -> Floats:
+        """For each held-out answer, 1 if the class was wrong, or how far off the number was."""
+        gaps = self.dataset.targets[self.held_out.positions] - self.held_out.outcomes
+        return np.asarray(gaps != 0 if self.classes else np.abs(gaps), np.float64)
