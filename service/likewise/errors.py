@@ -36,6 +36,15 @@ class InputError(LikewiseError, ValueError):
         return InputError(f"Row {position + 1}: {self}", position, *self.location, kind=self.kind)
 
 
+class ServiceError(LikewiseError):
+    """A service refused a request, or gave no answer (`status` is then None)."""
+
+    def __init__(self, message: str, status: int | None = None, location: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.status = status
+        self.location = location
+
+
 def quote(value: object, limit: int = 60) -> str:
     """A user's value for a message: short, and free of control characters."""
     text = repr(value[: limit + 1] if isinstance(value, str) else value)

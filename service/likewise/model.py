@@ -14,8 +14,9 @@ from likewise.core import folder
 from likewise.core.answers import AnswerWriter
 from likewise.core.engine import Engine
 from likewise.core.manifest import Manifest
-from likewise.core.options import ReadOptions, TrainOptions
-from likewise.errors import ModelError, OptionError
+from likewise.core.options import ReadOptions, TrainOptions, as_list
+from likewise.errors import ModelError, OptionError, quote
+from likewise.results import Answer
 from likewise.search.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Model:
 
         return Explainer(self.engine)
 
-    def predict(self, rows: Any, *, neighbors: int | None = None) -> list[dict[str, Any]]:
+    def predict(self, rows: Any, *, neighbors: int | None = None) -> list[Answer]:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
@@ -87,7 +88,10 @@ class Model:
         fixed: Sequence[str] = (),
     ) -> dict[str, Any]:
         """Why this row gets its answer, as `/explain` gives it."""
-        return self.explainer.explain(self.engine.cases.one(row), audience=audience, fixed=fixed)
+        if audience not in ("person", "analyst"):
+            raise OptionError(f"audience must be 'person' or 'analyst', not {quote(audience)}.")
+        values = self.engine.cases.one(row)
+        return self.explainer.explain(values, audience=audience, fixed=as_list(fixed), features=row)
 
     def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
         """Add this version to the model folder `path` and put it in service. Returns its folder.
@@ -130,9 +134,11 @@ def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) ->
     if path.is_file():
         if path.suffix not in (".joblib", ".pkl", ".pickle"):
             raise ModelError(f"{path} is neither a model folder nor a .joblib file.")
+        from likewise.explain.guide import make_guide
         from likewise.training.adopt import adopt
 
-        return _finished(*adopt(path, data, ReadOptions.checked(**read_options)))
+        engine, pipeline = adopt(path, data, ReadOptions.checked(**read_options))
+        return _finished(engine, pipeline, *make_guide(engine, None, changeable=[], labels=None))
     version = folder.locate(path)
     manifest, arrays = folder.open_version(version)
     others = [name for name in manifest.files if not name.endswith(".npy")]
@@ -144,6 +150,7 @@ def train(
     target: str,
     *,
     out: str | PathLike[str] | None = None,
+    name: str | None = None,
     promote: bool = False,
     no_report: bool = False,
     progress: "Progress | None" = None,
@@ -151,10 +158,11 @@ def train(
 ) -> Model:
     """Train on a file or a pandas or polars frame. `options` are those of `likewise train`.
 
-    With `out`, the model is also saved there. `progress` is called with a stage and the share done.
+    With `out`, the model is also saved there; a saved model takes its folder's `name`.
+    `progress` is called with a stage and the share done.
     """
     from likewise.core.publish import check_destination
-    from likewise.explain.guide import make_guide
+    from likewise.explain.guide import check_wording, make_guide
     from likewise.table.dataset import read_dataset
     from likewise.training.fit import fit
 
@@ -164,14 +172,17 @@ def train(
         check_destination(Path(out))
     progress("Reading the table", 0.0)
     dataset = read_dataset(data, checked)
-    name = (
-        Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | PathLike) else "model"
-    )
+    names = [column.name for column in dataset.columns]
+    check_wording(names, dataset.target, changeable=checked.changeable, labels=checked.labels)
+    if name is None:
+        name = (
+            Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | Path) else "model"
+        )
     engine, pipeline, study = fit(dataset, checked, name, progress)
     held = study.held_out
     answered = (held.positions, held.outcomes, held.shares) if held else None
     guide, notices = make_guide(engine, answered, changeable=checked.changeable, labels=checked.labels)
-    model = _finished(engine, pipeline, guide=guide, notices=engine.manifest.notices + notices)
+    model = _finished(engine, pipeline, guide, notices)
     if checked.report:
         from likewise.report.page import write_report
 
@@ -192,12 +203,13 @@ def sweep(data: Any, target: str, **options: Any) -> list[dict[str, Any]]:
     return run_sweep(read_dataset(data, checked), checked)
 
 
-def _finished(engine: Engine, pipeline: Any, **changes: Any) -> Model:
+def _finished(engine: Engine, pipeline: Any, guide: dict[str, Any], notices: list[str]) -> Model:
     import joblib
 
     from likewise.training.assemble import sealed
 
-    return Model(sealed(engine, **changes), {folder.PIPELINE: partial(joblib.dump, pipeline)})
+    engine = sealed(engine, guide=guide, notices=engine.manifest.notices + notices)
+    return Model(engine, {folder.PIPELINE: partial(joblib.dump, pipeline)})
 
 
 def _copy(source: Path, file: BinaryIO) -> None:

@@ -37,11 +37,16 @@ class AnswerWriter:
         self._k = engine.k
         self._text = np.frombuffer(b"".join(pieces), np.uint8)
         self._edges = np.array([0, *accumulate(map(len, pieces))], np.int64)
-        self._unseen_codes = np.array(
-            [len(column.categories) if column.kind == "category" else np.nan for column in manifest.columns]
-        )
+        self._unseen_codes = engine.unseen_codes
         self._records = engine.arrays["records"]
         self._record_edges = engine.arrays["record_edges"]
+        self._neighbor_size = len(self._records) // manifest.rows + sum(map(len, engine.cases.names))
+        self._neighbor_size += 4 * len(manifest.columns) + 90
+
+    def cases_within(self, size: int, neighbors: int | None) -> int:
+        """About how many answers fit in `size` bytes; at least one."""
+        listed = self._k if neighbors is None else min(neighbors, self._k)
+        return max(1, size // (len(self._text) // 4 + 200 + listed * self._neighbor_size))
 
     def write(
         self, values: Floats, decisions: Decisions, neighbors: int | None = None, end: int = 0

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from numbers import Real
@@ -55,9 +56,9 @@ def _number_parser(column: Column, decimal: str) -> Parser:
                 number = None
             if number is None:
                 raise _refusal(column, "a number", cell)
-        if number > 1e100 or number < -1e100:  # cells.LARGEST, as a literal for speed; NaN passes
+        if abs(number) > cells.LARGEST:  # NaN, which is how Python code says missing, passes
             raise _refusal(column, "a finite number no larger than 1e100", cell)
-        return math.nan if blanks and number in blanks else number  # type: ignore[no-any-return]
+        return math.nan if blanks and number in blanks else number
 
     return parse
 
@@ -109,24 +110,21 @@ class CaseReader:
 
     def __init__(self, manifest: Manifest) -> None:
         self.names = [column.name for column in manifest.columns]
-        self._allowed = {*self.names, *manifest.left_out, *manifest.shown, manifest.target.name}
+        self.allowed = {*self.names, *manifest.left_out, *manifest.shown, manifest.target.name}
         self._parsers = [parser_for(column) for column in manifest.columns]
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
-        self._plain_numbers = all(c.kind == "number" and not c.markers for c in manifest.columns)
+        # Numbers in these columns stand for themselves, so they can be copied in bulk.
+        self._plain = [column.kind == "number" and not column.markers for column in manifest.columns]
+        self._all_plain = all(self._plain)
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""
-        return np.array([self._parse(case)], np.float64)
+        return np.array([list(map(call, self._parsers, self._cells(case)))], np.float64)
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
-        flat: list[float] = []
-        try:
-            for case in cases:
-                flat += self._parse(case)
-        except InputError as error:
-            raise error.in_row(first + len(flat) // len(self.names)) from None
-        return np.array(flat, np.float64).reshape(-1, len(self.names))
+        rows = _each(self._cells, cases, first)
+        return self.from_columns(list(zip(*rows, strict=True)) or [()] * len(self.names), first)
 
     def from_array(self, rows: Any) -> Floats:
         """Rows of cells in the order of the columns."""
@@ -134,26 +132,38 @@ class CaseReader:
             rows = np.array(rows, dtype=object)
         if rows.ndim != 2 or rows.shape[1] != len(self.names):
             raise InputError(f"Expected an array of shape (rows, {len(self.names)}), got {rows.shape}.")
-        if self._plain_numbers and rows.dtype.kind in "fiu":
+        if self._all_plain and rows.dtype.kind in "fiu":
             values = np.ascontiguousarray(rows, np.float64)
             if _within(values, cells.LARGEST):
                 return values
-        return self.many([dict(zip(self.names, row, strict=True)) for row in rows.tolist()])
+        return self.from_columns(rows.T.tolist())
 
-    def _parse(self, case: Any) -> list[float]:
+    def from_columns(self, columns: Sequence[Sequence[Any]], first: int = 0) -> Floats:
+        """A sequence of cells for each column, all equally long."""
+        values = np.empty((len(self.names), len(columns[0])))
+        for out, column, parse, plain in zip(values, columns, self._parsers, self._plain, strict=False):
+            if plain and set(map(type, column)) <= {int, float}:
+                with suppress(OverflowError):
+                    out[:] = column
+                    if _within(out[None], cells.LARGEST):
+                        continue
+            out[:] = _each(parse, column, first)
+        return np.ascontiguousarray(values.T)
+
+    def _cells(self, case: Any) -> Any:
         if type(case) is not dict and not isinstance(case, Mapping):
             raise InputError("A case must be an object of column names and values.", kind="dict_type")
         if len(case) != len(self.names):
             self.check_names(case)
         try:
-            return list(map(call, self._parsers, self._pick(case)))
+            return self._pick(case)
         except KeyError:
             self.check_names(case)
             raise
 
     def check_names(self, case: Mapping[Any, Any]) -> None:
-        if not case.keys() <= self._allowed:
-            unknown = next(str(key) for key in case if key not in self._allowed)
+        if not case.keys() <= self.allowed:
+            unknown = next(str(key) for key in case if key not in self.allowed)
             hint = suggest(unknown, [name for name in self.names if name not in case] or self.names)
             message = f"{quote(unknown)} is not a column of this model.{hint}"
             raise InputError(message, unknown[:200], kind="extra_forbidden")
@@ -164,9 +174,18 @@ class CaseReader:
             raise InputError(message, absent[0], kind="missing")
 
 
+def _each(read: Callable[[Any], Any], items: Sequence[Any], first: int) -> list[Any]:
+    done: list[Any] = []
+    try:
+        done.extend(map(read, items))
+    except InputError as error:
+        raise error.in_row(first + len(done)) from None
+    return done
+
+
 @kernel(reads("float64", 2), float64)
 def _within(values: Floats, limit: float) -> bool:
     beyond = False
     for value in values.ravel():
-        beyond |= abs(value) > limit
+        beyond |= bool(abs(value) > limit)
     return not beyond

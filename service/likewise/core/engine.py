@@ -23,6 +23,11 @@ class Decisions(NamedTuple):
     positions: Ints  # (cases, k), into the stored rows
     vote: Vote
 
+    def part(self, cases: slice) -> "Decisions":
+        return Decisions(
+            self.distances[cases], self.positions[cases], Vote._make(a[cases] for a in self.vote)
+        )
+
 
 class Engine:
     def __init__(self, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -34,6 +39,10 @@ class Engine:
         self.k = manifest.settings.k
         self.space = Space(manifest.space)
         self.cases = CaseReader(manifest)
+        self.unseen_codes: Floats = np.array(  # for each column, how `values` says "never seen"
+            [len(column.categories) if column.kind == "category" else np.nan for column in manifest.columns],
+            np.float64,
+        )
         prefixed = {name: array for name, array in arrays.items() if name.startswith(INDEX_PREFIX)}
         self.index = Index(
             {name.removeprefix(INDEX_PREFIX): array for name, array in prefixed.items()},

@@ -23,7 +23,7 @@ VERSION_NAME = re.compile(r"[0-9a-f]{12}")
 
 def file_checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def content_checksum(content: dict[str, Any]) -> str:

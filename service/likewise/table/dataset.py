@@ -62,7 +62,7 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     left_out |= {name: "shown only (--show)" for name in info if name not in kept}
     if group in table and group not in kept:
         left_out[group] = "names the groups (--group)"
-    columns = []
+    columns: list[Column] = []
     values = np.empty((len(table), len(labelled)))
     for name in [name for name in table if name not in left_out]:
         try:

@@ -103,15 +103,16 @@ def _quoted_block(
             row = next(reader)
         except csv.Error as error:
             raise TableError(
-                f"Line {lines_before + line + 1} has a quote that is not closed at the end of its cell ({error})."
+                f"Line {lines_before + line + 1} has a quote that is not closed "
+                f"at the end of its cell ({error})."
             ) from None
         if len(row) != width:
             if not filled(row):
                 continue
             if len(row) < width - names[::-1].index(_last_named(names)) or filled(row[width:]):
                 raise TableError(
-                    f"Row {rows_before + len(rows) + 1} (line {lines_before + line + 1}) has {len(row)} cells, "
-                    f"but the header has {width}. Quote any cell that holds {quote(separator)}, "
+                    f"Row {rows_before + len(rows) + 1} (line {lines_before + line + 1}) has {len(row)} "
+                    f"cells, but the header has {width}. Quote any cell that holds {quote(separator)}, "
                     "or name another separator with --separator."
                 )
             row = (row + [""] * width)[:width]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
@@ -22,7 +23,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
         raise TableError("The table is empty: it has no header and no rows.")
     width = Counter(len(row) for _, row in reversed(used)).most_common(1)[0][0]
     fullest = max(filled(row) for _, row in used if len(row) == width)
-    for (position, row), (_, following) in zip(used[:_MOST_TITLE_ROWS], used[1:], strict=False):
+    for (position, row), (_, following) in pairwise(used[: _MOST_TITLE_ROWS + 1]):
         index_header = len(row) == 2 and not row[0].strip() and not _is_heading(following)
         sparse = filled(row) < fullest and 2 * filled(row) <= fullest and not index_header
         # A narrow row of names above rows of data is a header whose rows have too many cells.

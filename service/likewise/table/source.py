@@ -34,7 +34,7 @@ class Source:
     def __init__(self, data: Any, options: ReadOptions, *, block: int = _BLOCK) -> None:
         self.options = options
         self.typed = True
-        self.decimal = options.decimal or "."
+        self.decimal: str = options.decimal or "."
         self.progress = 0.0  # the share read so far
         self._block = block
         self._data = Path(data) if isinstance(data, str | PathLike) else data
@@ -123,7 +123,7 @@ class Source:
 
         self.typed = False
         try:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
             visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
             sheet = self.options.sheet
             if sheet and sheet not in book.sheet_names:

@@ -44,7 +44,7 @@ def read_target(
         targets = _class_positions(series, classes, source.decimal, blanks, unknown=math.nan)
     if len(classes) > MOST_CLASSES:
         raise TableError(
-            f"{quote(series.name)} has {len(classes):,} different labels; the limit is {MOST_CLASSES:,} classes. "
+            f"{quote(series.name)} has {len(classes):,} different labels; the limit is {MOST_CLASSES:,}. "
             "Check --target, or give --task regression if it holds numbers."
         )
     return Target(name=series.name, task="classification", classes=classes), targets

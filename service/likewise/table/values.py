@@ -80,12 +80,12 @@ class ValueReader:
         self._columns = columns
         self._source = source
         self._date_orders: dict[str, DateOrder | None] = {}
-        self._rows_read = 0
+        self.rows_read = 0
 
     def read(self, frame: pl.DataFrame) -> tuple[Floats, Ints]:
         """The next frame's values and row numbers."""
-        row_numbers = np.arange(frame.height) + self._rows_read + 1
-        self._rows_read += frame.height
+        row_numbers = np.arange(frame.height) + self.rows_read + 1
+        self.rows_read += frame.height
         values = np.empty((frame.height, len(self._columns)))
         names = frame.columns
         for position, column in enumerate(self._columns):

@@ -1,0 +1,139 @@
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+import likewise
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+COMMAND = [sys.executable, "-m", "likewise"]
+# With every setting pinned there is nothing to tune, so training is quick.
+PINNED = {"k": 5, "metric": "euclidean", "weights": "uniform", "scaler": "standard", "no_report": True}
+PINNED_FLAGS = ["--k=5", "--metric=euclidean", "--weights=uniform", "--scaler=standard", "--no-report"]
+CASE = {"age": 41, "income": 52_000.5, "region": "north", "member": True, "joined": "2021-03-04"}
+
+
+def make_customers(rows=240, seed=0):
+    """A made-up table with every kind of column, and blanks."""
+    random = np.random.default_rng(seed)
+    age = random.integers(18, 80, rows)
+    income = random.lognormal(10.7, 0.5, rows).round(2)
+    region = random.choice(["north", "south", "east", "west"], rows)
+    pull = (age - 48) / 12 + np.log(income / 45_000) * 2 + (region == "north") + random.normal(0, 0.5, rows)
+    table = pd.DataFrame(
+        {
+            "customer_id": np.arange(rows) + 50_001,
+            "age": age,
+            "income": income,
+            "region": region,
+            "member": random.random(rows) < 0.4,
+            "joined": (np.datetime64("2018-01-01") + random.integers(0, 2000, rows)).astype(str),
+            "bought": np.where(pull > 0, "yes", "no"),
+        }
+    )
+    table.loc[3::37, "income"] = np.nan
+    table.loc[5::41, "region"] = np.nan
+    return table
+
+
+def clean_environment(extra=None):
+    own = {name: value for name, value in os.environ.items() if not name.startswith("LIKEWISE_")}
+    return own | (extra or {})
+
+
+def run(*arguments, env=None, ok=True, **options):
+    """Run the command line. A failure must be a message, never a traceback."""
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=clean_environment(env),
+        timeout=600,
+        **options,
+    )
+    assert (result.returncode == 0) == ok, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    log: Path
+    http: httpx.Client
+
+    def stop(self):
+        self.http.close()
+        self.process.terminate()
+        self.process.communicate(timeout=60)
+
+
+def start_server(arguments, log, env=None):
+    with log.open("w") as errors:
+        process = subprocess.Popen(
+            [*map(str, arguments), "--port", "0"],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            env=clean_environment(env),
+        )
+    address = re.search(r"http://[\d.]+:\d+", process.stdout.readline())
+    if not address:
+        process.communicate()
+        pytest.fail(log.read_text())
+    server = Server(address[0], process, log, httpx.Client(base_url=address[0], timeout=120, trust_env=False))
+    server.http.get("/ready").raise_for_status()
+    return server
+
+
+def _servers(tmp_path_factory):
+    started = []
+
+    def serve(model, *arguments, env=None):
+        log = tmp_path_factory.mktemp("server") / "log"
+        started.append(start_server([*COMMAND, "serve", model, *arguments], log, env))
+        return started[-1]
+
+    yield serve
+    for server in started:
+        if server.process.returncode is None:
+            server.stop()
+
+
+@pytest.fixture
+def serve(tmp_path_factory):
+    """`serve(model, *arguments, env=...)` starts a real server, which lives for the test."""
+    yield from _servers(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def serve_for_module(tmp_path_factory):
+    yield from _servers(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def customers_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "customers.csv"
+    make_customers().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def customers_model(customers_file, tmp_path_factory):
+    """A model folder that tests may read but not change."""
+    root = tmp_path_factory.mktemp("models") / "customers"
+    likewise.train(customers_file, "bought", out=root, show="customer_id", changeable="income", **PINNED)
+    return root
