@@ -1,0 +1,160 @@
+"""The routes that answer cases: /predict, /predict/batch and /explain."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+
+from likewise.api.access import needs_full_key
+from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, member, parse_json
+from likewise.api.live import Live, Version
+from likewise.core.options import ReadOptions
+from likewise.errors import InputError, LikewiseError, quote, suggest
+from likewise.search.arrays import Floats
+
+NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+
+_CASE = '{"column": value, ...}'
+_COMMA = ord(",")
+_CELLS_A_SLICE = 16_000
+_CSV_TYPES = (b"text/csv", b"application/csv", b"text/tab-separated-values")
+_EXPLAIN_FIELDS = ("features", "audience", "fixed")
+
+
+class _Batch(msgspec.Struct):
+    rows: list[msgspec.Raw]
+
+
+_split_batch = msgspec.json.Decoder(_Batch).decode
+
+
+async def predict(call: Call, live: Live) -> Reply:
+    neighbors = call.neighbors()
+    if call.restricted and neighbors != 0:
+        raise needs_full_key("neighbours (ask for /predict?neighbors=0)")
+    body = await call.body()
+    document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
+    version = live.version
+    values = _case(version, document)
+    if version.quick_cases:
+        return Reply(version.answer(values, neighbors))
+    return Reply(await live.off_loop(version.answer, values, neighbors))
+
+
+async def predict_batch(call: Call, live: Live) -> Reply:
+    neighbors = call.neighbors()
+    body = await call.body()
+    version = live.version
+    is_csv = call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
+    try:
+        if is_csv or len(body) > SMALL_BODY:
+            values = await live.off_loop(_csv_values if is_csv else _json_values, call, version, body)
+        else:
+            values = _json_values(call, version, body)
+    except InputError as error:
+        raise Refusal.of(error, "rows") from None
+    except LikewiseError as error:
+        raise Refusal(422, str(error), "body") from None
+    if len(values) <= version.quick_cases:
+        return Reply(b'{"results":[%b]}' % version.answer(values, neighbors, _COMMA)[:-1])
+    call.take_slot()
+    return Reply(_stream(live, version, values, neighbors))
+
+
+async def explain(call: Call, live: Live) -> Reply:
+    body = await call.body()
+    document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
+    version = live.version
+    values = _case(version, document)
+    audience, fixed = _explain_options(document)
+    if call.restricted and audience != "person":
+        raise needs_full_key("explanations for the analyst")
+
+    def work() -> Reply:
+        explainer = version.model.explainer
+        answer = explainer.explain(values, audience=audience, fixed=fixed, features=document["features"])
+        version.decide(values)
+        if b"text/html" not in call.headers.get(b"accept", b""):
+            return Reply(orjson.dumps(answer))
+        from likewise.explain.notice import notice_html
+
+        page = notice_html(answer, version.model.manifest).encode()
+        return Reply(
+            page, 200, b"text/html; charset=utf-8", [(b"content-security-policy", NOTICE_POLICY.encode())]
+        )
+
+    try:
+        return await live.off_loop(work)
+    except InputError as error:
+        raise Refusal.of(error) from None
+
+
+def _case(version: Version, document: Any) -> Floats:
+    try:
+        return version.engine.cases.one(member(document, "features", _CASE))
+    except InputError as error:
+        raise Refusal.of(error, "features") from None
+
+
+def _explain_options(document: dict[str, Any]) -> tuple[Any, list[str]]:
+    for name in document.keys() - _EXPLAIN_FIELDS:  # a misspelt `fixed` must not pass unnoticed
+        message = f"{quote(name)} is not a field of this request.{suggest(name, _EXPLAIN_FIELDS)}"
+        raise Refusal(422, message, "body", name[:200], kind="extra_forbidden")
+    audience, fixed = document.get("audience", "person"), document.get("fixed", [])
+    if audience not in ("person", "analyst"):
+        raise Refusal(
+            422, "audience must be 'person' or 'analyst'.", "body", "audience", kind="literal_error"
+        )
+    if not isinstance(fixed, list) or not all(isinstance(name, str) for name in fixed):
+        raise Refusal(422, "fixed must be a list of column names.", "body", "fixed", kind="list_type")
+    return audience, fixed
+
+
+def _json_values(call: Call, version: Version, body: bytes) -> Floats:
+    """Rows are found first and parsed in slices, because a parser holds the GIL until it is done."""
+    cases = version.engine.cases
+    call.check_rows(body.count(b",") // (8 * len(cases.allowed)))  # far too many, without parsing them
+    try:
+        rows = _split_batch(body).rows
+    except (msgspec.MsgspecError, RecursionError, UnicodeError):
+        parsed = member(parse_json(body), "rows", f"[{_CASE}, ...]")
+        if not isinstance(parsed, list):
+            raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type") from None
+        call.check_rows(len(parsed))
+        return cases.many(parsed)
+    call.check_rows(len(rows))
+    step = max(1, _CELLS_A_SLICE // len(cases.names))
+    starts = range(0, max(1, len(rows)), step)
+    return np.concatenate(
+        [cases.many(parse_json(b"[%b]" % b",".join(rows[at : at + step])), at) for at in starts]
+    )
+
+
+def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
+    from likewise.table.source import Source
+    from likewise.table.values import ValueReader
+
+    given: dict[str, Any] = {
+        name: text for name, text in call.query().items() if name in ReadOptions.model_fields
+    }
+    source = Source(body, ReadOptions.checked(**given), block=1 << 19)
+    reader = ValueReader(version.model.manifest.columns, source)
+    parts = []
+    for frame in source.frames():
+        call.check_rows(reader.rows_read + frame.height)
+        parts.append(reader.read(frame)[0])
+    return np.concatenate(parts)
+
+
+async def _stream(
+    live: Live, version: Version, values: Floats, neighbors: int | None
+) -> AsyncIterator[bytes]:
+    step = version.slice_rows(neighbors)
+    yield b'{"results":['
+    for start in range(0, len(values), step):
+        text = await live.off_loop(
+            version.answer, values[start : start + step], neighbors, _COMMA, live.threads
+        )
+        yield text if start + step < len(values) else text[:-1] + b"]}"

@@ -1,0 +1,109 @@
+"""The FastAPI app."""
+
+import asyncio
+import io
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from likewise.api.answering import NOTICE_POLICY
+from likewise.api.docs import add_docs
+from likewise.api.exchange import Refusal
+from likewise.api.gate import Gate
+from likewise.api.live import Live
+from likewise.api.page import add_page
+from likewise.api.settings import ServiceSettings
+from likewise.api.v2 import add_v2
+from likewise.core.describe import describe
+from likewise.core.folder import REPORT
+from likewise.model import Model
+
+
+def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
+    """The service for a model. `settings` are named as in ServiceSettings, and override LIKEWISE_*."""
+    checked = ServiceSettings.checked(**settings)
+    live = Live(path if isinstance(path, Model) else Path(path), checked)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        following = asyncio.create_task(live.follow())
+        yield
+        following.cancel()
+
+    app = FastAPI(
+        lifespan=lifespan,
+        root_path=checked.root_path.rstrip("/"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={Refusal: _refuse},
+        # FastAPI's own telemetry would record error messages, which can quote a value.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+
+    def openapi() -> dict[str, Any]:
+        from likewise.api.openapi import build_openapi
+
+        return build_openapi(app, live.version.model.manifest, checked)
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    _add_descriptions(app, live)
+    add_v2(app, live)
+    add_docs(app)
+    add_page(app, lambda: live.version.model)
+    app.add_middleware(Gate, live=live, settings=checked)
+    if checked.cors_origin:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=checked.cors_origin,
+            allow_methods=["GET", "POST"],
+            allow_headers=["authorization", "content-type", "x-request-id"],
+            expose_headers=["x-request-id", "retry-after"],
+        )
+    return app
+
+
+async def _refuse(request: Request, refusal: Any) -> Response:
+    reply = refusal.reply(request.scope["route"].path)
+    return Response(reply.body, reply.status, media_type="application/json")
+
+
+def _add_descriptions(app: FastAPI, live: Live) -> None:
+    @app.get("/model", summary="Describe the model")
+    def model() -> dict[str, Any]:
+        from likewise.explain.guide import readable_names
+
+        manifest = live.version.model.manifest
+        return describe(manifest) | {"labels": readable_names(manifest)}
+
+    @app.get("/health", summary="The process is alive")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/ready", summary="A model is loaded and warm")
+    async def ready() -> dict[str, str]:
+        return {"status": "ready"}  # the port opens only once that is so
+
+    @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
+    def metrics() -> Response:
+        return Response(live.metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    absent: dict[int | str, dict[str, Any]] = {404: {"description": "This version has no report."}}
+
+    @app.get("/report", summary="The training report", response_class=HTMLResponse, responses=absent)
+    def report() -> Response:
+        page = io.BytesIO()
+        try:
+            live.version.model.attachments[REPORT](page)
+        except (KeyError, FileNotFoundError):
+            raise Refusal(
+                404, "This version has no report: it was imported, or trained with --no-report."
+            ) from None
+        return HTMLResponse(page.getvalue(), headers={"content-security-policy": NOTICE_POLICY})

@@ -1,0 +1,119 @@
+"""What every request passes: access, request id, limits, metrics and the log.
+
+Routes that answer cases are called straight from here. FastAPI's routing and dependency
+handling take longer than such a route's whole work.
+"""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from itertools import count
+from time import perf_counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from likewise.api import answering, v2
+from likewise.api.access import Access
+from likewise.api.exchange import Call, Refusal, Reply, Slots
+from likewise.api.live import Live
+from likewise.api.logs import failure, fields, log
+from likewise.api.settings import ServiceSettings
+
+Handler = Callable[[Call, Live], Awaitable[Reply]]
+
+_DIRECT: dict[str, Handler] = {
+    "/predict": answering.predict,
+    "/predict/batch": answering.predict_batch,
+    "/explain": answering.explain,
+    v2.INFER: v2.infer,
+}
+_REQUEST_ID = re.compile(rb"[\w.:/+=@-]{1,128}")
+_PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, live: Live, settings: ServiceSettings) -> None:
+        self._app, self._live, self._settings = app, live, settings
+        self._access = Access(settings)
+        self._slots = Slots(settings.max_large_requests)
+        self._request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count(1))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = perf_counter()
+        call = Call(scope, receive, self._settings, self._slots)
+        request_id = call.headers.get(b"x-request-id")
+        if request_id is None or not _REQUEST_ID.fullmatch(request_id):
+            request_id = next(self._request_ids)
+        route = (
+            call.path if call.path in _DIRECT else v2.INFER if v2.INFER_PATH.fullmatch(call.path) else None
+        )
+        status = 500
+        try:
+            if reply := await self._reply(call, route, request_id):
+                status = reply.status
+                await self._send(reply, request_id, send)
+            else:
+                status = await self._pass_on(scope, receive, send, request_id)
+                route = getattr(scope.get("route"), "path", None)
+        finally:
+            call.release()
+            seconds = perf_counter() - started
+            self._live.metrics.count_request(route or "other", status, seconds)
+            if self._settings.access_log:
+                entry = {"method": scope["method"], "route": route or "other", "status": status}
+                log.info(
+                    "Request",
+                    extra=fields(**entry, seconds=round(seconds, 6), request_id=request_id.decode()),
+                )
+
+    async def _reply(self, call: Call, route: str | None, request_id: bytes) -> Reply | None:
+        """None if FastAPI is to answer."""
+        try:
+            self._access.admit(call)
+            if route is None:
+                return None
+            if call.scope["method"] != "POST":
+                raise Refusal(405, "This route takes POST only.", headers=[(b"allow", b"POST")])
+            return await _DIRECT[route](call, self._live)
+        except Refusal as refusal:
+            return refusal.reply(call.path)
+        except TimeoutError:
+            message = (
+                f"The body took over {self._settings.body_timeout:g} s to arrive (LIKEWISE_BODY_TIMEOUT)."
+            )
+            return Refusal(408, message, headers=[(b"connection", b"close")]).reply(call.path)
+        except Exception as error:
+            log.error("A request failed", extra=fields(request_id=request_id.decode(), **failure(error)))
+            return Refusal(500, "The service failed. Its log has this request's id.").reply(call.path)
+
+    async def _send(self, reply: Reply, request_id: bytes, send: Send) -> None:
+        body, status, content_type, extra = reply
+        headers = [(b"content-type", content_type), (b"x-request-id", request_id), *extra]
+        if isinstance(body, bytes):
+            headers.append((b"content-length", b"%d" % len(body)))
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+            return
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        async for part in body:
+            async with asyncio.timeout(self._settings.body_timeout):  # or a stalled reader keeps its slot
+                await send({"type": "http.response.body", "body": part, "more_body": True})
+        await send({"type": "http.response.body", "body": b""})
+
+    async def _pass_on(self, scope: Scope, receive: Receive, send: Send, request_id: bytes) -> int:
+        status = 500
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                own = list(message.get("headers", []))
+                added = [header for header in _PRIVATE if header[0] not in dict(own)]
+                message["headers"] = [*own, *added, (b"x-request-id", request_id)]
+            await send(message)
+
+        await self._app(scope, receive, send_marked)
+        return status

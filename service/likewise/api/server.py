@@ -1,0 +1,89 @@
+"""Running the app under uvicorn, in one process or several."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from likewise.api.logs import LOG_CONFIG
+from likewise.api.settings import ServiceSettings
+from likewise.core import folder
+from likewise.errors import OptionError
+
+
+def serve(model: Path, settings: ServiceSettings, announce: Callable[[str], None]) -> None:
+    """Serve until told to stop. `announce` is given the address once the port is open."""
+    # uvicorn raises the signal again after its graceful stop; exiting then lets us clean up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if settings.workers == 1:
+        config = _config(_worker_app(model, settings), settings)
+        uvicorn.Server(config).run([_listen(settings, announce)])
+        return
+    with tempfile.TemporaryDirectory(prefix="likewise-") as scratch:
+        if model.is_file():  # so that workers share one copy of the rows
+            from likewise.model import load
+
+            model = (imported := load(model)).save(Path(scratch, "models", imported.name))
+        folder.verify(folder.locate(model))
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch
+        config = _config(
+            partial(_worker_app, model, settings), settings, factory=True, workers=settings.workers
+        )
+        Multiprocess(config, [_listen(settings, announce)]).run()
+
+
+def _worker_app(model: Path, settings: ServiceSettings) -> Any:
+    from likewise.search.threads import usable_cores
+
+    share = str(max(1, usable_cores() // settings.workers))
+    os.environ.setdefault("POLARS_MAX_THREADS", share)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # starting makes many objects and no garbage
+
+    from likewise.api.app import create_app
+
+    app = create_app(model, **dict(settings))
+    gc.freeze()
+    gc.enable()
+    # The event loop gives up the GIL at every read and write. By default it would then wait 5 ms
+    # for a thread that is parsing a batch.
+    sys.setswitchinterval(0.0002)
+    return app
+
+
+def _config(app: Any, settings: ServiceSettings, **options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        log_config=LOG_CONFIG,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # longer than load balancers keep an idle connection
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_worker_healthcheck=120,  # a first start compiles, and holds the GIL
+        **options,
+    )
+
+
+def _listen(settings: ServiceSettings, announce: Callable[[str], None]) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise OptionError(
+            f"Cannot listen there: {error.strerror}. Choose another --host or --port."
+        ) from None
+    listener.set_inheritable(True)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    return listener

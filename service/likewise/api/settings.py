@@ -1,0 +1,97 @@
+"""How the service is run. Every setting is also the variable LIKEWISE_<NAME>."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from likewise.errors import OptionError
+
+
+def _split(value: Any) -> list[str]:
+    parts = [value] if isinstance(value, str) else value
+    return [name.strip() for part in parts for name in part.split(",") if name.strip()]
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LIKEWISE_", populate_by_name=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: int = Field(1, ge=1)
+    no_auth: bool = False
+    allowed_host: Names = Field(
+        [], validation_alias=AliasChoices("likewise_allowed_host", "likewise_allowed_hosts")
+    )
+    cors_origin: Names = Field(
+        [], validation_alias=AliasChoices("likewise_cors_origin", "likewise_cors_origins")
+    )
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*/?$")
+    access_log: bool = False
+
+    api_key: SecretStr | None = None
+    api_key_file: Path | None = None
+    restricted_key: SecretStr | None = None
+    restricted_key_file: Path | None = None
+
+    max_body_bytes: int = Field(16 * 1024 * 1024, ge=1)
+    max_rows: int = Field(10_000, ge=1)
+    max_large_requests: int = Field(32, ge=1)
+    body_timeout: float = Field(30.0, gt=0)
+    reload_interval: float = Field(1.0, gt=0)
+    drain_seconds: int = Field(0, ge=0)
+
+    @classmethod
+    def checked(cls, **given: Any) -> Self:
+        """Settings from keywords (None means not given) and the environment. Raises OptionError."""
+        try:
+            settings = cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            raise OptionError(f"The setting {name} (LIKEWISE_{name.upper()}): {problem['msg']}.") from None
+        full, restricted = settings.read_keys()
+        if restricted and restricted == (full or restricted):
+            raise OptionError("LIKEWISE_RESTRICTED_KEY needs a different, full key in LIKEWISE_API_KEY.")
+        if not (full or settings.no_auth or is_loopback(settings.host)):
+            raise OptionError(
+                f"Answers contain training rows, so serving on {settings.host} needs a key: set "
+                "LIKEWISE_API_KEY or LIKEWISE_API_KEY_FILE, or pass --no-auth (LIKEWISE_NO_AUTH=1)."
+            )
+        return settings
+
+    def read_keys(self) -> tuple[bytes | None, bytes | None]:
+        """The full and the restricted key."""
+        return (
+            _key("LIKEWISE_API_KEY", self.api_key, self.api_key_file),
+            _key("LIKEWISE_RESTRICTED_KEY", self.restricted_key, self.restricted_key_file),
+        )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host.strip("[]").removeprefix("::ffff:"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return address.is_loopback
+
+
+def _key(variable: str, value: SecretStr | None, file: Path | None) -> bytes | None:
+    if value is not None and file is not None:
+        raise OptionError(f"Set {variable} or {variable}_FILE, not both.")
+    if file is not None:
+        variable += "_FILE"
+        try:
+            value = SecretStr(file.read_text("utf-8-sig"))
+        except (OSError, UnicodeError) as error:
+            raise OptionError(f"Cannot read the key in {variable}: {error}.") from None
+    if value is None:
+        return None
+    if not (key := value.get_secret_value().strip()):
+        raise OptionError(f"{variable} is set but the key is empty. Give it a value, or unset it.")
+    return key.encode()

@@ -1,0 +1,239 @@
+"""Requests against a real server process."""
+
+import json
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+import likewise
+from conftest import CASE, PINNED, make_customers
+
+ROWS = json.loads(make_customers(700, seed=4).to_json(orient="records"))
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module, customers_model):
+    return serve_for_module(customers_model, "--access-log")
+
+
+@pytest.fixture(scope="module")
+def limited(serve_for_module, customers_model):
+    limits = ["--max-body-bytes=200000", "--max-rows=50", "--max-large-requests=1", "--body-timeout=2"]
+    return serve_for_module(customers_model, *limits)
+
+
+def ask(server, **changes):
+    return server.http.post("/predict", json={"features": CASE | changes})
+
+
+def open_request(server, headers):
+    """A connection on which a batch's headers, and nothing more, have been sent."""
+    connection = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=30)
+    connection.sendall(f"POST /predict/batch HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
+    return connection
+
+
+def test_an_answer_shows_its_evidence(server, customers_model):
+    answer = ask(server).json()
+    assert list(answer) == ["prediction", "votes", "tie", "unusual", "neighbors", "warnings", "model"]
+    assert answer == likewise.load(customers_model).predict(CASE)[0]
+    assert answer["model"] == {
+        "name": "customers",
+        "version": (customers_model / "current").read_text().strip(),
+    }
+    table = json.loads(make_customers().to_json(orient="records"))
+    for neighbor in answer["neighbors"]:
+        row = table[neighbor["row"] - 1]
+        assert neighbor["features"] == {name: row[name] for name in CASE}
+        assert (neighbor["label"], neighbor["info"]) == (row["bought"], {"customer_id": row["customer_id"]})
+
+
+@pytest.mark.parametrize("count", [0, 2, 99])
+def test_listing_fewer_neighbours_leaves_the_vote(server, count):
+    whole = ask(server).json()
+    fewer = server.http.post(f"/predict?neighbors={count}", json={"features": CASE}).json()
+    assert fewer == whole | {"neighbors": whole["neighbors"][:count]}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"age": "41"},
+        {"age": 41.0},
+        {"region": " NORTH"},
+        {"member": "true"},
+        {"customer_id": 7, "bought": "no"},
+    ],
+)
+def test_other_spellings_give_the_same_answer(server, changes):
+    assert ask(server, **changes).json() == ask(server).json()
+
+
+@pytest.mark.parametrize("content_type", [None, "application/x-www-form-urlencoded", "text/plain"])
+def test_json_is_read_whatever_its_content_type_and_order(server, content_type):
+    body = json.dumps({"features": dict(reversed(CASE.items()))})
+    headers = {"content-type": content_type} if content_type else {}
+    assert server.http.post("/predict", content=body, headers=headers).json() == ask(server).json()
+
+
+def test_blank_and_unseen_values_are_answered_with_a_warning(server):
+    filled, unseen = ask(server, income=None, region="moon").json()["warnings"]
+    assert "'income' is missing" in filled and "'region' has a value never seen" in unseen
+
+
+@pytest.mark.parametrize(
+    "bad", ["true", '"abc"', "[]", "{}", "NaN", "-Infinity", "1e999", "1e300", "9" * 400, '"NaN"']
+)
+def test_a_bad_number_is_named(server, bad):
+    case = json.dumps(CASE | {"age": "?!"}).replace('"?!"', bad)
+    single = server.http.post("/predict", content=f'{{"features": {case}}}')
+    assert (single.status_code, single.json()["detail"][0]["loc"]) == (422, ["body", "features", "age"])
+    batch = server.http.post("/predict/batch", content=f'{{"rows": [{json.dumps(CASE)}, {case}]}}')
+    assert (batch.status_code, batch.json()["detail"][0]["loc"]) == (422, ["body", "rows", 1, "age"])
+
+
+def test_a_missing_or_misspelt_key_is_named(server):
+    rest = {name: value for name, value in CASE.items() if name != "income"}
+    (missing,) = server.http.post("/predict", json={"features": rest}).json()["detail"]
+    assert missing["loc"] == ["body", "features", "income"]
+    (misspelt,) = server.http.post("/predict", json={"features": rest | {"incom": 1}}).json()["detail"]
+    assert misspelt["loc"][-1] == "incom" and "Did you mean 'income'?" in misspelt["msg"]
+
+
+@pytest.mark.parametrize("route", ["/predict", "/predict/batch", "/explain", "/v2/models/customers/infer"])
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"[]", b"null", b'{"features": {"age', b'{"features": "\xff"}', b"[" * 100_000, b'{"rows": [1]}',
+     b'{"rows": ' + b"[" * 5000 + b"]" * 5000 + b"}",
+     b'{"features": {"\\ud800": 1}, "rows": [{"\\ud800": 1}]}'],
+    ids=range(9),
+)  # fmt: skip
+def test_a_broken_body_is_a_4xx_in_json(server, route, body):
+    response = server.http.post(route, content=body)
+    assert 400 <= response.status_code < 500 and response.json()
+
+
+@pytest.mark.parametrize("count", [0, 1, 700])
+def test_batches_equal_single_answers(server, customers_model, count):
+    expected = {"results": likewise.load(customers_model).predict(ROWS[:count])}
+    assert server.http.post("/predict/batch", json={"rows": ROWS[:count]}).json() == expected
+    text = make_customers(700, seed=4)[:count].to_csv(index=False, sep=";", decimal=",")
+    assert (
+        server.http.post("/predict/batch", content=text, headers={"content-type": "text/csv"}).json()
+        == expected
+    )
+
+
+def test_a_bad_cell_deep_in_a_batch_is_named(server):
+    rows = ROWS * 10
+    rows[6543] = CASE | {"joined": "soon"}
+    assert server.http.post("/predict/batch", json={"rows": rows}).json()["detail"][0]["loc"][2:] == [
+        6543,
+        "joined",
+    ]
+    text = "age,income,region,member,joined\n" + "1,2,a,b,2020-01-01\n" * 3 + "x,2,a,b,2020-01-01"
+    (problem,) = server.http.post(
+        "/predict/batch", content=text, headers={"content-type": "text/csv"}
+    ).json()["detail"]
+    assert problem["loc"][2:] == [3, "age"] and problem["msg"].startswith("Row 4")
+
+
+def test_too_many_rows_or_bytes_are_refused_unread(limited):
+    assert limited.http.post("/predict/batch", json={"rows": ROWS[:50]}).status_code == 200
+    assert limited.http.post("/predict/batch", json={"rows": ROWS[:51]}).status_code == 413
+    text = make_customers(51).to_csv()
+    assert (
+        limited.http.post("/predict/batch", content=text, headers={"content-type": "text/csv"}).status_code
+        == 413
+    )
+    with open_request(limited, "Content-Length: 200001") as connection:
+        assert b" 413 " in connection.recv(100)
+    with open_request(limited, "Transfer-Encoding: chunked") as connection:
+        connection.sendall(b"40000\r\n" + b" " * 210_000)  # the chunk never ends
+        assert b" 413 " in connection.recv(100)
+
+
+def test_a_slow_large_body_holds_one_slot_until_it_times_out(limited):
+    large = json.dumps({"rows": [CASE]}).ljust(100_000)
+    with open_request(limited, "Content-Length: 100000\r\nExpect: 100-continue") as slow:
+        assert b" 100 " in slow.recv(100)
+        refused = limited.http.post("/predict/batch", content=large)
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert ask(limited).status_code == limited.http.get("/health").status_code == 200
+        assert b" 408 " in slow.recv(1000)
+    assert limited.http.post("/predict/batch", content=large).status_code == 200
+
+
+def test_the_model_describes_itself(server):
+    model = server.http.get("/model").json()
+    columns = {column["name"]: column for column in model["columns"]}
+    assert [column["type"] for column in columns.values()] == [
+        "number",
+        "number",
+        "category",
+        "category",
+        "date",
+    ]
+    assert (columns["age"]["min"], columns["member"]["categories"]) == (18, [False, True])
+    assert (model["classes"], model["settings"]["k"]) == (["no", "yes"], 5) and model["scores"]["value"] > 0.7
+    assert server.http.get("/report").status_code == 404
+
+
+def test_openapi_and_logs_hold_no_values(server):
+    ask(server, region="secret-place")
+    ask(server, age="secret-age")
+    server.http.get("/secret-path?secret-query")
+    document = server.http.get("/openapi.json")
+    features = document.json()["components"]["schemas"]["Features"]
+    assert features["required"] == list(CASE) and features["properties"]["age"]["type"] == ["number", "null"]
+    assert "north" not in document.text and '"yes"' not in document.text
+    assert "secret" not in server.log.read_text()
+    entries = [json.loads(line) for line in server.log.read_text().splitlines()]
+    assert any(entry.get("route") == "/predict" and entry["status"] == 422 for entry in entries)
+
+
+def test_a_request_id_is_echoed_or_made(server):
+    assert server.http.get("/health", headers={"x-request-id": "abc-1"}).headers["x-request-id"] == "abc-1"
+    assert ask(server).headers["x-request-id"] != ask(server).headers["x-request-id"]
+    assert "<" not in server.http.get("/health", headers={"x-request-id": "<b>"}).headers["x-request-id"]
+
+
+def test_docs_need_nothing_from_outside(server):
+    page = server.http.get("/docs").text
+    assert "//" not in page
+    assert all(server.http.get(f"/docs/{name}").is_success for name in ("swagger-ui-bundle.js", "start.js"))
+
+
+def test_hostile_names_stay_text(tmp_path, serve):
+    names = ["<script>", "=1+1", "model_config", "class", 'a "b"/c\\', "größe"]
+    table = make_customers(60).drop(columns="customer_id").set_axis(names, axis=1)
+    table["größe"] = table["größe"].map({"yes": 'y"\\e}s', "no": "=no"})
+    likewise.train(table, "größe", out=tmp_path, **PINNED)
+    http = serve(tmp_path).http
+    answer = http.post("/predict", json={"features": dict.fromkeys(names[:-1])}).json()
+    assert list(answer["neighbors"][0]["features"]) == names[:-1] and list(answer["votes"]) == [
+        "=no",
+        'y"\\e}s',
+    ]
+    assert 'likewise_filled_values_total{column="a \\"b\\"/c\\\\"} 1.0' in http.get("/metrics").text
+    assert http.get("/openapi.json").json()["components"]["schemas"]["Features"]["required"] == names[:-1]
+
+
+def test_schemathesis_finds_no_failure(server, tmp_path):
+    checks = "not_a_server_error,response_schema_conformance,status_code_conformance,content_type_conformance"
+    options = ["--checks", checks, "--seed", "1", "--max-examples", "40", "--phases", "coverage,fuzzing"]
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 0 and "passed" in result.stdout, result.stdout + result.stderr
+
+
+def test_serving_imports_no_training_library(customers_model):
+    program = (
+        "import sys, likewise; likewise.create_app(sys.argv[1]).openapi()\n"
+        f"likewise.load(sys.argv[1]).explain({CASE})\n"
+        "print(*{'sklearn', 'matplotlib', 'pandas', 'polars', 'joblib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, customers_model], text=True).strip() == ""
