@@ -1,0 +1,107 @@
+"""Results go to standard output; progress and notices to standard error."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from likewise.core.manifest import Manifest, Scores
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_MOST_LISTED = 60
+
+
+def show(text: str = "") -> None:
+    print(_CONTROL.sub(" ", text), flush=True)  # a cell must not be able to steer the terminal
+
+
+def say(text: str) -> None:
+    print(_CONTROL.sub(" ", text), file=sys.stderr, flush=True)
+
+
+def show_json(content: Any) -> None:
+    print(orjson.dumps(content, option=orjson.OPT_INDENT_2).decode())
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        show("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def figure(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.3f}"
+        if abs(value) >= 0.01 or not value
+        else f"{value:.3g}"
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A function of (stage, share done). Only a terminal gets the bar."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1.0)
+        yield lambda stage, done: bar.update(task, description=stage, completed=done)
+
+
+def show_model(manifest: "Manifest") -> None:
+    from likewise.core.describe import describe
+
+    target, settings = manifest.target, manifest.settings
+    classes = f", {len(target.classes)} classes" if target.classes else ""
+    show(f"Target: {target.name} ({target.task}{classes}), from {manifest.rows:,} rows\n")
+    rows = []
+    for column in describe(manifest)["columns"][:_MOST_LISTED]:
+        extent = (
+            f"{len(column['categories']):,} values"
+            if "categories" in column
+            else "{min} to {max}".format(**column)
+        )
+        missing = f", {column['missing']:,} missing" if column["missing"] else ""
+        rows.append((column["name"], column["type"], extent + missing))
+    if len(manifest.columns) > _MOST_LISTED:
+        rows.append(("...", "", f"{len(manifest.columns) - _MOST_LISTED:,} more; --json lists all"))
+    show_table(
+        ("Column", "Read as", ""), rows + [(name, "left out", why) for name, why in manifest.left_out.items()]
+    )
+    balanced = ", classes balanced" if settings.class_weight else ""
+    show(
+        f"\nSettings: k={settings.k}, {settings.metric}, {settings.weights} weights, "
+        f"{settings.scaler} scaler{balanced}"
+    )
+    if manifest.scores:
+        show_scores(manifest.scores, "held-out rows")
+
+
+def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None:
+    guess = "the majority class" if scores.recall else "one value"
+    show(
+        f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
+        f"(baseline, always {guess}: {figure(scores.baseline)})"
+    )
+    others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]
+    show(f"Also: {', '.join(others)}")
+    if scores.recall:
+        recalls = [
+            f"{name}: {'not scored' if value is None else figure(value)}"
+            for name, value in scores.recall.items()
+        ]
+        show(f"Recall by class: {', '.join(recalls)}")
+    if confusion and scores.confusion:
+        show("\nConfusion matrix:")
+        lines = [(label, *counts) for label, counts in zip(scores.recall, scores.confusion, strict=True)]
+        show_table(("true \\ predicted", *scores.recall), lines)

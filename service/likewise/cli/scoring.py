@@ -1,0 +1,160 @@
+"""The commands that use a model on files: predict, evaluate and explain."""
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likewise.cli import arguments as arg
+from likewise.cli.arguments import flag, option
+from likewise.cli.printing import progress_bar, say, show, show_json, show_scores
+from likewise.errors import InputError, ModelError, OptionError
+
+if TYPE_CHECKING:
+    from likewise.model import Model
+    from likewise.scoring import Scoring
+
+LeaveSelfOut = Annotated[bool, flag("--leave-self-out", "Answer for a training row without that row.")]
+
+
+def predict(
+    model: arg.ModelPath,
+    data: arg.Data,
+    out: Annotated[Path, option("A .jsonl, .csv or .parquet file.", "FILE")],
+    neighbors: Annotated[int | None, typer.Option(min=0, help="List at most this many neighbours.")] = None,
+    leave_self_out: LeaveSelfOut = False,
+    separator: arg.Separator = None,
+    decimal: arg.Decimal = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+    date_order: arg.DateOrder = None,
+    as_json: arg.AsJson = False,
+) -> None:
+    """Score a file of any size."""
+    arguments = dict(locals())
+    from likewise.scoring import write_answers
+
+    if out.exists() and data.exists() and out.samefile(data):
+        raise OptionError("--out is the input file itself. Choose another name.")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that a partial file is removed
+    with _scoring(arguments) as scoring:
+        write_answers(scoring, out, neighbors)
+    if as_json:
+        show_json({"out": str(out), "rows": scoring.rows, "training_rows": scoring.training_rows})
+    else:
+        show(f"Wrote answers for {scoring.rows:,} rows to {out}")
+
+
+def evaluate(
+    model: arg.ModelPath,
+    data: arg.Data,
+    target: Annotated[
+        str | None, option("The column of labels, if not named as in training.", "COLUMN")
+    ] = None,
+    leave_self_out: LeaveSelfOut = False,
+    separator: arg.Separator = None,
+    decimal: arg.Decimal = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+    date_order: arg.DateOrder = None,
+    as_json: arg.AsJson = False,
+) -> None:
+    """Score a model against a labelled file."""
+    arguments = dict(locals())
+    from likewise.scoring import evaluate as evaluate_file
+
+    with _scoring(arguments) as scoring:
+        scores, unknown = evaluate_file(scoring, target)
+    if scores.rows < scoring.rows:
+        say(f"Notice: {scoring.rows - scores.rows:,} rows have no label and are not scored.")
+    if unknown:
+        say(f"Notice: {unknown:,} rows have a label that the model does not know; they count as wrong.")
+    if as_json:
+        classes = scoring.model.manifest.target.classes
+        show_json(
+            scores.measures
+            | scores.model_dump()
+            | {"classes": classes, "training_rows": scoring.training_rows}
+        )
+    else:
+        show_scores(scores, "rows", confusion=True)
+
+
+@contextmanager
+def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
+    from likewise.core.options import ReadOptions
+    from likewise.model import load
+    from likewise.scoring import Scoring
+    from likewise.table.source import Source
+
+    source = Source(
+        arguments["data"], ReadOptions.checked(**{name: arguments[name] for name in ReadOptions.model_fields})
+    )
+    with progress_bar() as progress:
+        scoring = Scoring(
+            load(arguments["model"]),
+            source,
+            arguments["leave_self_out"],
+            lambda done: progress("Scoring", done),
+        )
+        yield scoring
+    if scoring.training_rows:
+        effect = "Each finds itself, which flatters the result; --leave-self-out answers without it."
+        effect = "Each was answered without itself." if scoring.leave_self_out else effect
+        say(f"Notice: {scoring.training_rows:,} of {scoring.rows:,} rows are also training rows. {effect}")
+    for what, counts in (
+        ("Missing values were filled in", scoring.filled),
+        ("Unseen categories", scoring.unseen),
+    ):
+        if counts:
+            say(f"Notice: {what}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}.")
+
+
+def explain(
+    model: arg.ModelPath,
+    file: Annotated[Path, typer.Argument(help="JSON: a request, or a saved /explain answer to replay.")],
+    audience: Annotated[str | None, option("Overrides the file's.", "person|analyst")] = None,
+    html: Annotated[bool, flag("--html", "Print the one-page notice as HTML.")] = False,
+    as_json: arg.AsJson = False,
+) -> None:
+    """Explain one case. A saved answer is replayed against the version that gave it."""
+    from likewise.explain.notice import notice_html, notice_text
+
+    try:
+        case = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {file} as JSON: {error}.") from None
+    if not isinstance(case, dict) or not isinstance(case.get("features"), dict):
+        raise InputError(f'{file} must hold {{"features": {{"column": value, ...}}}}.')
+    version = case["model"].get("version") if isinstance(case.get("model"), dict) else None
+    loaded = _load_version(model, version and str(version))
+    reader: Any = audience or case.get("audience", "person")
+    answer = loaded.explain(case["features"], audience=reader, fixed=case.get("fixed", []))
+    if version:
+        same = all(case[part] == answer.get(part) for part in ("prediction", "votes") if part in case)
+        outcome = "the same outcome" if same else "an outcome that DIFFERS from the saved one"
+        say(f"Replayed against version {version}: {outcome}.")
+        answer["time"] = str(case.get("time", answer["time"]))
+    if as_json:
+        show_json(answer)
+    else:
+        show((notice_html if html else notice_text)(answer, loaded.manifest))
+
+
+def _load_version(path: Path, version: str | None) -> "Model":
+    from likewise.core import folder
+    from likewise.model import load
+
+    if version and (path / folder.CURRENT).exists():
+        path = folder.find_version(path, version)
+    model = load(path)
+    if version and model.version != version:
+        raise ModelError(
+            f"The saved answer is from version {version}, but {path} is version {model.version}."
+        )
+    return model

@@ -1,0 +1,81 @@
+"""The commands that serve: serve and demo."""
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+import typer
+
+from likewise.cli.arguments import flag, given, option
+from likewise.cli.printing import progress_bar, say, show
+
+Host = Annotated[str | None, option("The address to listen on.  [default: 127.0.0.1]")]
+Port = Annotated[int | None, option("The port; 0 picks a free one.  [default: 8000]")]
+NoAuth = Annotated[bool | None, flag("--no-auth", "Serve training rows beyond loopback without a key.")]
+AllowedHost = Annotated[
+    list[str] | None, option("A Host header to accept without a key. Repeatable.", "NAME")
+]
+
+
+def serve(
+    model: Annotated[
+        Path, typer.Argument(envvar="LIKEWISE_MODEL", help="A model folder, one version, or a .joblib file.")
+    ],
+    host: Host = None,
+    port: Port = None,
+    workers: Annotated[int | None, option("Processes, which share the rows.  [default: 1]")] = None,
+    no_auth: NoAuth = None,
+    allowed_host: AllowedHost = None,
+    cors_origin: Annotated[
+        list[str] | None, option("An origin whose pages may call. Repeatable.", "URL")
+    ] = None,
+    root_path: Annotated[
+        str | None, option("The path under which a proxy offers the service.", "/PATH")
+    ] = None,
+    access_log: Annotated[bool | None, flag("--access-log", "Log every request, without its values.")] = None,
+    max_body_bytes: Annotated[int | None, option("The largest request.  [default: 16777216]")] = None,
+    max_rows: Annotated[int | None, option("The most rows in a request.  [default: 10000]")] = None,
+    max_large_requests: Annotated[
+        int | None, option("Large requests at work in a worker.  [default: 32]")
+    ] = None,
+    body_timeout: Annotated[
+        float | None, option("Seconds allowed for a body to arrive.  [default: 30]")
+    ] = None,
+) -> None:
+    """Answer over HTTP. Each option is also a LIKEWISE_* variable; the key is LIKEWISE_API_KEY."""
+    options = given(locals(), "model")
+    from likewise.api import server
+    from likewise.api.settings import ServiceSettings
+
+    server.serve(model, ServiceSettings.checked(**options), lambda url: show(f"Serving {model} at {url}/"))
+
+
+def demo(
+    host: Host = None, port: Port = None, no_auth: NoAuth = None, allowed_host: AllowedHost = None
+) -> None:
+    """Train on scikit-learn's wine table and serve it."""
+    options = given(locals())
+    from sklearn.datasets import load_wine
+
+    from likewise.api import server
+    from likewise.api.settings import ServiceSettings
+    from likewise.model import train
+
+    # The wine table is public, so the demo needs no key on any address.
+    exposed = ServiceSettings.checked(**options | {"no_auth": True})
+    wine = load_wine(as_frame=True)
+    table = wine.data.assign(cultivar=wine.target_names[wine.target])
+    case = orjson.dumps({"features": wine.data.median().round(2).to_dict()}).decode()
+    key = ' -H "Authorization: Bearer $LIKEWISE_API_KEY"' if exposed.read_keys()[0] else ""
+
+    def announce(url: str) -> None:
+        show(f"Open {url}/ or ask from another terminal:\n")
+        show(f"curl {url}/predict{key} -d {shlex.quote(case)}\n")
+
+    with tempfile.TemporaryDirectory(prefix="likewise-demo-") as scratch:
+        say("Training on 178 wines. The first run also compiles the search, which takes a minute.")
+        with progress_bar() as progress:
+            train(table, "cultivar", out=Path(scratch, "wine"), changeable=list(wine.data), progress=progress)
+        server.serve(Path(scratch, "wine"), exposed, announce)

@@ -1,0 +1,142 @@
+"""Scoring files of any size, a frame at a time: `likewise predict` and `likewise evaluate`."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from likewise.core.cells import text_of
+from likewise.core.engine import Decisions
+from likewise.core.manifest import Scores
+from likewise.errors import OptionError, TableError, quote
+from likewise.model import Model
+from likewise.search.arrays import Floats, Ints
+from likewise.table.header import match_name
+from likewise.table.output import whole_file, write_csv, write_parquet
+from likewise.table.source import Source
+from likewise.table.target import known_targets
+from likewise.table.values import ValueReader
+
+_NEIGHBORS_A_FRAME = 1 << 19
+_TEXT_AT_ONCE = 1 << 22
+_NEWLINE = ord("\n")
+
+
+class Scored(NamedTuple):
+    frame: pl.DataFrame
+    row_numbers: Ints
+    values: Floats
+    decisions: Decisions
+
+
+@dataclass
+class Scoring:
+    """One pass over a table. The counts grow as its frames are drawn."""
+
+    model: Model
+    source: Source
+    leave_self_out: bool
+    progress: Callable[[float], None]
+    rows: int = 0
+    training_rows: int = 0
+    filled: dict[str, int] = field(default_factory=dict)
+    unseen: dict[str, int] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Scored]:
+        """The next frame is read and searched while the caller writes this one."""
+        frames = self._scored_frames()
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(next, frames, None)
+            while (scored := coming.result()) is not None:
+                coming = ahead.submit(next, frames, None)
+                yield scored
+                self.progress(self.source.progress)
+
+    def _scored_frames(self) -> Iterator[Scored]:
+        engine = self.model.engine
+        reader = ValueReader(engine.manifest.columns, self.source)
+        step = max(1, _NEIGHBORS_A_FRAME // engine.k)
+        for whole in self.source.frames():
+            for frame in whole.iter_slices(step) if whole.height else [whole]:
+                values, row_numbers = reader.read(frame)
+                stored = engine.find_stored(values, row_numbers)
+                self._count(values, stored)
+                decisions = engine.decide(values, without=stored if self.leave_self_out else None)
+                yield Scored(frame, row_numbers, values, decisions)
+
+    def _count(self, values: Floats, stored: Ints) -> None:
+        self.rows += len(values)
+        self.training_rows += int((stored >= 0).sum())
+        for counts, marks in (
+            (self.filled, np.isnan(values)),
+            (self.unseen, values == self.model.engine.unseen_codes),
+        ):
+            if marks.any():
+                for name, count in zip(self.model.columns, marks.sum(axis=0).tolist(), strict=True):
+                    counts |= {name: counts.get(name, 0) + count} if count else {}
+
+
+def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
+    """Write `out` whole or not at all, in the format that its name ends with."""
+    suffix = out.suffix.lower()
+    if suffix not in (".jsonl", ".csv", ".parquet"):
+        raise OptionError(f"--out must end in .jsonl, .csv or .parquet, not {quote(out.name)}.")
+    with whole_file(out) as file:
+        if suffix == ".jsonl":
+            file.writelines(text for scored in scoring for text in _lines(scoring.model, scored, neighbors))
+        else:
+            frames = (_with_answers(scoring.model, scored, neighbors) for scored in scoring)
+            (write_csv if suffix == ".csv" else write_parquet)(frames, file)
+
+
+def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
+    """The scores, and how many rows have a label that the model does not know."""
+    from likewise.training.scores import choose_measure, summarise
+
+    manifest = scoring.model.manifest
+    target = manifest.target
+    parts = []
+    for frame, row_numbers, _, decisions in scoring:
+        labels = frame[match_name(target_name or target.name, frame.columns, "the labels; see --target")]
+        truth = known_targets(labels, target, row_numbers, scoring.source.decimal)
+        parts.append(
+            [array[~np.isnan(truth)] for array in (truth, decisions.vote.outcomes, decisions.vote.shares)]
+        )
+    truth, outcomes, shares = map(np.concatenate, zip(*parts, strict=True))
+    unknown = int((truth == len(target.classes)).sum()) if target.classes else 0
+    if len(truth) == unknown:
+        known = f" The model's classes are {target.classes[:20]}." if unknown else ""
+        raise TableError(f"No row has a label that can be scored.{known}")
+    measure = choose_measure(manifest.scores.measure if manifest.scores else None, target)
+    return summarise(target, measure, truth, outcomes, shares), unknown
+
+
+def _lines(model: Model, scored: Scored, neighbors: int | None) -> Iterator[bytes]:
+    step = model.writer.cases_within(_TEXT_AT_ONCE, neighbors)
+    for start in range(0, len(scored.values), step):
+        part = slice(start, start + step)
+        yield model.writer.write(scored.values[part], scored.decisions.part(part), neighbors, _NEWLINE)
+
+
+def _with_answers(model: Model, scored: Scored, neighbors: int | None) -> pl.DataFrame:
+    vote, classes = scored.decisions.vote, model.manifest.target.classes
+    added = {"prediction": pl.Series(vote.outcomes)}
+    if classes:
+        added["prediction"] = pl.Series(classes).gather(vote.outcomes.astype(np.int64))
+        added |= {
+            f"share_{text_of(label)}": pl.Series(vote.shares[:, at]) for at, label in enumerate(classes)
+        }
+        added["tie"] = pl.Series(vote.ties)
+    added["unusual"] = pl.Series(model.engine.unusual(vote))
+    if neighbors != 0:
+        rows = model.engine.row_numbers.take(scored.decisions.positions[:, :neighbors])
+        added["neighbor_rows"] = pl.Series(rows, dtype=pl.Array(pl.Int64, rows.shape[1])).arr.to_list()
+    taken = set(scored.frame.columns)
+    prefix = ""
+    while taken & {prefix + name for name in added}:  # never overwrite a column of the input
+        prefix += "likewise_"
+    return scored.frame.hstack([series.alias(prefix + name) for name, series in added.items()])
