@@ -3,7 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from likewise.errors import InputError, LikewiseError, ModelError, NotPromoted, OptionError, TableError
+from likewise.errors import (
+    InputError,
+    LikewiseError,
+    ModelError,
+    NotPromoted,
+    OptionError,
+    ServiceError,
+    TableError,
+)
+from likewise.results import Answer, Neighbor
 
 if TYPE_CHECKING:
     from likewise.api.app import create_app
@@ -11,13 +20,16 @@ if TYPE_CHECKING:
     from likewise.model import Model, load, sweep, train
 
 __all__ = [
+    "Answer",
     "Client",
     "InputError",
     "LikewiseError",
     "Model",
     "ModelError",
+    "Neighbor",
     "NotPromoted",
     "OptionError",
+    "ServiceError",
     "TableError",
     "create_app",
     "load",

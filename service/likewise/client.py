@@ -1,0 +1,171 @@
+"""Calling a Likewise service. Importing this loads no numerical library."""
+
+import math
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, Self, cast
+
+import httpx
+import orjson
+
+from likewise.errors import InputError, OptionError, ServiceError
+from likewise.results import Answer
+
+_LONGEST_WAIT = 30.0
+_BATCH_BYTES = 4 * 1024 * 1024
+
+
+class Client:
+    """A connection to a service. `api_key` defaults to LIKEWISE_API_KEY.
+
+    A 503 is tried again up to `retries` times, after the wait that the service asks for.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        api_key: str | None = None,
+        timeout: float = 30.0,
+        retries: int = 3,
+        batch_size: int = 1000,
+    ) -> None:
+        if batch_size < 1 or retries < 0:
+            raise OptionError("batch_size must be 1 or more, and retries 0 or more.")
+        key = (api_key or os.environ.get("LIKEWISE_API_KEY", "")).strip()
+        headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        self._retries, self._batch_size = retries, batch_size
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def predict(self, features: Mapping[str, Any], *, neighbors: int | None = None) -> Answer:
+        """The answer for one case."""
+        body = b'{"features":%b}' % _encode(features)
+        return cast(Answer, self._request("POST", "/predict", body, neighbors))
+
+    def predict_batch(self, rows: Any, *, neighbors: int | None = None) -> list[Answer]:
+        """Answers, in order, for dicts or a pandas or polars frame of any length."""
+        answers: list[Answer] = []
+        for batch in self._batches(_records(rows)):
+            answers += self._answers(batch, len(answers), neighbors)
+        return answers
+
+    def explain(
+        self,
+        features: Mapping[str, Any],
+        *,
+        audience: Literal["person", "analyst"] = "person",
+        fixed: Sequence[str] = (),
+    ) -> dict[str, Any]:
+        columns = [fixed] if isinstance(fixed, str) else list(fixed)
+        body = orjson.dumps(
+            {"features": orjson.Fragment(_encode(features)), "audience": audience, "fixed": columns}
+        )
+        return cast(dict[str, Any], self._request("POST", "/explain", body))
+
+    def model(self) -> dict[str, Any]:
+        """The version in service: its columns, classes, settings and scores."""
+        return cast(dict[str, Any], self._request("GET", "/model"))
+
+    def _batches(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[list[bytes]]:
+        batch: list[bytes] = []
+        size = 0
+        for row in map(_encode, rows):
+            if batch and (len(batch) == self._batch_size or size + len(row) > _BATCH_BYTES):
+                yield batch
+                batch, size = [], 0
+            batch.append(row)
+            size += len(row)
+        if batch:
+            yield batch
+
+    def _answers(self, batch: list[bytes], first: int, neighbors: int | None) -> list[Answer]:
+        try:
+            reply = self._request("POST", "/predict/batch", b'{"rows":[%b]}' % b",".join(batch), neighbors)
+        except ServiceError as error:
+            if error.status == 413 and (half := len(batch) // 2):  # this service's limits are lower
+                return self._answers(batch[:half], first, neighbors) + self._answers(
+                    batch[half:], first + half, neighbors
+                )
+            match error.location:
+                case ("body", "rows", int(row), *rest):  # count from the start of the whole input
+                    message = f"Row {first + row + 1}: {str(error).partition(': ')[2]}"
+                    raise ServiceError(message, error.status, ("body", "rows", first + row, *rest)) from None
+            raise
+        return cast(list[Answer], reply["results"])
+
+    def _request(
+        self, method: str, path: str, body: bytes | None = None, neighbors: int | None = None
+    ) -> Any:
+        query = {} if neighbors is None else {"neighbors": neighbors}
+        for attempt in range(self._retries + 1):
+            try:
+                response = self._http.request(method, path, content=body, params=query)
+            except httpx.HTTPError as error:
+                raise ServiceError(
+                    f"No answer from {self._http.base_url}: {type(error).__name__}: {error}"
+                ) from error
+            if response.status_code != 503 or attempt == self._retries:
+                break
+            asked = response.headers.get("retry-after", "")
+            time.sleep(min(_LONGEST_WAIT, int(asked) if asked.isdigit() else 0.5 * 2**attempt))
+        return _content(response)
+
+
+def _content(response: httpx.Response) -> Any:
+    try:
+        content = orjson.loads(response.content)
+    except ValueError:
+        content = None
+    if response.is_success and content is not None:
+        return content
+    match content:
+        case {"detail": [{"msg": str(message), "loc": location}, *_]}:
+            raise ServiceError(message, response.status_code, tuple(location))
+        case {"detail": str(message)}:
+            raise ServiceError(message, response.status_code)
+    raise ServiceError(
+        f"Unexpected reply ({response.status_code}): {response.text[:200]}", response.status_code
+    )
+
+
+def _records(rows: Any) -> Iterable[Mapping[str, Any]]:
+    if hasattr(rows, "iter_rows"):  # polars
+        rows = rows.iter_rows(named=True)
+    elif hasattr(rows, "itertuples"):  # pandas
+        names = list(map(str, rows.columns))
+        return (dict(zip(names, cells, strict=True)) for cells in rows.itertuples(index=False, name=None))
+    return [rows] if isinstance(rows, Mapping) else rows
+
+
+def _encode(case: Any) -> bytes:
+    if not hasattr(case, "items"):
+        raise InputError(f"A case is a dict of column names and values, not a {type(case).__name__}.")
+    cells = dict(case)
+    text = orjson.dumps(cells, default=_plain, option=orjson.OPT_NON_STR_KEYS)
+    if b"null" in text:  # right for NaN, but infinity would pass for a missing value too
+        for name, cell in cells.items():
+            if isinstance(cell, Real | Decimal) and math.isinf(cell):
+                raise InputError(f"{name!r} must be a finite number.", name)
+    return text
+
+
+def _plain(cell: Any) -> Any:
+    """Cells of numpy and pandas, without importing either."""
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, date | Decimal) or type(cell).__name__ == "datetime64":
+        return str(cell)
+    return cell.item()
