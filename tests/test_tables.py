@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,15 @@ VARIANTS = {
             lambda t: lambda to: t.to_excel(to, index=False, startrow=2)
         )
     ),
+    "spaced-thousands.csv": TABLE.assign(
+        income=TABLE["income"].map(lambda x: f"{x:,.2f}".replace(",", "\u202f").replace(".", ","), "ignore")
+    ).to_csv(index=False, sep=";"),
+    "python.jsonl": "\r\n".join(map(json.dumps, TABLE.to_dict("records"))),
+    "text-cells.xlsx": saved(
+        lambda to: TABLE.assign(income=TABLE["income"].astype(str).str.replace(".", ",")).to_excel(
+            to, index=False
+        )
+    ),
     "rows.jsonl": TABLE.to_json(orient="records", lines=True),
     "columns.parquet": saved(pl.read_csv(CLEAN.encode(), try_parse_dates=True).write_parquet),
 }
@@ -100,6 +110,12 @@ def test_frames_give_the_files_version(train):
 def test_accents_survive_even_far_into_a_file(train, encoding):
     text = lines("town,y", ["Bern", "Wien"] * 10_000 + ["Zürich", "Besançon €"])
     assert column(train(text.encode(encoding)), "town").categories == ["Bern", "Besançon €", "Wien", "Zürich"]
+
+
+def test_rare_characters_are_still_utf_8(train):
+    assert (
+        column(train(lines("town,y", ["Bern", "骋惩剿涪骋惩"] * 9)), "town").categories[1] == "骋惩剿涪骋惩"
+    )
 
 
 def test_a_long_file_is_read_like_a_short_one(train):

@@ -27,6 +27,7 @@ _NUMBER = {
     for decimal, group in [(".", ","), (",", r"\.")]
 }
 _TO_PLAIN = {".": str.maketrans("", "", "," + _GAPS), ",": str.maketrans(",", ".", "." + _GAPS)}
+_TO_ASCII = {0x2212: "-"} | {0xFF00 + at: chr(0x20 + at) for at in range(1, 0x1A)}  # minus; full-width forms
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?")
@@ -48,7 +49,7 @@ def text_of(label: object) -> str:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFC", " ".join(text.strip("\0").split()))
 
 
 def fold(label: object) -> str:
@@ -58,7 +59,7 @@ def fold(label: object) -> str:
 
 def read_number(text: str, decimal: str = ".") -> float | None:
     """A number as people write it, such as `-$1,234.50` or `12%`; None if it is not one."""
-    text = text.strip().replace("\u2212", "-")
+    text = text.strip().translate(_TO_ASCII)
     if len(text) > 400:
         return None
     if text[:1] == "(" and text[-1:] == ")":  # an accountant's negative

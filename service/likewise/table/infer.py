@@ -111,6 +111,13 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
     total = len(plain) + sum(rest.values())
     if _mostly(numbers, total, plain.n_unique() + len(written), len(rest) - len(written)):
         return as_number
+    other_mark = "," if context.decimal == "." else "."
+    foreign = [text for text in rest if cells.read_number(text, other_mark) is not None]
+    if len(foreign) > 12 and len(plain) + sum(rest[text] for text in foreign) >= 0.9 * total:
+        raise TableError(
+            f"{quote(column.name)} has numbers such as {quote(foreign[0])}, but the table's decimal mark is "
+            f"{quote(context.decimal)}. Give --decimal, or name the column with --categorical or --drop."
+        )
     order = context.date_order or date_order_shown(distinct.to_list() if len(plain) < total / 2 else [])
     dates = [text for text in rest if cells.read_date(text, order or "dmy") is not None]
     if _mostly(

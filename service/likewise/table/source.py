@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -13,16 +12,17 @@ from typing import Any, BinaryIO, TextIO
 import charset_normalizer
 import polars as pl
 
-from likewise.core.cells import read_number, text_of
+from likewise.core.cells import text_of
 from likewise.core.options import ReadOptions
-from likewise.errors import TableError, quote, suggest
+from likewise.errors import TableError
+from likewise.table.decimal import decimal_mark
 from likewise.table.delimited import delimited_frames
 from likewise.table.header import column_names, find_header, rows_to_frame
+from likewise.table.workbook import cell_text, sheet_cells
 
 _BLOCK = 1 << 22
 _ROWS_A_FRAME = 32_768
-_EITHER_MARK = r"^\D{0,2}[1-9]\d{0,2}[.,]\d{3}\D{0,2}$"
-_MARKED_NUMBER = r"^[^\d.,]{0,2}[\d' ]*[.,][\d.,]+([eE][+-]?\d+)?[^\d.,]{0,2}$"
+_BARE_NAN = re.compile(r'("(?:[^"\\]|\\.)*+")|NaN')
 
 
 class Source:
@@ -86,7 +86,7 @@ class Source:
             separator, frames = delimited_frames(stream, self.options.separator, self._block)
             settled = self.options.decimal is not None
             for frame in frames:
-                if not settled and (mark := _decimal_mark(frame, separator)):
+                if not settled and (mark := decimal_mark(frame, separator)):
                     self.decimal, settled = mark, True
                 self.progress = file.tell() / size
                 yield _without_blank_rows(frame)
@@ -115,37 +115,21 @@ class Source:
     def _line_blocks(self, file: BinaryIO) -> Iterator[bytes]:
         with self._text(file) as stream:
             while text := stream.read(self._block) + stream.readline():
+                if text.lstrip()[:1] not in ("{", ""):
+                    raise TableError("JSON Lines must have one {...} object on each line, and nothing else.")
+                if "NaN" in text:  # Python's json writes a missing number so
+                    text = _BARE_NAN.sub(lambda match: match[1] or "null", text)
                 if text.strip():
-                    yield text.encode()
+                    yield text.replace("\r", "\n").encode()
 
     def _workbook(self, file: BinaryIO) -> Iterator[pl.DataFrame]:
-        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-        self.typed = False
-        try:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
-            visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-            sheet = self.options.sheet
-            if sheet and sheet not in book.sheet_names:
-                raise TableError(
-                    f"The workbook has no sheet {quote(sheet)}.{suggest(sheet, book.sheet_names)}"
-                )
-            sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else visible)}
-            tables = [name for name, each in sheets.items() if each.height > 1 and each.width > 1]
-            if len(tables) > 1:
-                raise TableError(
-                    f"The workbook has the sheets {', '.join(map(quote, tables))}. Choose a --sheet."
-                )
-            cells = sheets[(tables or list(sheets))[0]].to_python() if sheets else []
-        except CalamineError as error:
-            raise TableError(f"Cannot read this file as an Excel workbook: {error}.") from None
-        rows = [
-            [cell.isoformat() if isinstance(cell, date) else text_of(cell) for cell in row] for row in cells
-        ]
+        self.typed, self.progress = False, 1.0
+        cells = sheet_cells(file, self.options.sheet)
+        texts = pl.Series([cell for row in cells for cell in row if isinstance(cell, str)], dtype=pl.String)
+        self.decimal = self.options.decimal or decimal_mark(texts.to_frame(), "\t") or "."
+        rows = [[cell_text(cell, self.decimal) for cell in row] for row in cells]
         position = find_header(rows[:200])
-        self.progress = 1.0
-        frame = rows_to_frame(rows[position + 1 :], column_names(rows[position]))
-        yield _without_blank_rows(frame)
+        yield _without_blank_rows(rows_to_frame(rows[position + 1 :], column_names(rows[position])))
 
 
 def _encoding(file: BinaryIO) -> str:
@@ -156,32 +140,11 @@ def _encoding(file: BinaryIO) -> str:
         sample = sample[: (sample.rfind(b"\n") + 1) & ~1] or sample
     file.seek(0)
     candidates = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100).best()
-    if best is None:
-        raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
-    return best.encoding
-
-
-def _decimal_mark(frame: pl.DataFrame, separator: str) -> str | None:
-    """The mark that the frame's numbers show to be the decimal one; None if they have no marks."""
-    cells = pl.concat(frame.head(2000).get_columns()).str.strip_chars()
-    if not cells.str.contains(_MARKED_NUMBER).any():
-        cells = pl.concat(frame.get_columns()).str.strip_chars()
-    marked = cells.filter(cells.str.contains(_MARKED_NUMBER))
-    either = marked.str.contains(_EITHER_MARK)
-    clear = marked.filter(~either).gather_every(max(1, len(marked) // 200))
-    readable = {mark: sum(read_number(cell, mark) is not None for cell in clear) for mark in ".,"}
-    if readable["."] != readable[","]:
-        return max(readable, key=readable.__getitem__)
-    unclear = marked.filter(either)
-    if separator == ";" or (separator != "," and unclear.str.contains(",").any()):
-        for cell in unclear.head(1):
-            mark = re.sub(r"[^.,]", "", cell)
-            raise TableError(
-                f"In {quote(cell)}, {quote(mark)} could mark decimals or thousands. "
-                "Say which mark is decimal with --decimal . or --decimal ,"
-            )
-    return "." if len(unclear) else None
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100)
+    # Bytes do not form UTF-8's longer characters by chance, however odd the text that they spell.
+    for match in sorted(matches, key=lambda each: not (each.encoding == "utf_8" and each.multi_byte_usage)):
+        return match.encoding
+    raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,33 @@
+"""Which of point and comma a table uses for decimals."""
+
+import re
+
+import polars as pl
+
+from likewise.core.cells import read_number
+from likewise.errors import TableError, quote
+
+_EITHER_MARK = r"^\D{0,2}[1-9]\d{0,2}[.,]\d{3}\D{0,2}$"
+_MARKED_NUMBER = r"^[^\d.,]{0,2}[\d'\u2019\s]*[.,][\d.,]+([eE][+-]?\d+)?[^\d.,]{0,2}$"
+
+
+def decimal_mark(frame: pl.DataFrame, separator: str) -> str | None:
+    """The mark that the frame's numbers show to be the decimal one; None if they have no marks."""
+    cells = pl.concat(frame.head(2000).get_columns()).str.strip_chars()
+    if not cells.str.contains(_MARKED_NUMBER).any():
+        cells = pl.concat(frame.get_columns()).str.strip_chars()
+    marked = cells.filter(cells.str.contains(_MARKED_NUMBER))
+    either = marked.str.contains(_EITHER_MARK)
+    clear = marked.filter(~either).gather_every(max(1, len(marked) // 200))
+    readable = {mark: sum(read_number(cell, mark) is not None for cell in clear) for mark in ".,"}
+    if readable["."] != readable[","]:
+        return max(readable, key=readable.__getitem__)
+    unclear = marked.filter(either)
+    if separator == ";" or (separator != "," and unclear.str.contains(",").any()):
+        for cell in unclear.head(1):
+            mark = re.sub(r"[^.,]", "", cell)
+            raise TableError(
+                f"In {quote(cell)}, {quote(mark)} could mark decimals or thousands. "
+                "Say which mark is decimal with --decimal . or --decimal ,"
+            )
+    return "." if len(unclear) else None
