@@ -151,7 +151,7 @@ def test_a_long_file_is_read_like_a_short_one(train):
         ("x,y\n1,a\n2,b", {"encoding": "no-such"}, "--encoding"),
         ("x,y\n1,a\n2,b", {"name": "fake.xlsx"}, "workbook"),
         ("x,y\n1,a\n2,b", {"name": "fake.parquet"}, "Cannot read"),
-        ("x,y\n1,a\n2,b", {"name": "fake.jsonl"}, "Cannot read"),
+        ("x,y\n1,a\n2,b", {"name": "fake.jsonl"}, "JSON Lines"),
     ],
 )
 def test_a_refusal_names_the_cause(train, text, options, message):

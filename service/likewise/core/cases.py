@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from numbers import Real
 from operator import call, itemgetter
 from typing import Any
@@ -84,12 +85,15 @@ def _date_parser(column: Column, order: DateOrder | None) -> Parser:
 
 def _category_parser(column: Column) -> Parser:
     exact = {cells.text_of(label): float(code) for code, label in enumerate(column.categories)}
-    folded = (
-        dict.fromkeys(cells.CATEGORY_MARKERS, math.nan)
-        | {cells.fold(label): code for label, code in exact.items()}
-        | dict.fromkeys(map(cells.fold, column.markers), math.nan)
-    )
     unseen = float(len(column.categories))
+
+    @cache  # most cells are spelt exactly, and never need this
+    def folded() -> dict[str, float]:
+        return (
+            dict.fromkeys(cells.CATEGORY_MARKERS, math.nan)
+            | {cells.fold(label): code for label, code in exact.items()}
+            | dict.fromkeys(map(cells.fold, column.markers), math.nan)
+        )
 
     def parse(cell: Any) -> float:
         if type(cell) is str and cell in exact:
@@ -100,7 +104,7 @@ def _category_parser(column: Column) -> Parser:
             cell = cell.item()
         if not isinstance(cell, str | int | float) or cell in (math.inf, -math.inf):
             raise _refusal(column, "text, a finite number or true/false", cell)
-        return folded.get(cells.fold(cell), unseen)
+        return folded().get(cells.fold(cell), unseen)
 
     return parse
 

@@ -13,9 +13,11 @@ _MARKED_NUMBER = r"^[^\d.,]{0,2}[\d'\u2019\s]*[.,][\d.,]+([eE][+-]?\d+)?[^\d.,]{
 
 def decimal_mark(frame: pl.DataFrame, separator: str) -> str | None:
     """The mark that the frame's numbers show to be the decimal one; None if they have no marks."""
-    cells = pl.concat(frame.head(2000).get_columns()).str.strip_chars()
-    if not cells.str.contains(_MARKED_NUMBER).any():
-        cells = pl.concat(frame.get_columns()).str.strip_chars()
+    cells = pl.concat(frame.get_columns())
+    if separator != ";" and not cells.str.contains(",", literal=True).any():
+        return "." if separator == "," or cells.str.contains(".", literal=True).any() else None
+    cells = cells.filter(cells.str.contains("[.,]"))
+    cells = cells.gather_every(len(cells) // 20_000 + 1).str.strip_chars()
     marked = cells.filter(cells.str.contains(_MARKED_NUMBER))
     either = marked.str.contains(_EITHER_MARK)
     clear = marked.filter(~either).gather_every(max(1, len(marked) // 200))

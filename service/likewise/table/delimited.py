@@ -12,7 +12,7 @@ from likewise.errors import TableError, quote
 from likewise.table.header import column_names, filled, find_header, rows_to_frame
 
 _SEPARATORS = ",;\t|"
-_HEAD_LINES = 200
+_HEAD_LINES = 60
 
 
 def delimited_frames(stream: TextIO, separator: str | None, block: int) -> tuple[str, Iterator[pl.DataFrame]]:

@@ -13,7 +13,7 @@ _MOST_TITLE_ROWS = 20
 
 
 def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from likewise.core.cells import text_of
@@ -128,7 +129,7 @@ class Source:
         texts = pl.Series([cell for row in cells for cell in row if isinstance(cell, str)], dtype=pl.String)
         self.decimal = self.options.decimal or decimal_mark(texts.to_frame(), "\t") or "."
         rows = [[cell_text(cell, self.decimal) for cell in row] for row in cells]
-        position = find_header(rows[:200])
+        position = find_header(rows[:60])
         yield _without_blank_rows(rows_to_frame(rows[position + 1 :], column_names(rows[position])))
 
 
@@ -148,9 +149,9 @@ def _encoding(file: BinaryIO) -> str:
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    blank = pl.Series([True]).new_from_index(0, frame.height)
+    blank = np.ones(frame.height, bool)
     for column in frame.get_columns():
-        blank &= column.str.strip_chars().fill_null("") == ""
+        blank &= ~(column.str.strip_chars().str.len_bytes().to_numpy() > 0)
         if not blank.any():
             return frame
     return frame.filter(~blank)
@@ -175,7 +176,9 @@ def _from_pandas(column: Any) -> pl.Series:
     array = column.to_numpy()
     if array.dtype.kind in "iufb":
         return pl.Series(array)
-    cells = column.astype(object).where(column.notna(), None).tolist()
-    if {type(cell) for cell in cells} - {type(None)} in ({bool}, {int}, {float}, {int, float}):
+    cells = column.to_numpy(dtype=object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    cells = cells.tolist()
+    if set(map(type, cells)) - {type(None)} in ({str}, {bool}, {int}, {float}, {int, float}):
         return pl.Series(cells, strict=False)
     return pl.Series([cell if cell is None else text_of(cell) for cell in cells], dtype=pl.String)

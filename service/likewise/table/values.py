@@ -17,6 +17,8 @@ from likewise.table.source import Source
 
 def as_text(series: pl.Series) -> pl.Series:
     """Any column as text, with whole numbers written without `.0`."""
+    if series.dtype == pl.String:
+        return series
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -28,11 +30,15 @@ def as_text(series: pl.Series) -> pl.Series:
 
 def plain_numbers(series: pl.Series, decimal: str) -> pl.Series:
     """The cells that need no interpreting, as Float64; null for all others."""
+    return _cast(series, decimal).fill_nan(None)
+
+
+def _cast(series: pl.Series, decimal: str) -> pl.Series:
     if not series.dtype.is_numeric():
         series = as_text(series)
         if decimal == ",":  # a point would mark thousands, so spoil such cells for the cast
             series = series.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
-    return series.cast(pl.Float64, strict=False).fill_nan(None)
+    return series.cast(pl.Float64, strict=False)
 
 
 def date_order_shown(texts: Sequence[str]) -> DateOrder | None:
@@ -48,7 +54,7 @@ def column_values(
 ) -> Floats:
     """One column of `values`. Each distinct cell that is not a plain number is read as a request's is."""
     if column.kind == "number":
-        values = plain_numbers(series, decimal).to_numpy().copy()
+        values = _cast(series, decimal).to_numpy(writable=True)
         pending = np.flatnonzero(~(np.abs(values) <= cells.LARGEST))
         if column.markers:
             values[np.isin(values, marker_numbers(column))] = math.nan
@@ -57,19 +63,18 @@ def column_values(
         series = series.gather(pending)
     else:
         values, pending = np.empty(len(series)), np.arange(len(series))
-    texts = as_text(series).fill_null("")
-    distinct = texts.unique(maintain_order=True)
+    texts = as_text(series).to_list()
     parse = parser_for(column, decimal=decimal, date_order=date_order)
-    parsed = []
-    for text in distinct.to_list():
+    parsed = dict.fromkeys(texts, math.nan)
+    for text in parsed:
         try:
             # "NaN" is how programs write a blank into a file, though a request may not send it.
-            parsed.append(parse(text.lower() if text == "NaN" and column.kind == "number" else text))
+            parsed[text] = parse(None if text == "NaN" and column.kind == "number" else text)
         except InputError as error:
             hint = f"{error} Correct the cell, or train with --na {quote(f'{column.name}={text}')}."
-            row = int(row_numbers[pending[texts.index_of(text) or 0]])
+            row = int(row_numbers[pending[texts.index(text)]])
             raise InputError(hint, *error.location).in_row(row - 1) from None
-    values[pending] = np.array(parsed)[texts.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    values[pending] = np.fromiter(map(parsed.__getitem__, texts), np.float64, len(texts))
     return values
 
 
