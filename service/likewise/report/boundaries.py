@@ -9,7 +9,7 @@ from likewise.core.space import Space
 from likewise.core.vote import class_weights_for, vote
 from likewise.report import wording
 from likewise.report.charts import Scale, Tick, area, borders
-from likewise.report.columns import Strengths
+from likewise.report.columns import Strengths, names_groups
 from likewise.report.subject import FEWEST_SHOWN, NotShown, Subject
 from likewise.search.arrays import Floats, Ints
 from likewise.search.index import Index
@@ -79,9 +79,7 @@ def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tupl
     columns = subject.dataset.columns
 
     def rank(at: int) -> tuple[bool, bool]:
-        column = columns[at]
-        flag = column.whole and (column.high or 0) - (column.low or 0) <= 1
-        return not strengths.shares[at] * strengths.links[at], column.kind == "category" or flag
+        return not strengths.shares[at] * strengths.links[at], names_groups(columns[at])
 
     sides = []
     for at in sorted(strengths.order.tolist(), key=rank):
@@ -95,14 +93,11 @@ def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tupl
 
 
 def _side(column: Column, known: Floats) -> Side | None:
-    if column.kind == "category":
-        counts = np.bincount(known.astype(np.int64))
+    if names_groups(column):
+        codes, counts = np.unique(known, return_counts=True)
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        codes = np.sort(common[counts[common] >= FEWEST_SHOWN]).astype(np.float64)
-        ticks = [
-            Tick((at + 0.5) * 100 / len(codes), wording.label(column.categories[int(code)], 24))
-            for at, code in enumerate(codes)
-        ]
+        codes = codes[np.sort(common[counts[common] >= FEWEST_SHOWN])]
+        ticks = [Tick((at + 0.5) * 100 / len(codes), wording.cell(code, column)) for at, code in enumerate(codes)]
         return Side(column, codes, ticks) if len(codes) > 1 else None
     ends = np.quantile(known, [0.01, 0.99])
     if ends[0] == ends[1]:

@@ -67,6 +67,12 @@ def column_profiles(subject: Subject, strengths: Strengths) -> Profiles:
     return Profiles(listed, len(rest), float(rest.sum()), int((strengths.shares == 0).sum()), len(sample))
 
 
+def names_groups(column: Column) -> bool:
+    """Categories are often written as a few small numbers, such as 0 and 1."""
+    few = column.kind == "number" and column.whole and (column.high or 0) - (column.low or 0) <= 2
+    return column.kind == "category" or few
+
+
 def _with_categories(profile: Profile, known: Floats, rows: int) -> Profile:
     counts = np.bincount(known.astype(np.int64))
     top = [at for at in np.argsort(-counts, kind="stable")[:_TOP_CATEGORIES] if counts[at] >= FEWEST_SHOWN]

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from likewise.core.manifest import Column, Label
 from likewise.report import wording
-from likewise.report.columns import Strengths
+from likewise.report.columns import Strengths, names_groups
 from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, Subject
 from likewise.search.arrays import Bools, Floats, Ints
 
@@ -19,16 +19,14 @@ _TRAITS = 3
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 12
 _CLEARLY = 3  # standard errors; many groups are compared, so two would raise false alarms
+_MARKEDLY = 1.1  # times the overall error
 
 
 class Result(NamedTuple):
     rows: int
     score: float  # the share right, or the mean error
     excess: float  # standard errors by which it does worse than the other rows
-
-    @property
-    def weak(self) -> bool:
-        return self.excess > _CLEARLY
+    weak: bool  # worse by more than chance, and by enough to matter
 
 
 class Trait(NamedTuple):
@@ -101,7 +99,7 @@ def find_clusters(subject: Subject, strengths: Strengths) -> Clusters:
 
 def break_down(subject: Subject) -> Breakdowns:
     held, dataset = subject.held_out, subject.dataset
-    grouping = [at for at, column in enumerate(dataset.columns) if _names_groups(column)]
+    grouping = [at for at, column in enumerate(dataset.columns) if names_groups(column)]
     if not grouping:
         raise NotShown("the model uses no category columns")
     truth, answers = dataset.targets[held.positions], held.outcomes
@@ -136,14 +134,8 @@ def break_down(subject: Subject) -> Breakdowns:
             breakdowns.append(Breakdown(column.name, groups, unlisted))
     if not breakdowns:
         raise NotShown(f"no category column has two groups of {FEWEST_DESCRIBED} tested rows")
-    breakdowns.sort(key=lambda each: -max(group.result.excess for group in each.groups))
+    breakdowns.sort(key=lambda each: (not each.unequal, -max(group.result.excess for group in each.groups)))
     return Breakdowns(breakdowns[:_MOST_COLUMNS], len(breakdowns[_MOST_COLUMNS:]), watched)
-
-
-def _names_groups(column: Column) -> bool:
-    """Categories are often written as a few small numbers, such as 0 and 1."""
-    few = column.kind == "number" and column.whole and (column.high or 0) - (column.low or 0) <= 2
-    return column.kind == "category" or few
 
 
 def _results(subject: Subject, members: Ints, losses: Floats) -> list[Result]:
@@ -152,10 +144,11 @@ def _results(subject: Subject, members: Ints, losses: Floats) -> list[Result]:
     # The standard error of a group's mean, were its rows drawn at random from all rows.
     errors = losses.std() * np.sqrt((1 - sizes / len(losses)) / sizes.clip(min=1))
     excess = (means - losses.mean()) / np.where(errors > 0, errors, np.inf)
-    if subject.classes:
-        excess[means * sizes < 2.5] = excess[means * sizes < 2.5].clip(max=_CLEARLY)  # a mistake or two
-    scores = 1 - means if subject.classes else means
-    return [Result(*each) for each in zip(sizes.tolist(), scores.tolist(), excess.tolist(), strict=True)]
+    weak = (excess > _CLEARLY) & (means > _MARKEDLY * losses.mean())
+    if subject.classes:  # where mistakes are rare, one or two would otherwise stand out
+        weak &= means * sizes > 2.5
+    fields = (sizes, 1 - means if subject.classes else means, excess, weak)
+    return [Result(*each) for each in zip(*(field.tolist() for field in fields), strict=True)]
 
 
 def _mix(subject: Subject, targets: Floats) -> list[tuple[Label, float]]:

@@ -62,8 +62,6 @@ def _template() -> Template:
         loader=PackageLoader("likewise.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     spellings = (wording.label, wording.number, wording.percent, wording.score, wording.counted, wording.cell)
     environment.filters |= {spell.__name__: spell for spell in spellings}

@@ -14,7 +14,7 @@ from likewise.table.dataset import Dataset
 from likewise.training.crossval import Neighbours, search_fold
 from likewise.training.folds import Fold
 from likewise.training.plain import MOST_ONE_HOT
-from likewise.training.scores import NUMBER_MEASURES, measure_of
+from likewise.training.scores import NUMBER_MEASURES
 from likewise.training.study import HeldOut, Study
 
 FEWEST_SHOWN = 5  # a figure for fewer rows than this would come close to quoting them
@@ -79,9 +79,6 @@ class Subject:
         if self.rows < fewest:
             raise NotShown(f"it takes at least {fewest} rows, and the table has {self.rows}")
 
-    def score(self, positions: Ints, outcomes: Floats, shares: Floats) -> float:
-        return measure_of(self.measure, self.dataset.targets[positions], outcomes, shares)
-
     def search(self, fold: Fold, space: Space, metric: Metric, k: int) -> Neighbours:
         return search_fold(self.dataset, fold, space, metric, k, balanced=bool(self.settings.class_weight))
 
@@ -90,6 +87,10 @@ class Subject:
         if count <= most:
             return np.arange(count)
         return np.sort(np.random.default_rng(self.seed).choice(count, most, replace=False))
+
+    def parts(self, count: int, most: int) -> list[Ints]:
+        """range(count), dealt at random into at most `most` parts."""
+        return np.array_split(np.random.default_rng(self.seed).permutation(count), min(most, count))
 
     def sample(self, most: int, *, cells: int = 4_000_000) -> Ints:
         """Positions of at most `most` rows; fewer where the table is wide."""
