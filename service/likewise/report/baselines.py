@@ -17,7 +17,7 @@ from likewise.training.scores import measure_of, summarise
 Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
 # Work is estimated, never timed, so that the report is the same on every machine. A unit is about a second.
-_WORK_FOR_ONE_FOLD = 5.5
+_WORK_FOR_ONE_FOLD = 6.0
 _WORK_FOR_ALL_FOLDS = 1.2
 _MOST_LEARNT = 50_000
 _FEWEST_LEARNT = 1000
@@ -56,7 +56,9 @@ def compare_baselines(subject: Subject) -> Baselines:
         entries.append(Entry(name, scores.value, scores.error))
         answers[name] = outcomes, shares
     own, best = entries[0], max(entries, key=lambda entry: subject.sign * entry.score)
-    clear = abs(best.score - own.score) > 2 * _gap_error(subject, truth, answers[own.name], answers[best.name])
+    clear = abs(best.score - own.score) > 2 * _gap_error(
+        subject, truth, answers[own.name], answers[best.name]
+    )
     learnt = min(len(split.learn) for split in splits)
     sampled = not all(split.whole for split in splits)
     return Baselines(entries, best if clear else None, boosted, learnt, len(truth), sampled)
@@ -70,7 +72,10 @@ def _gap_error(subject: Subject, truth: Floats, first: Answers, second: Answers)
     gaps = []
     for part in subject.parts(len(truth), 20) if len(truth) > 1 else []:
         rest = np.delete(np.arange(len(truth)), part)
-        one, other = (measure_of(subject.measure, truth[rest], *(each[rest] for each in both)) for both in (first, second))
+        one, other = (
+            measure_of(subject.measure, truth[rest], *(each[rest] for each in both))
+            for both in (first, second)
+        )
         gaps.append(one - other)
     return float(np.std(gaps) * np.sqrt(len(gaps) - 1)) if gaps else np.inf
 
@@ -87,7 +92,7 @@ def _affordable_splits(subject: Subject) -> tuple[list[Split], bool]:
 
     def boosting_work(rows: int) -> float:
         leaves = min(31, 1 + rows / 25)
-        return trees * (leaves * (2e-5 + 5e-7 * len(columns)) + 4.5e-9 * rows * len(columns))
+        return trees * (leaves * (1.2e-5 + 1.3e-6 * len(columns)) + 4.5e-9 * rows * len(columns))
 
     fewer = rows
     while boosting_work(fewer) > _WORK_FOR_ONE_FOLD and fewer > _FEWEST_LEARNT:

@@ -48,7 +48,7 @@ def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
     dataset, settings = subject.dataset, subject.settings
     learn = subject.sample(5000)
     (first, across), (second, up) = _two_sides(subject, strengths, learn)
-    values = np.ascontiguousarray(dataset.values[np.ix_(learn, [first, second])])
+    values = np.ascontiguousarray(dataset.values[learn[:, None], [first, second]])
     grid = np.column_stack([each.ravel() for each in np.meshgrid(across.cells, up.cells)])
     k = min(settings.k, len(learn))
     roles = {1: "small", min(max(51, 4 * k), 301, len(learn) // 2): "large"}
@@ -97,7 +97,9 @@ def _side(column: Column, known: Floats) -> Side | None:
         codes, counts = np.unique(known, return_counts=True)
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
         codes = codes[np.sort(common[counts[common] >= FEWEST_SHOWN])]
-        ticks = [Tick((at + 0.5) * 100 / len(codes), wording.cell(code, column)) for at, code in enumerate(codes)]
+        ticks = [
+            Tick((at + 0.5) * 100 / len(codes), wording.cell(code, column)) for at, code in enumerate(codes)
+        ]
         return Side(column, codes, ticks) if len(codes) > 1 else None
     ends = np.quantile(known, [0.01, 0.99])
     if ends[0] == ends[1]:

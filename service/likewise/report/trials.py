@@ -86,7 +86,9 @@ def try_settings(subject: Subject) -> Trials:
     )
 
 
-def _search(subject: Subject, splits: list[Split], spaces: list[Space], metric: Metric, k: int) -> list[Neighbours]:
+def _search(
+    subject: Subject, splits: list[Split], spaces: list[Space], metric: Metric, k: int
+) -> list[Neighbours]:
     return [
         subject.search((split.learn, split.test), space, metric, k)
         for split, space in zip(splits, spaces, strict=True)
