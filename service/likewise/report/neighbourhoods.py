@@ -17,6 +17,7 @@ JURY = 10  # neighbours that judge a row's label, whatever k is
 BLURRED_BEYOND = 0.6  # columns of pure noise pass this at about 80, for 1,000 rows
 _FAR_OFF = 5  # times the usual disagreement with the neighbours
 _MOST_LISTED = 40
+_WORK = 20_000_000_000  # pairs of rows times coordinates
 
 
 class Neighbourhoods(NamedTuple):
@@ -35,7 +36,7 @@ class Copies(NamedTuple):
 def examine_neighbourhoods(subject: Subject) -> Neighbourhoods:
     subject.need_rows()
     engine = subject.engine
-    sample = subject.sample(min(25_000, max(500, 6_000_000_000 // (subject.rows * engine.space.width))))
+    sample = subject.sample(min(50_000, max(500, _WORK // (subject.rows * engine.space.width))))
     points = engine.space.transform(engine.values[sample])
     distances, positions = leave_out(*engine.index.query(points, JURY + 1), sample)
     ratios = _ratios(subject, points, distances)
