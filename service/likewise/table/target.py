@@ -26,10 +26,10 @@ def read_target(
     if task == "regression" or _holds_numbers(series, source, markers, task):
         numbers = _numbers(series, rows, source.decimal, markers)
         distinct = np.unique(numbers[~np.isnan(numbers)])
-        whole = not (distinct % 1).any()
+        whole = not ((distinct % 1).any() or (np.abs(distinct) > 2**53).any())
         if task == "regression" or (task is None and not (whole and len(distinct) <= MOST_WHOLE_CLASSES)):
             return Target(name=series.name, task="regression"), numbers
-        classes: list[Label] = [int(value) if whole else float(value) for value in distinct]
+        classes: list[Label] = [int(x) if whole else float(x) for x in distinct]
         targets = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
     else:
         blanks = {"", *map(cells.fold, markers)}
