@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from likewise.errors import OptionError
@@ -15,6 +16,13 @@ def _split(value: Any) -> list[str]:
     return [name.strip() for part in parts for name in part.split(",") if name.strip()]
 
 
+def _unless_service_link(value: Any) -> Any:
+    """Kubernetes sets LIKEWISE_PORT=tcp://... in every pod beside a Service named likewise."""
+    if isinstance(value, str) and value.startswith("tcp://"):
+        raise PydanticUseDefault
+    return value
+
+
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -22,7 +30,7 @@ class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LIKEWISE_", populate_by_name=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_unless_service_link)] = 8000
     workers: int = Field(1, ge=1)
     no_auth: bool = False
     allowed_host: Names = Field(
