@@ -31,13 +31,11 @@ _split_batch = msgspec.json.Decoder(_Batch).decode
 
 
 async def predict(call: Call, live: Live) -> Reply:
-    neighbors = call.neighbors()
-    if call.restricted and neighbors != 0:
-        raise needs_full_key("neighbours (ask for /predict?neighbors=0)")
+    neighbors = neighbors_allowed(call)
     body = await call.body()
     document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
     version = live.version
-    values = _case(version, document)
+    values = read_case(version, document)
     if version.quick_cases:
         return Reply(version.answer(values, neighbors))
     return Reply(await live.off_loop(version.answer, values, neighbors))
@@ -67,7 +65,7 @@ async def explain(call: Call, live: Live) -> Reply:
     body = await call.body()
     document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
     version = live.version
-    values = _case(version, document)
+    values = read_case(version, document)
     audience, fixed = _explain_options(document)
     if call.restricted and audience != "person":
         raise needs_full_key("explanations for the analyst")
@@ -91,7 +89,14 @@ async def explain(call: Call, live: Live) -> Reply:
         raise Refusal.of(error) from None
 
 
-def _case(version: Version, document: Any) -> Floats:
+def neighbors_allowed(call: Call) -> int | None:
+    neighbors = call.neighbors()
+    if call.restricted and neighbors != 0:
+        raise needs_full_key("neighbours (ask for /predict?neighbors=0)")
+    return neighbors
+
+
+def read_case(version: Version, document: Any) -> Floats:
     try:
         return version.engine.cases.one(member(document, "features", _CASE))
     except InputError as error:

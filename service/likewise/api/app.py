@@ -30,11 +30,12 @@ def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
     """The service for a model. `settings` are named as in ServiceSettings, and override LIKEWISE_*."""
     checked = ServiceSettings.checked(**settings)
     live = Live(path if isinstance(path, Model) else Path(path), checked)
+    gate = Gate(live, checked)
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Gate]]:
         following = asyncio.create_task(live.follow())
-        yield
+        yield {"gate": gate}  # for api/shortcut.py
         following.cancel()
 
     app = FastAPI(
@@ -58,7 +59,7 @@ def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
     add_v2(app, live)
     add_docs(app)
     add_page(app, lambda: live.version.model)
-    app.add_middleware(Gate, live=live, settings=checked)
+    app.add_middleware(gate.in_front_of)
     if checked.cors_origin:
         app.add_middleware(
             CORSMiddleware,

@@ -64,15 +64,16 @@ class Slots:
 
 
 class Call:
-    __slots__ = ("_holds_slot", "_receive", "_slots", "headers", "path", "restricted", "scope", "settings")
+    __slots__ = ("_holds_slot", "_slots", "headers", "path", "receive", "restricted", "scope", "settings")
+    receive: Receive  # set where the body is still to be read
 
-    def __init__(self, scope: Scope, receive: Receive, settings: ServiceSettings, slots: Slots) -> None:
+    def __init__(self, scope: Scope, settings: ServiceSettings, slots: Slots) -> None:
         self.scope = scope
         self.path: str = scope["path"].removeprefix(scope.get("root_path", "")) or "/"
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.settings = settings
         self.restricted = False
-        self._receive, self._slots, self._holds_slot = receive, slots, False
+        self._slots, self._holds_slot = slots, False
 
     def query(self) -> dict[str, str]:
         text = self.scope["query_string"]
@@ -80,7 +81,7 @@ class Call:
 
     def neighbors(self) -> int | None:
         """How many neighbours to list; None for all."""
-        text = self.query().get("neighbors")
+        text = self.query().get("neighbors") if self.scope["query_string"] else None
         if text is not None and not (text.isascii() and text.isdigit() and len(text) < 100):
             message = f"neighbors must be a whole number, 0 or more, not {quote(text)}."
             raise Refusal(422, message, "query", "neighbors", kind="int_parsing")
@@ -91,7 +92,7 @@ class Call:
         async with asyncio.timeout(self.settings.body_timeout):
             parts, size = [], 0
             while True:
-                message = await self._receive()
+                message = await self.receive()
                 if message["type"] == "http.disconnect":
                     raise Refusal(400, "The connection closed before the body was complete.")
                 parts.append(message.get("body", b""))

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from likewise.api import answering, v2
 from likewise.api.access import Access
-from likewise.api.exchange import Call, Refusal, Reply, Slots
+from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, Slots, parse_json
 from likewise.api.live import Live
 from likewise.api.logs import failure, fields, log
 from likewise.api.settings import ServiceSettings
@@ -33,20 +33,26 @@ _PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosni
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, live: Live, settings: ServiceSettings) -> None:
-        self._app, self._live, self._settings = app, live, settings
+    _app: ASGIApp
+
+    def __init__(self, live: Live, settings: ServiceSettings) -> None:
+        self._live, self._settings = live, settings
         self._access = Access(settings)
         self._slots = Slots(settings.max_large_requests)
         self._request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count(1))
+        self._largest_at_once = min(SMALL_BODY, settings.max_body_bytes)
+
+    def in_front_of(self, app: ASGIApp) -> "Gate":
+        self._app = app
+        return self
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = perf_counter()
-        call = Call(scope, receive, self._settings, self._slots)
-        request_id = call.headers.get(b"x-request-id")
-        if request_id is None or not _REQUEST_ID.fullmatch(request_id):
-            request_id = next(self._request_ids)
+        call = Call(scope, self._settings, self._slots)
+        call.receive = receive
+        request_id = self._request_id(call)
         route = (
             call.path if call.path in _DIRECT else v2.INFER if v2.INFER_PATH.fullmatch(call.path) else None
         )
@@ -60,14 +66,36 @@ class Gate:
                 route = getattr(scope.get("route"), "path", None)
         finally:
             call.release()
-            seconds = perf_counter() - started
-            self._live.metrics.count_request(route or "other", status, seconds)
-            if self._settings.access_log:
-                entry = {"method": scope["method"], "route": route or "other", "status": status}
-                log.info(
-                    "Request",
-                    extra=fields(**entry, seconds=round(seconds, 6), request_id=request_id.decode()),
-                )
+            self._record(call, route or "other", status, started, request_id)
+
+    def predict_at_once(self, scope: Scope, body: bytes) -> tuple[bytes, bytes] | None:
+        """The request id and answer of a quick, sound `/predict`; None to have it take the long way."""
+        started = perf_counter()
+        call, version = Call(scope, self._settings, self._slots), self._live.version
+        if len(body) > self._largest_at_once or b"origin" in call.headers or not version.quick_cases:
+            return None
+        try:
+            self._access.admit(call)
+            neighbors = answering.neighbors_allowed(call)
+            answer = version.answer(answering.read_case(version, parse_json(body)), neighbors)
+        except Exception:  # the long way meets it again, and replies to it
+            return None
+        request_id = self._request_id(call)
+        self._record(call, "/predict", 200, started, request_id)
+        return request_id, answer
+
+    def _request_id(self, call: Call) -> bytes:
+        given = call.headers.get(b"x-request-id")
+        return given if given and _REQUEST_ID.fullmatch(given) else next(self._request_ids)
+
+    def _record(self, call: Call, route: str, status: int, started: float, request_id: bytes) -> None:
+        seconds = perf_counter() - started
+        self._live.metrics.count_request(route, status, seconds)
+        if self._settings.access_log:
+            entry = {"method": call.scope["method"], "route": route, "status": status}
+            log.info(
+                "Request", extra=fields(**entry, seconds=round(seconds, 6), request_id=request_id.decode())
+            )
 
     async def _reply(self, call: Call, route: str | None, request_id: bytes) -> Reply | None:
         """None if FastAPI is to answer."""

@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from likewise.api.logs import LOG_CONFIG
 from likewise.api.settings import ServiceSettings
+from likewise.api.shortcut import ShortcutProtocol
 from likewise.core import folder
 from likewise.errors import OptionError
 
@@ -67,6 +68,7 @@ def _config(app: Any, settings: ServiceSettings, **options: Any) -> uvicorn.Conf
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=ShortcutProtocol,
         ws="none",
         timeout_keep_alive=75,  # longer than load balancers keep an idle connection
         timeout_lame_duck=settings.drain_seconds,

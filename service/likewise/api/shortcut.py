@@ -1,0 +1,91 @@
+"""uvicorn's HTTP protocol, with a shortcut for the commonest request.
+
+An ASGI request costs uvicorn a task, a timer and two writes, which is more than a prediction
+costs. So a plain `POST /predict` that arrives in one piece is answered as soon as it is parsed.
+Everything else, every refusal included, takes uvicorn's own way through the app.
+"""
+
+import asyncio
+from email.utils import formatdate
+from functools import lru_cache
+from time import monotonic, time
+from typing import Any, cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_REPLY = (
+    b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
+    b"x-request-id: %b\r\ndate: %b\r\n\r\n%b"
+)
+
+
+@lru_cache(1)
+def _date(second: int) -> bytes:
+    return formatdate(second, usegmt=True).encode()
+
+
+class ShortcutProtocol(HttpToolsProtocol):
+    _held: bytes | None = None  # the body so far of a request that uvicorn has not been told of
+    _answered = False
+    _timer_set_at = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._set_idle_timer()
+
+    def data_received(self, data: bytes) -> None:
+        # The idle timer runs on until a request is under way, so it also ends endless headers.
+        timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
+        self._answered = False
+        super().data_received(data)
+        self._hand_over()
+        self.timeout_keep_alive_task = timer
+        if self.cycle and not self.cycle.response_complete:
+            self._unset_keepalive_if_required()
+        elif self._answered and monotonic() > self._timer_set_at + 1:
+            self._set_idle_timer()
+
+    def on_headers_complete(self) -> None:
+        if (
+            self.url.partition(b"?")[0] == b"/predict"
+            and (self.cycle is None or self.cycle.response_complete)
+            and self.parser.get_method() == b"POST"
+            and self.parser.get_http_version() == "1.1"
+            and self.parser.should_keep_alive()
+            and not (self.flow.write_paused or self.server_state.lame_duck or self.parser.should_upgrade())
+        ):
+            self._held = b""
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._held is None:
+            super().on_body(body)
+        else:
+            self._held += body
+
+    def on_message_complete(self) -> None:
+        if self._held is not None:
+            scope = cast(dict[str, Any], self.scope)
+            scope["method"], scope["path"], scope["query_string"] = "POST", "/predict", self.url[9:]
+            if reply := self.app_state["gate"].predict_at_once(scope, self._held):
+                request_id, answer = reply
+                self.transport.write(_REPLY % (len(answer), request_id, _date(int(time())), answer))
+                self._held, self._answered = None, True
+                return
+            self._hand_over()
+        super().on_message_complete()
+
+    def _hand_over(self) -> None:
+        if self._held is not None and not self.transport.is_closing():
+            body, self._held = self._held, None
+            super().on_headers_complete()
+            if body:
+                super().on_body(body)
+
+    def _set_idle_timer(self) -> None:
+        self._unset_keepalive_if_required()
+        self._timer_set_at = monotonic()
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
