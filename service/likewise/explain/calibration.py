@@ -1,0 +1,110 @@
+"""Conformal sets and intervals: which outcomes a vote leaves plausible."""
+
+import math
+from bisect import bisect_right
+
+import numpy as np
+
+from likewise.core.engine import Engine, leave_out
+from likewise.core.manifest import Record
+from likewise.core.vote import Vote, vote
+from likewise.explain.profile import spaced
+from likewise.search.arrays import Bools, Floats, Ints
+
+Answered = tuple[Ints, Floats, Floats]  # positions of stored rows, with their held-out outcomes and shares
+
+MISS = 0.1
+_ALWAYS_PLAUSIBLE = 0.8  # a share that no class's floor may exceed
+_ROWS_LEFT_OUT = 2000
+_ROWS_A_BAND = 400
+_MOST_BANDS = 5
+_ENOUGH_OF_A_CLASS = 30
+
+
+class Calibration(Record):
+    floors: list[float] = []  # the least share of the vote at which each class is plausible
+    wide_floors: list[float] = []  # for a class without a vote, the least share of the wide circle
+    bands: list[float] = []  # regression: the answers at which the margin changes
+    margins: list[float] = []
+    usual_error: float = 0.0
+
+    def classes(self, shares: Floats, wide_shares: Floats) -> Bools:
+        """Which classes are plausible; all three arrays are (cases, classes)."""
+        by_vote = shares >= np.array(self.floors) - 1e-12
+        return np.asarray(by_vote & ((shares > 0) | (wide_shares >= np.array(self.wide_floors))))
+
+    def interval(self, outcome: float) -> tuple[float, float]:
+        margin = self.margins[bisect_right(self.bands, outcome)]
+        return outcome - margin, outcome + margin
+
+
+def wide_circle(engine: Engine) -> int:
+    """How many rows a case is compared with beyond its voters."""
+    rows = len(engine.values)
+    return min(max(min(max(4 * engine.k, 200), rows // 4), engine.k, 20), rows)
+
+
+def wide_shares(engine: Engine, positions: Ints) -> Floats:
+    """Each class's share of these rows, the nearer counting for more so that few cases are level."""
+    ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(engine.k), positions.shape).copy()
+    even = np.ones(len(engine.manifest.target.classes))
+    return vote(ranks, positions, positions.shape[1], engine.targets, even, True).shares
+
+
+def left_out(engine: Engine, rows: Ints) -> tuple[Vote, Floats]:
+    """The vote and the wide shares for stored rows, each answered as if it were not there."""
+    reach = min(wide_circle(engine) + 1, len(engine.values))
+    distances, positions = engine.index.query(engine.space.transform(engine.values[rows]), reach)
+    if reach > engine.k:  # else every row votes on every case, and none can be spared
+        distances, positions = leave_out(distances, positions, rows)
+    return engine.vote(distances, positions), wide_shares(engine, positions)
+
+
+def calibrate(engine: Engine, answered: Answered | None) -> Calibration:
+    if answered is None:
+        rows = spaced(len(engine.values), _ROWS_LEFT_OUT)
+        result, _ = left_out(engine, rows)
+        answered = rows, result.outcomes, result.shares
+    positions, outcomes, shares = answered
+    truth = engine.targets[positions]
+    if not engine.manifest.target.classes:
+        return _intervals(outcomes, np.abs(truth - outcomes))
+    floors = [_floors(engine, label, shares[truth == label, label]) for label in range(shares.shape[1])]
+    return Calibration(floors=[floor for floor, _ in floors], wide_floors=[wide for _, wide in floors])
+
+
+def _misses_allowed(rows: int) -> int:
+    """How many of `rows` scores may fall below a floor that a new case clears 1 - MISS of the time."""
+    return max(math.floor(MISS * (rows + 1)) - 1, 0)
+
+
+def _floors(engine: Engine, label: int, shares: Floats) -> tuple[float, float]:
+    members = np.flatnonzero(engine.targets == label)
+    if not len(members):
+        return _ALWAYS_PLAUSIBLE, 0.0
+    members = members[spaced(len(members), _ROWS_LEFT_OUT)]
+    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2):  # the held-out sample all but missed it
+        shares = left_out(engine, members)[0].shares[:, label]
+    allowed = _misses_allowed(len(shares))
+    floor = float(np.sort(shares)[allowed])
+    if floor > 0:
+        return min(floor, _ALWAYS_PLAUSIBLE), 0.0
+    # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The wide
+    # circle ranks those cases, and as many of them are given up as the held-out answers allow.
+    result, wide = left_out(engine, members)
+    voteless = np.sort(wide[result.shares[:, label] == 0, label])
+    spare = allowed / np.count_nonzero(shares == 0)
+    return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else 0.0
+
+
+def _intervals(outcomes: Floats, errors: Floats) -> Calibration:
+    """Errors often grow with the answer, so each band of answers has its own margin."""
+    count = min(len(errors) // _ROWS_A_BAND, _MOST_BANDS)
+    bands = np.unique(np.sort(outcomes)[[len(errors) * band // count for band in range(1, count)]])
+    which = np.searchsorted(bands, outcomes, side="right")
+    margins = []
+    for band in range(len(bands) + 1):
+        own = errors[which == band]
+        own = np.sort(own if len(own) >= _ROWS_A_BAND // 4 else errors)
+        margins.append(float(own[-1 - _misses_allowed(len(own))]))
+    return Calibration(bands=bands.tolist(), margins=margins, usual_error=float(np.median(errors)))

@@ -1,0 +1,228 @@
+"""One case, explained: the decision, the reasons for it, what would change it, and how sure it is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+import numpy as np
+import orjson
+
+from likewise.core.answers import AnswerWriter
+from likewise.core.cells import shown_value, text_of
+from likewise.core.engine import Decisions, Engine
+from likewise.core.manifest import Column
+from likewise.core.options import as_list
+from likewise.core.vote import Vote
+from likewise.errors import InputError, quote, suggest
+from likewise.explain.calibration import wide_circle, wide_shares
+from likewise.explain.changes import ChangeSearch
+from likewise.explain.gaps import Gaps
+from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
+from likewise.explain.schema import Audience
+from likewise.explain.trials import Effect, Trials
+from likewise.explain.wording import TIE, UNUSUAL, Wording
+from likewise.search.arrays import Floats, Ints
+
+_MOST_REASONS = 4
+_MATTERS = 0.1  # a swing in the outcome's share
+
+
+class Explainer:
+    """Holds nothing of a request, so threads may share one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        stored = engine.manifest.guide or make_guide(engine, None, changeable=[], labels=None)[0]
+        self._guide = guide = Guide.model_validate(stored)
+        self._gaps = Gaps(engine)
+        self._writer = AnswerWriter(engine)
+        self._columns = engine.manifest.columns
+        self._classes = engine.manifest.target.classes
+        self._notable = max(guide.calibration.usual_error, guide.target_scale.spread / 20)
+
+    def explain(
+        self,
+        values: Floats,
+        *,
+        audience: Audience = "person",
+        fixed: Sequence[str] = (),
+        features: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
+        if audience not in get_args(Audience):
+            raise InputError(f"audience must be 'person' or 'analyst', not {quote(audience)}.", "audience")
+        engine, guide, private = self._engine, self._guide, audience == "person"
+        fixed = self._checked(fixed)
+        words = Wording(engine, guide, private=private)
+        point = engine.space.transform(values)
+        distances, positions = engine.index.query(point, wide_circle(engine), threads=1)
+        result = engine.vote(distances, positions)
+        outcome = float(result.outcomes[0])
+        trials = Trials(engine, values, result, self._notable)
+        given = {
+            column.name: _echo(column, value, features)
+            for column, value in zip(self._columns, trials.case, strict=True)
+        }
+
+        contrast = self._gaps.contrast(point, outcome, positions[0, : engine.k])
+        ranked = sorted(guide.live, key=lambda at: -contrast[at])
+        effects = trials.effects({at: guide.profiles[at] for at in ranked[:MOST_COLUMNS]})
+        reasons = []
+        for at, effect in self._leading(effects, contrast, private=private):
+            name, value = self._columns[at].name, trials.case[at]
+            text = words.reason(at, value, effect, outcome, engine.values[positions[0], at])
+            own = None if math.isnan(value) else shown_value(self._columns[at], value)
+            own = given[name] if own is None and not math.isnan(value) else own
+            reasons.append({"column": name, "value": own, "effect": effect, "text": text})
+
+        free = {*(guide.changeable if private else engine.cases.names)}.difference(fixed)
+        movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
+        changes = self._changes(trials, movable, words, private=private)
+        plausible, doubts = self._plausible(result, positions, words)
+        causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
+        gaps = {at: self._matters(at, effects) for at in self._unknown(trials.case)}
+
+        answer: dict[str, Any] = {"prediction": self._prediction(outcome, words)}
+        if self._classes:
+            shares = _rounded_shares(result) if private else result.shares[0].tolist()
+            answer["votes"] = dict(zip(map(text_of, self._classes), shares, strict=True))
+            answer["tie"] = bool(result.ties[0])
+        answer |= {
+            "unusual": trials.own.unusual,
+            "summary": words.summary(result, positions[0]),
+            "reasons": reasons,
+            "changes": changes,
+            "changes_note": words.changes_note(searched=bool(free), found=bool(changes)),
+            "plausible": plausible,
+            "review": bool(causes) or any(gaps.values()),
+            "warnings": causes + [words.gap_warning(at, trials.case[at], matters=gaps[at]) for at in gaps],
+        }
+        if not private:
+            answer |= self._evidence(values, point, Decisions(distances, positions, result))
+        return answer | {
+            "model": {"name": engine.manifest.name, "version": engine.manifest.version},
+            "features": given,
+            "audience": audience,
+            "fixed": fixed,
+            "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+
+    def _checked(self, fixed: Sequence[str]) -> list[str]:
+        manifest, names = self._engine.manifest, self._engine.cases.names
+        known = {*names, *manifest.left_out}
+        for name in as_list(fixed):
+            if not isinstance(name, str) or name not in known:
+                hint = suggest(str(name), names)
+                raise InputError(
+                    f"fixed names {quote(name)}, which is not a column of this model.{hint}", "fixed"
+                )
+        return list(dict.fromkeys(as_list(fixed)))
+
+    def _prediction(self, outcome: float, words: Wording) -> Any:
+        return self._classes[int(outcome)] if self._classes else words.figure(outcome)
+
+    def _leading(
+        self, effects: dict[int, Effect], contrast: Floats, *, private: bool
+    ) -> list[tuple[int, float]]:
+        """The columns that did most for the outcome, with their effects as the audience gets them."""
+        sizes = {at: effect.size for at, effect in effects.items()}
+        if self._classes:
+            told = {at: round(size, 2 if private else 4) + 0.0 for at, size in sizes.items() if size > -1e-9}
+        else:
+            least = self._guide.target_scale.spread / (200 if private else 1e6)
+            told = {
+                at: float(f"{size:.{2 if private else 6}g}") * (abs(size) > least) + 0.0
+                for at, size in sizes.items()
+            }
+        order = sorted(told, key=lambda at: (-round(abs(sizes[at]), 12), -contrast[at]))
+        # Where columns back each other up, none has an effect alone; those that set the case apart are named.
+        leading = [at for at in order if told[at]] or [at for at in order if contrast[at] > 0]
+        return [(at, told[at]) for at in leading[:_MOST_REASONS]]
+
+    def _changes(
+        self, trials: Trials, movable: list[int], words: Wording, *, private: bool
+    ) -> list[dict[str, Any]]:
+        profiles = {at: self._guide.profiles[at] for at in movable}
+        trials.effects(profiles)  # the starting points; already known unless the table is wide
+        return [
+            {
+                "features": {
+                    self._columns[at].name: shown_value(self._columns[at], value) for at, value in edit
+                },
+                "prediction": self._prediction(trials.tried[edit].outcome, words),
+                "text": words.change(edit, trials.case, trials.tried[edit].outcome),
+            }
+            for edit in ChangeSearch(trials, profiles, private=private).find()
+        ]
+
+    def _plausible(self, result: Vote, positions: Ints, words: Wording) -> tuple[list[Any], list[str]]:
+        """The plausible outcomes, and the warning if they are not just the answer."""
+        calibration, outcome = self._guide.calibration, float(result.outcomes[0])
+        if not self._classes:
+            low, high = calibration.interval(outcome)
+            low = max(low, 0.0) if self._guide.target_scale.positive else low
+            return [words.figure(low, -1), words.figure(high, 1)], []
+        kept = np.flatnonzero(
+            calibration.classes(result.shares, wide_shares(self._engine, positions))
+        ).tolist()
+        return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
+
+    def _unknown(self, case: list[float]) -> list[int]:
+        """The columns whose value is missing or was never seen."""
+        return [at for at, value in enumerate(case) if shown_value(self._columns[at], value) is None]
+
+    def _matters(self, at: int, effects: dict[int, Effect]) -> bool:
+        enough = _MATTERS if self._classes else self._notable
+        return at in self._guide.weighty or (at in effects and effects[at].swing >= enough)
+
+    def _evidence(self, values: Floats, point: Floats, decisions: Decisions) -> dict[str, Any]:
+        result, counterexample = decisions.vote, None
+        if self._classes and (other := self._gaps.nearest_other(point, float(result.outcomes[0]))):
+            voters = decisions.positions[0, : self._engine.k]
+            weight = result.weights[0, voters == other[1]].sum()
+            alone = Decisions(
+                np.array([[other[0]]]), np.array([[other[1]]]), result._replace(weights=np.array([[weight]]))
+            )
+            (counterexample,) = self._rows(values, point, alone, 1)
+        return {
+            "neighbors": self._rows(values, point, decisions, self._engine.k),
+            "counterexample": counterexample,
+        }
+
+    def _rows(self, values: Floats, point: Floats, decisions: Decisions, count: int) -> list[dict[str, Any]]:
+        rows = orjson.loads(self._writer.write(values, decisions, count))["neighbors"]
+        shares = self._gaps.shares(point, decisions.positions[0, :count]).tolist()
+        names = self._engine.cases.names
+        return [
+            row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)
+        ]
+
+
+def _rounded_shares(result: Vote) -> list[float]:
+    """Whole percentages that add up, keep the winner first, and leave a tie level."""
+    exact = result.shares[0] * 100
+    if result.ties[0]:
+        return [round(share / 100, 2) for share in exact.round(6).tolist()]
+    points = np.floor(exact + 1e-9)
+    points[np.argsort(points - exact, kind="stable")[: round(100 - points.sum())]] += 1
+    winner = int(result.outcomes[0])
+    rivals = [at for at in np.flatnonzero(points >= points[winner]).tolist() if at != winner]
+    if rivals:
+        points[winner] += 1
+        points[rivals[0]] -= 1
+    return [point / 100 for point in points.tolist()]
+
+
+def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> Any:
+    """The cell as JSON that reads back as the same value."""
+    if features is None:
+        unseen = column.kind == "category" and value == len(column.categories)
+        return "(a value not seen in training)" if unseen else shown_value(column, value)
+    cell = features[column.name]
+    cell = cell.item() if isinstance(cell, np.generic) and column.kind != "date" else cell
+    if math.isnan(value):
+        return None
+    if isinstance(cell, str | float) or (isinstance(cell, int) and abs(cell) < 2**63):
+        return cell
+    return value if column.kind == "number" else str(cell)

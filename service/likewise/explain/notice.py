@@ -1,0 +1,64 @@
+"""An explanation as a notice to keep: one printable page, or plain text."""
+
+from datetime import datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from likewise.core.cases import parser_for
+from likewise.core.cells import shown_value, text_of
+from likewise.core.manifest import Column, Manifest
+from likewise.explain.guide import readable_names
+from likewise.explain.labels import Naming
+from likewise.explain.wording import capital, listed
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("likewise.explain"),
+    autoescape=select_autoescape(),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def notice_html(answer: dict[str, Any], manifest: Manifest) -> str:
+    return _TEMPLATES.get_template("notice.html").render(_content(answer, manifest))
+
+
+def notice_text(answer: dict[str, Any], manifest: Manifest) -> str:
+    """For a terminal, so control characters in users' text are blanked."""
+    text = _TEMPLATES.get_template("notice.txt").render(_content(answer, manifest))
+    return "".join(mark if mark.isprintable() or mark == "\n" else " " for mark in text)
+
+
+def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
+    names = readable_names(manifest)
+    target = Naming(**names["target"])
+    if manifest.target.classes:
+        outcome = capital(target.label(answer["prediction"]))
+        plausible = listed(
+            [f"“{target.label(each)}”" for each in answer["plausible"]] or ["none stands out"], "or"
+        )
+    else:
+        outcome = "About " + target.amount(float(f"{answer['prediction']:.6g}"))
+        plausible = " to ".join(target.amount(float(f"{end:.6g}")) for end in answer["plausible"])
+    details = []
+    for column in manifest.columns:
+        naming = Naming(**names["columns"][column.name])
+        details.append((capital(naming.name), _detail(column, naming, answer["features"][column.name])))
+    moment = datetime.fromisoformat(answer["time"])
+    return {
+        "answer": answer,
+        "subject": capital(target.name),
+        "outcome": outcome,
+        "plausible": plausible,
+        "details": details,
+        "when": f"{moment.day} {moment:%B %Y, %H:%M} UTC",
+    }
+
+
+def _detail(column: Column, naming: Naming, cell: Any) -> str:
+    if cell is None:
+        return "not given"
+    value = parser_for(column)(cell)
+    return text_of(cell) if shown_value(column, value) is None else naming.cell(column, value)

@@ -1,0 +1,176 @@
+"""The sentences of an explanation. What a person may not be told is kept out here."""
+
+import math
+
+import numpy as np
+
+from likewise.core.answers import filled_warning, unseen_warning
+from likewise.core.engine import Engine
+from likewise.core.vote import Vote
+from likewise.explain.guide import Guide
+from likewise.explain.profile import CROWD
+from likewise.explain.trials import Edit
+from likewise.search.arrays import Floats, Ints
+
+UNUSUAL = "This case is unlike almost all past cases, so the answer rests on weak evidence."
+TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
+
+_CLOSE = 0.2  # a lead in the vote of no more than this
+_TARGET_PARTS = 40
+
+
+def listed(items: list[str], joint: str = "and") -> str:
+    shown = items if len(items) <= 5 else [*items[:4], f"{len(items) - 4} more"]
+    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def capital(text: str) -> str:
+    """Only a plain first word is capitalised: `pH` and `total_rooms` are names, and stay as they are."""
+    first = text.split(" ", 1)[0]
+    return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def _how_many(share: float) -> str:
+    return "most" if share > 0.6 else "about half" if share >= 0.4 else "some" if share > 0.2 else "few"
+
+
+class Wording:
+    def __init__(self, engine: Engine, guide: Guide, *, private: bool) -> None:
+        self._engine = engine
+        self._guide = guide
+        self._private = private
+        self._columns = engine.manifest.columns
+        self._classes = engine.manifest.target.classes
+
+    def figure(self, value: float, towards: int = 0) -> float:
+        """A regression value as this audience gets it: a person's could be one other person's own."""
+        return self._guide.target_scale.rounded(value, _TARGET_PARTS, towards) if self._private else value
+
+    def outcome(self, outcome: float) -> str:
+        if self._classes:
+            return f"“{self._guide.target.label(self._classes[int(outcome)])}”"
+        parts = _TARGET_PARTS if self._private else 2000
+        return "about " + self._guide.target.amount(self._guide.target_scale.rounded(outcome, parts))
+
+    def summary(self, result: Vote, positions: Ints) -> str:
+        outcome, k, manifest = float(result.outcomes[0]), self._engine.k, self._engine.manifest
+        opening = f"The model's answer for {self._guide.target.name} is {self.outcome(outcome)}."
+        weighting = ["closer cases"] * (manifest.settings.weights == "distance" and k > 1)
+        weighting += ["rarer outcomes"] * (manifest.settings.class_weight is not None and k > 1)
+        weighted = f", with {listed(weighting)} counting for more" if weighting else ""
+        voters = "similar past cases" if self._private else f"the {k} most similar past cases"
+        if k == 1:
+            basis = (
+                "what happened in similar circumstances before"
+                if self._private
+                else "the most similar past case"
+            )
+            return f"{opening} It follows {basis}."
+        if not self._private and weighting and (matches := int(np.count_nonzero(result.weights[0]))) < k:
+            voters = f"the {matches} past cases that match exactly, which decide alone"
+            weighted = ", with rarer outcomes counting for more" * (
+                manifest.settings.class_weight is not None
+            )
+            if matches == 1:
+                return f"{opening} One past case matches exactly, and it decides alone."
+        if not self._classes:
+            return f"{opening} It is the average of {voters}{weighted}."
+        shares = result.shares[0]
+        won = float(shares[int(outcome)])
+        rivals = [at for at in np.argsort(-shares, kind="stable").tolist() if at != outcome]
+        if result.ties[0]:
+            level = listed([self.outcome(at) for at in rivals if math.isclose(shares[at], won)])
+            return f"{opening} It tied with {level} in the vote of {voters}{weighted}; a fixed rule chose it."
+        close = bool(rivals) and won - shares[rivals[0]] <= _CLOSE + 1e-9
+        if self._private:
+            verdict = "had a clear majority" if won > 0.5 else "came first, without a majority,"
+            verdict = f"came only narrowly ahead of {self.outcome(rivals[0])}" if close else verdict
+            return f"{opening} It {verdict} in the vote of {voters}{weighted}."
+        ending = (
+            f"; it was close, as {self.outcome(rivals[0])} had {_percent(shares[rivals[0]])}" if close else ""
+        )
+        if weighting:
+            return f"{opening} It won {_percent(won)} of the weighted vote of {voters}{weighted}{ending}."
+        count = int(np.count_nonzero(self._engine.targets[positions[:k]] == outcome))
+        return f"{opening} It is the outcome of {count} of {voters}{ending}."
+
+    def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
+        """`similar` has the column's cells in the rows around the case, nearest first."""
+        column, naming = self._columns[at], self._guide.names[at]
+        if not effect:
+            did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
+        elif self._classes:
+            did = f"counted towards {self.outcome(outcome)}"
+        else:
+            size = self._guide.target.amount(float(f"{abs(effect):.2g}"))
+            did = f"{'raised' if effect > 0 else 'lowered'} the answer by about {size}"
+        if math.isnan(value):
+            return capital(f"{naming.name} was not given. The way the model fills that gap {did}.")
+        if column.kind == "category":
+            if value == len(column.categories):
+                return capital(f"{naming.name} has a value that the model has never seen, which {did}.")
+            own = f"{naming.name} being “{naming.cell(column, value)}”"
+            return capital(f"{own} {did}.{self._among_categories(at, value, similar)}")
+        return capital(
+            f"{naming.name} of {naming.cell(column, value)} {did}.{self._among_numbers(at, similar)}"
+        )
+
+    def _among_categories(self, at: int, value: float, similar: Floats) -> str:
+        rows, count = len(self._engine.values), self._guide.profiles[at].counts[int(value)]
+        near = float(np.mean(similar[: max(self._engine.k, CROWD)] == value))
+        if not self._private:
+            return f" It is shared by {_percent(near)} of similar cases and {_percent(count / rows)} of all."
+        if count < CROWD:
+            return " It is uncommon among past cases." if rows >= 10 * CROWD else ""
+        overall = round(count / rows * 20) / 20
+        everywhere = "under 5%" if not overall else "over 95%" if overall == 1 else f"about {overall:.0%}"
+        return f" It is shared by {_how_many(near)} of the similar cases and {everywhere} of all past cases."
+
+    def _among_numbers(self, at: int, similar: Floats) -> str:
+        known = similar[~np.isnan(similar)][: max(self._engine.k, CROWD)]
+        if len(known) < (CROWD if self._private else 1):
+            return ""
+        column, scale = self._columns[at], self._guide.profiles[at].scale
+        near, usual = (
+            self._guide.names[at].cell(column, scale.rounded(middle, 20 if self._private else 200))
+            for middle in (float(np.median(known)), scale.centre)
+        )
+        return f" Similar cases are around {near}; the typical case is around {usual}."
+
+    def change(self, edit: Edit, case: list[float], outcome: float) -> str:
+        parts = []
+        for at, value in edit:
+            column, naming, own = self._columns[at], self._guide.names[at], case[at]
+            spelling = "“{}”" if column.kind == "category" else "{}"
+            part = f"{naming.name} were {spelling.format(naming.cell(column, value))}"
+            if not math.isnan(own) and not (column.kind == "category" and own == len(column.categories)):
+                part += f" instead of {spelling.format(naming.cell(column, own))}"
+            parts.append(part)
+        return f"If {' and '.join(parts)}, the model would answer {self.outcome(outcome)}."
+
+    def changes_note(self, *, searched: bool, found: bool) -> str:
+        if found:
+            return "These show what the model would answer. They do not promise what would happen in fact."
+        if not searched:
+            return "No change is suggested: none of the details that the model uses is open to change."
+        aim = "gives another answer" if self._classes else "moves the answer markedly"
+        return f"No small change to one or two details was found that {aim}."
+
+    def gap_warning(self, at: int, value: float, *, matters: bool) -> str:
+        column = self._columns[at].model_copy(update={"name": self._guide.names[at].name})
+        warning = filled_warning(column) if math.isnan(value) else unseen_warning(column)
+        return warning + " It matters to this answer." * matters
+
+    def doubt(self, plausible: list[int], outcome: float) -> str:
+        names = [self.outcome(label) for label in plausible]
+        if len(names) > 1:
+            return f"No single outcome is plausible: the vote leaves room for {listed(names)}."
+        if names:
+            return (
+                f"The vote for {self.outcome(outcome)} is weak for that outcome, and {names[0]} is plausible."
+            )
+        return "No outcome is plausible by itself: none has as strong a vote as its cases usually do."
