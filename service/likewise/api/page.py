@@ -1,0 +1,47 @@
+"""The web page: an empty shell, its files, and the rows behind its plot."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import orjson
+from fastapi import FastAPI, Response
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+
+from likewise.api.exchange import Refusal
+from likewise.errors import quote
+from likewise.model import Model
+
+_STATIC = Path(__file__).with_name("static")
+_PLOTTED_ROWS = 600
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+def add_page(app: FastAPI, current: Callable[[], Model]) -> None:
+    shell = (_STATIC / "index.html").read_bytes()
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return HTMLResponse(shell, headers={"content-security-policy": _POLICY})
+
+    @app.get("/plot", include_in_schema=False)
+    def plot(x: str | None = None, y: str | None = None) -> Response:
+        """Two columns of a sample of the rows, as in `values`. By default, two that sway the vote."""
+        from likewise.explain.profile import spaced
+
+        engine = current().engine
+        names, columns = engine.cases.names, engine.manifest.columns
+        weighty = engine.manifest.guide.get("weighty", [])
+        ranked = sorted(range(len(names)), key=lambda at: (columns[at].kind == "category", at not in weighty))
+        x, y = x or names[ranked[0]], y or names[ranked[1 % len(names)]]
+        for name in (x, y):
+            if name not in names:
+                raise Refusal(422, f"{quote(name)} is not a column of this model.")
+        rows = spaced(len(engine.values), _PLOTTED_ROWS)
+        across, up = (engine.values[rows, names.index(name)].tolist() for name in (x, y))
+        content = {"x": x, "y": y, "points": list(zip(across, up, engine.targets[rows].tolist(), strict=True))}
+        return Response(orjson.dumps(content), media_type="application/json")
