@@ -1,0 +1,52 @@
+import json
+import shutil
+
+import pytest
+import yaml
+from harness import CLUSTER_TOOLS, LIKEWISE, QUICKLY, ROOT, make_table, run
+
+
+@pytest.fixture(scope="module")
+def large_scratch(tmp_path_factory):
+    """A folder that is removed afterwards, since pytest would keep its gigabytes."""
+    folder = tmp_path_factory.mktemp("large")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def table_file(tmp_path):
+    path = tmp_path / "data" / "table.csv"
+    path.parent.mkdir()
+    make_table().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture
+def train(tmp_path):
+    """`train(table)` gives a model folder named "model", trained outside any container."""
+
+    def train_on(table):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        run(*LIKEWISE, "train", "table.csv", "--target=label", "--out=model", *QUICKLY, cwd=tmp_path)
+        return tmp_path / "model"
+
+    return train_on
+
+
+@pytest.fixture(scope="session")
+def manifests():
+    """The objects of deploy/kubernetes."""
+    rendered = run(CLUSTER_TOOLS / "kubectl", "kustomize", ROOT / "deploy/kubernetes").stdout
+    return list(yaml.safe_load_all(rendered))
+
+
+@pytest.fixture
+def compose(table_file):
+    """The Compose file, as Compose checks and resolves it."""
+    result = run(
+        *(CLUSTER_TOOLS / "docker-compose", "--env-file=/dev/null", "--profile=monitoring"),
+        *(f"--file={ROOT / 'deploy/compose/compose.yaml'}", "config", "--format=json"),
+        env={"DATA": str(table_file), "TARGET": "label", "MODEL": "parts", "PORT": "8000", "WORKERS": "2"},
+    )
+    return json.loads(result.stdout)
