@@ -210,8 +210,8 @@ def test_a_badly_served_group_shows_in_clusters_and_categories(report):
     assert page.row("categories", "north")[:2] == ["200", "100%"]
     weakest = page.text["clusters"].split("y:")[0]
     assert "weaker" in weakest
-    assert "region west in 100%" in weakest
-    assert re.search(r"x1 29\.\d+ to 30\.\d+", weakest)
+    assert "region: west in 100%" in weakest
+    assert re.search(r"x1: 29\.\d+ to 30\.\d+", weakest)
 
 
 @pytest.mark.parametrize("regression", [False, True])

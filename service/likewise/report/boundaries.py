@@ -75,11 +75,12 @@ def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
 
 
 def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tuple[int, Side]]:
-    """Numbers make a better map than categories, so they go first among the columns that count."""
-    columns = subject.dataset.columns
+    """Numbers make a better map than categories, so they go first unless they are much weaker."""
+    columns, strength = subject.dataset.columns, strengths.shares * strengths.links
+    enough = strength[strengths.order[:2]].min() / 10
 
-    def rank(at: int) -> tuple[bool, bool]:
-        return not strengths.shares[at] * strengths.links[at], names_groups(columns[at])
+    def rank(at: int) -> bool:
+        return names_groups(columns[at]) or strength[at] < enough
 
     sides = []
     for at in sorted(strengths.order.tolist(), key=rank):
