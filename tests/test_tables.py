@@ -112,6 +112,12 @@ def test_accents_survive_even_far_into_a_file(train, encoding):
     assert column(train(text.encode(encoding)), "town").categories == ["Bern", "Besançon €", "Wien", "Zürich"]
 
 
+def test_cells_and_names_of_every_length_are_served_whole(train):
+    name, cells = "n" * 64, ["x" * size for size in range(1, 100)]
+    answers = train(lines(f"{name},y", cells), keep=name).predict([{name: cell} for cell in cells])
+    assert [answer["neighbors"][0]["features"] for answer in answers] == [{name: cell} for cell in cells]
+
+
 def test_rare_characters_are_still_utf_8(train):
     assert (
         column(train(lines("town,y", ["Bern", "骋惩剿涪骋惩"] * 9)), "town").categories[1] == "骋惩剿涪骋惩"

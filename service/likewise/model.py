@@ -1,5 +1,6 @@
 """The public face: Model, load, train and sweep."""
 
+import gc
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -70,7 +71,14 @@ class Model:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
         values = self._values(rows)
         text = self.writer.write(values, self.engine.decide(values), neighbors, _COMMA)
-        return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
+        # Answers hold no cycles, and collecting while they are made would take most of the time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return orjson.loads(b"[%b]" % memoryview(text)[:-1])  # type: ignore[no-any-return]
+        finally:
+            if collecting:
+                gc.enable()
 
     def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""

@@ -1,6 +1,7 @@
 """The routes that answer cases: /predict, /predict/batch and /explain."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -18,7 +19,7 @@ NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; f
 
 _CASE = '{"column": value, ...}'
 _COMMA = ord(",")
-_CELLS_A_SLICE = 16_000
+_PARSED_AT_ONCE = 1 << 19
 _CSV_TYPES = (b"text/csv", b"application/csv", b"text/tab-separated-values")
 _EXPLAIN_FIELDS = ("features", "audience", "fixed")
 
@@ -118,23 +119,23 @@ def _explain_options(document: dict[str, Any]) -> tuple[Any, list[str]]:
 
 
 def _json_values(call: Call, version: Version, body: bytes) -> Floats:
-    """Rows are found first and parsed in slices, because a parser holds the GIL until it is done."""
+    """A long body is parsed in slices of rows, because a parser holds the GIL until it is done."""
     cases = version.engine.cases
-    call.check_rows(body.count(b",") // (8 * len(cases.allowed)))  # far too many, without parsing them
-    try:
-        rows = _split_batch(body).rows
-    except (msgspec.MsgspecError, RecursionError, UnicodeError):
+    rows = None
+    if len(body) > _PARSED_AT_ONCE:
+        call.check_rows(body.count(b",") // (8 * len(cases.allowed)))  # far too many, seen without parsing
+        with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):  # parsing it whole names the fault
+            rows = _split_batch(body).rows
+    if not rows:
         parsed = member(parse_json(body), "rows", f"[{_CASE}, ...]")
         if not isinstance(parsed, list):
-            raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type") from None
+            raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type")
         call.check_rows(len(parsed))
         return cases.many(parsed)
     call.check_rows(len(rows))
-    step = max(1, _CELLS_A_SLICE // len(cases.names))
-    starts = range(0, max(1, len(rows)), step)
-    return np.concatenate(
-        [cases.many(parse_json(b"[%b]" % b",".join(rows[at : at + step])), at) for at in starts]
-    )
+    step = max(1, len(rows) * _PARSED_AT_ONCE // len(body))
+    slices = ((b"[%b]" % b",".join(rows[first : first + step]), first) for first in range(0, len(rows), step))
+    return np.concatenate([cases.many(parse_json(text), first) for text, first in slices])
 
 
 def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
@@ -144,7 +145,7 @@ def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
     given: dict[str, Any] = {
         name: text for name, text in call.query().items() if name in ReadOptions.model_fields
     }
-    source = Source(body, ReadOptions.checked(**given), block=1 << 19)
+    source = Source(body, ReadOptions.checked(**given), block=_PARSED_AT_ONCE)
     reader = ValueReader(version.model.manifest.columns, source)
     parts = []
     for frame in source.frames():

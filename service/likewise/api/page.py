@@ -43,5 +43,9 @@ def add_page(app: FastAPI, current: Callable[[], Model]) -> None:
                 raise Refusal(422, f"{quote(name)} is not a column of this model.")
         rows = spaced(len(engine.values), _PLOTTED_ROWS)
         across, up = (engine.values[rows, names.index(name)].tolist() for name in (x, y))
-        content = {"x": x, "y": y, "points": list(zip(across, up, engine.targets[rows].tolist(), strict=True))}
+        content = {
+            "x": x,
+            "y": y,
+            "points": list(zip(across, up, engine.targets[rows].tolist(), strict=True)),
+        }
         return Response(orjson.dumps(content), media_type="application/json")

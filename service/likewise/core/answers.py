@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 from numba import int64, uint64
 
+from likewise.core.blocks import BLOCK, copy_block, find_in_block
 from likewise.core.cells import text_of
 from likewise.core.engine import Decisions, Engine
 from likewise.core.manifest import Column, Manifest
@@ -18,7 +19,8 @@ from likewise.search.jit import inline, kernel, reads, writes
 
 # Positions of the fixed pieces. Pieces for each class, column and cell follow, in that order.
 _OPEN, _PLAIN, _TIE, _USUAL, _UNUSUAL, _DISTANCE, _WEIGHT, _END_ROW, _WARNINGS, _CLOSE, _FIXED = range(11)
-_COMMA, _NEWLINE, _BRACKET = b",\n]"
+_COMMA, _NEWLINE = b",\n"
+SPARE = b"," * BLOCK  # follows every text that is copied from
 
 
 def filled_warning(column: Column) -> str:
@@ -35,7 +37,7 @@ class AnswerWriter:
         pieces = _pieces(manifest)
         self._unusual_beyond = manifest.unusual_beyond
         self._k = engine.k
-        self._text = np.frombuffer(b"".join(pieces), np.uint8)
+        self._text = np.frombuffer(b"".join(pieces) + SPARE, np.uint8)
         self._edges = np.array([0, *accumulate(map(len, pieces))], np.int64)
         self._unseen_codes = engine.unseen_codes
         self._records = engine.arrays["records"]
@@ -67,7 +69,7 @@ class AnswerWriter:
             self._records,
             self._record_edges,
             self._unseen_codes,
-            np.frombuffer(numbers, np.uint8),
+            np.frombuffer(numbers[:-1] + SPARE, np.uint8),
             values,
             positions,
             outcomes,
@@ -123,20 +125,29 @@ def _in_reading_order(leading: Floats, distances: Floats, weights: Floats, liste
 
 @inline
 def _put_piece(out: Bytes, at: int, text: Bytes, edges: Ints, piece: int) -> int:
-    start = edges[piece]
-    size = edges[piece + 1] - start
-    for offset in range(size):
-        out[uint64(at + offset)] = text[uint64(start + offset)]
+    start = edges[uint64(piece)]
+    size = edges[uint64(piece + 1)] - start
+    copy_block(out, at, text, start)
+    for offset in range(BLOCK, size, BLOCK):
+        copy_block(out, at + offset, text, start + offset)
     return int(at + size)
 
 
 @inline
-def _put_until(out: Bytes, at: int, source: Bytes, start: int, stop: int, other_stop: int) -> tuple[int, int]:
-    while source[uint64(start)] != stop and source[uint64(start)] != other_stop:
-        out[uint64(at)] = source[uint64(start)]
-        at += 1
-        start += 1
+def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
+    size = BLOCK
+    while size == BLOCK:
+        copy_block(out, at, records, start)
+        size = find_in_block(records, start, _NEWLINE)
+        at, start = at + size, start + size
     return at, start + 1
+
+
+@inline
+def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
+    copy_block(out, at, numbers, start)  # no float is longer than a block
+    size = find_in_block(numbers, start, _COMMA)
+    return at + size, start + size + 1
 
 
 @kernel(
@@ -166,7 +177,7 @@ def _splice(
     for case in range(len(values)):
         for rank in range(listed):
             room += record_edges[positions[case, rank] + 1] - record_edges[positions[case, rank]]
-    out = np.empty(room, np.uint8)
+    out = np.empty(room + BLOCK, np.uint8)
     at, number = 0, 1
     for case in range(len(values)):
         at = _put_piece(out, at, text, edges, _OPEN)
@@ -174,10 +185,10 @@ def _splice(
             at = _put_piece(out, at, text, edges, _FIXED + 2 * int(outcomes[case]))
             for label in range(classes):
                 at = _put_piece(out, at, text, edges, _FIXED + 2 * label + 1)
-                at, number = _put_until(out, at, numbers, number, _COMMA, _BRACKET)
+                at, number = _put_number(out, at, numbers, number)
             at = _put_piece(out, at, text, edges, _TIE if ties[case] else _PLAIN)
         else:
-            at, number = _put_until(out, at, numbers, number, _COMMA, _BRACKET)
+            at, number = _put_number(out, at, numbers, number)
         at = _put_piece(out, at, text, edges, _UNUSUAL if unusual[case] else _USUAL)
         for rank in range(listed):
             if rank:
@@ -186,11 +197,11 @@ def _splice(
             cell = record_edges[positions[case, rank]]
             for key in range(first_key, len(edges) - 1):
                 at = _put_piece(out, at, text, edges, key)
-                at, cell = _put_until(out, at, records, cell, _NEWLINE, _NEWLINE)
+                at, cell = _put_cell(out, at, records, cell)
                 if key == first_key + 1:
                     for piece in range(_DISTANCE, _WEIGHT + 1):
                         at = _put_piece(out, at, text, edges, piece)
-                        at, number = _put_until(out, at, numbers, number, _COMMA, _BRACKET)
+                        at, number = _put_number(out, at, numbers, number)
             at = _put_piece(out, at, text, edges, _END_ROW)
         at = no_warnings = _put_piece(out, at, text, edges, _WARNINGS)
         for column in range(len(unseen_codes)):

@@ -6,6 +6,7 @@ import numpy as np
 import orjson
 import polars as pl
 
+from likewise.core.answers import SPARE
 from likewise.core.cells import shown_value
 from likewise.core.manifest import Column, Label
 from likewise.search.arrays import Bytes, Floats, Ints
@@ -36,6 +37,7 @@ def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
         rows = frame.select(pl.concat_str(pl.all().fill_null("null"), separator="\n") + "\n").to_series()
         text += rows.str.join("").cast(pl.Binary).item()
         sizes.append(rows.str.len_bytes().to_numpy().astype(np.int64))
+    text += SPARE
     return np.frombuffer(text, np.uint8), np.cumsum(np.concatenate(sizes))
 
 
