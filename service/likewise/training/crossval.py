@@ -1,6 +1,6 @@
 """Cross-validation in which one search of each fold serves every k and both weightings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CELLS_WORTH_THREADS = 20_000  # below this, starting threads takes longer than the searches
+_MOST_CELLS_AT_ONCE = 80_000_000  # each job may copy the table
 
 
 @dataclass
@@ -47,13 +48,30 @@ class Neighbours:
 def search_fold(
     dataset: Dataset, fold: Fold, space: Space, metric: Metric, k: int, *, balanced: bool = False
 ) -> Neighbours:
-    """Search on the calling thread alone, since folds run side by side."""
-    learning, answered = fold
+    return search_folds(dataset, fold[0], [fold[1]], space, metric, k, balanced=balanced)[0]
+
+
+def search_folds(
+    dataset: Dataset,
+    learning: Ints,
+    answered: list[Ints],
+    space: Space,
+    metric: Metric,
+    k: int,
+    *,
+    balanced: bool,
+) -> list[Neighbours]:
+    """Answer several sets of rows from one index, on this thread alone, since folds run side by side."""
     index = Index.build(space.transform(dataset.values[learning]), metric)
-    found = index.query(space.transform(dataset.values[answered]), min(k, len(learning)), threads=1)
     targets = dataset.targets[learning]
     class_weights = class_weights_for(targets, len(dataset.target.classes), balanced=balanced)
-    return Neighbours(*found, targets, class_weights, dataset.targets[answered])
+    return [
+        Neighbours(
+            *index.query(space.transform(dataset.values[rows]), min(k, len(learning)), threads=1),
+            *(targets, class_weights, dataset.targets[rows]),
+        )
+        for rows in answered
+    ]
 
 
 def cross_validate(
@@ -76,13 +94,17 @@ def cross_validate(
         found = search_fold(dataset, folds[at], spaces[at], metric, max(ks), balanced=balanced)
         return [[found.score(k, weights, measure) for weights in weightings] for k in ks]
 
-    threads = dataset.values.size >= _CELLS_WORTH_THREADS
-    return np.array(side_by_side(score_fold, range(len(folds)), threads=threads))
+    return np.array(list(side_by_side(score_fold, range(len(folds)), cells=dataset.values.size)))
 
 
-def side_by_side(work: Callable[[Job], Result], jobs: Sequence[Job], *, threads: bool = True) -> list[Result]:
-    """The result of each job, in order, from all usable cores."""
-    cores = min(usable_cores(), len(jobs)) if threads else 1
-    if cores < 2:
-        return [work(job) for job in jobs]
-    return list(Parallel(cores, backend="threading")(delayed(work)(job) for job in jobs))
+def side_by_side(
+    work: Callable[[Job], Result], jobs: Sequence[Job], *, cells: int, learning: bool = False
+) -> Iterable[Result]:
+    """The result of each job, in order, from all the cores that a table of `cells` cells is worth."""
+    cores = min(usable_cores(), len(jobs), _MOST_CELLS_AT_ONCE // cells)
+    if cores < 2 or cells * (10 if learning else 1) < _CELLS_WORTH_THREADS:
+        return map(work, jobs)
+    results: Iterable[Result] = Parallel(cores, backend="threading", return_as="generator")(
+        map(delayed(work), jobs)
+    )
+    return results

@@ -65,7 +65,8 @@ def _repeats_naturally(values: Floats, firsts: Ints) -> bool:
     repeats = np.count_nonzero(firsts != np.arange(rows))
     if not repeats or rows - repeats < _FEWEST_DISTINCT:
         return True
-    shuffled = map(np.random.default_rng(0).permutation, values.T)
+    random = np.random.default_rng(0)
+    shuffled = (random.permutation(cells) for cells in values.T)
     return bool(2 * np.count_nonzero(_first_equal(shuffled, rows) != np.arange(rows)) >= repeats)
 
 

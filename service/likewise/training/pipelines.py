@@ -1,6 +1,7 @@
 """Our own scikit-learn pipelines, from stock parts only, so that they open without Likewise."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,6 @@ from likewise.core.manifest import CategoryAxes, Column, Curve, NumberAxis, Sett
 from likewise.core.space import Space
 from likewise.search.arrays import Floats
 from likewise.training.plain import MOST_ONE_HOT, make_scaler
-
-BLANK = ""  # what a missing category becomes inside a pipeline; no real category is empty
 
 
 def cleaned_table(columns: list[Column], values: Floats) -> Any:
@@ -69,7 +68,8 @@ def finish_pipeline(
     labels = np.array(target.classes)[targets.astype(int)] if target.classes else targets
     if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
         labels = labels.astype(str)
-    return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
+        return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
 
 
 def _cancels(points: Floats) -> bool:
@@ -96,18 +96,18 @@ def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
     """`table` is as in CategoryAxes; its row for unseen values must be zero."""
     categories = list(column.categories)
     rows = list(range(len(categories)))
-    fill: object = categories[int(column.typical)]
-    if not np.array_equal(table[-1], table[int(column.typical)]):
-        fill, categories, rows = BLANK, [*categories, BLANK], [*rows, -1]
     if table[-2].any() or not math.isfinite(table.sum()):
         raise ValueError("An unseen category must be at the origin, where OneHotEncoder puts it.")
+    # As objects, since the imputer refuses a column of true and false.
+    steps = [FunctionTransformer(np.asarray, kw_args={"dtype": object})]
+    if np.array_equal(table[-1], table[typical := int(column.typical)]):
+        steps.append(
+            SimpleImputer(strategy="constant", fill_value=categories[typical], keep_empty_features=True)
+        )
+    else:
+        categories, rows = [*categories, np.nan], [*rows, -1]
     known = [np.array(categories, dtype=object)]
-    steps = [
-        # As objects, since the imputer refuses a column of true and false.
-        FunctionTransformer(np.asarray, kw_args={"dtype": object}),
-        SimpleImputer(strategy="constant", fill_value=fill, keep_empty_features=True),
-        OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=not one_hot),
-    ]
+    steps.append(OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=not one_hot))
     if not one_hot:
         steps.append(FunctionTransformer(safe_sparse_dot, kw_args={"b": table[rows]}))
     return make_pipeline(*steps)

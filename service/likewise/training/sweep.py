@@ -9,12 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from likewise.core.manifest import Measure, Scaler, Weights
 from likewise.core.options import ScoringOptions
 from likewise.errors import OptionError, TableError
-from likewise.search.arrays import Metric
+from likewise.search.arrays import Ints, Metric
 from likewise.table.dataset import Dataset
-from likewise.training.crossval import cross_validate
+from likewise.training.crossval import cross_validate, side_by_side
 from likewise.training.folds import Fold, make_folds, units_of
-from likewise.training.plain import plain_space
 from likewise.training.scores import NUMBER_MEASURES, choose_measure
+from likewise.training.spaces import Distance, fit_spaces
 
 _USUAL_KS = (1, 3, 5, 7, 11, 15, 25, 51)
 
@@ -65,7 +65,8 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
     measure = choose_measure(options.score, dataset.target)
     if options.class_weight and not dataset.target.classes:
         raise OptionError("--class-weight applies to classes, but this target is a number.")
-    folds = _folds(dataset, options)
+    units = units_of(dataset, copies=options.shuffled and not options.plain_folds)
+    folds = _folds(dataset, units, options)
     fewest = min(len(learning) for learning, _ in folds)
     ks = options.k or [k for k in _USUAL_KS if k <= fewest]
     if max(ks) > fewest:
@@ -75,26 +76,22 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
         )
     rows = SweepRows()
     rows.measure = measure
-    for scaler in options.scaler:
-        spaces = [plain_space(dataset.columns, dataset.values[learning], scaler) for learning, _ in folds]
-        for metric in options.metric:
-            scores = cross_validate(
-                dataset,
-                folds,
-                spaces,
-                metric,
-                ks,
-                options.weights,
-                measure,
-                balanced=bool(options.class_weight),
-            )
-            figures = zip(
-                scores.mean(axis=0).ravel().tolist(), scores.std(axis=0).ravel().tolist(), strict=True
-            )
-            rows += [
-                {"k": k, "metric": metric, "weights": weights, "scaler": scaler, "mean": mean, "sd": sd}
-                for (k, weights), (mean, sd) in zip(product(ks, options.weights), figures, strict=True)
-            ]
+    distances = [Distance(*pair) for pair in product(options.scaler, options.metric)]
+    fitted = side_by_side(
+        lambda fold: fit_spaces(dataset, fold[0], units, distances, options),
+        folds,
+        cells=dataset.values.size,
+        learning="learned" in options.scaler,
+    )
+    for (scaler, metric), spaces in zip(distances, zip(*fitted, strict=True), strict=True):
+        scores = cross_validate(
+            dataset, folds, spaces, metric, ks, options.weights, measure, balanced=bool(options.class_weight)
+        ).reshape(len(folds), -1)
+        figures = zip(scores.mean(axis=0).tolist(), scores.std(axis=0).tolist(), strict=True)
+        rows += [
+            {"k": k, "metric": metric, "weights": weights, "scaler": scaler, "mean": mean, "sd": sd}
+            for (k, weights), (mean, sd) in zip(product(ks, options.weights), figures, strict=True)
+        ]
     return rows
 
 
@@ -114,10 +111,9 @@ def noise_note(rows: SweepRows, options: SweepOptions) -> str:
     )
 
 
-def _folds(dataset: Dataset, options: SweepOptions) -> list[Fold]:
+def _folds(dataset: Dataset, units: Ints, options: SweepOptions) -> list[Fold]:
     if options.repeats > 1 and not options.shuffled:
         raise OptionError("--repeats needs shuffled folds; with --no-shuffle every repeat is the same.")
-    units = units_of(dataset, copies=options.shuffled and not options.plain_folds)
     seeds = [(options.seed + repeat) % 2**32 for repeat in range(options.repeats)]
     folds = [
         fold

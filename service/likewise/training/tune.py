@@ -1,42 +1,126 @@
-"""Choosing the settings that are not pinned, and scoring the result."""
+"""Choosing the settings that are not pinned, and scoring the result by nested cross-validation.
+
+The folds lie in a ring. A trial leaves out two adjacent folds, fits every distance on the rest and
+answers both. A fold is then scored with the settings that did best on its two neighbours, in the
+two trials that left it out, so none of its rows had a part in that choice. The served settings are
+those that did best over all trials.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from likewise.core.manifest import Settings
 from likewise.core.options import TrainOptions
-from likewise.core.vote import class_weights_for, vote
-from likewise.search.index import Index
+from likewise.core.space import Space
+from likewise.core.vote import Vote
+from likewise.search.arrays import Floats, Ints
 from likewise.table.dataset import Dataset
-from likewise.training.plain import plain_space
+from likewise.training.choice import choices_for
+from likewise.training.crossval import Job, Result, search_fold, search_folds, side_by_side
+from likewise.training.folds import Fold, make_folds, units_of
+from likewise.training.notices import notices_for
 from likewise.training.scores import choose_measure, summarise
+from likewise.training.spaces import Distance, enough_rows, fit_spaces, sample
 from likewise.training.study import HeldOut, Progress, Study
+
+_FOLDS = 5
+_ENOUGH_SCORED = 4000  # further folds are not scored
+_MOST_SCORED = 10_000  # of one fold
+_MOST_TRIED = 2000  # of one fold, in one trial
+
+Choice = tuple[Distance, Settings]
 
 
 def tune(dataset: Dataset, options: TrainOptions, progress: Progress) -> Study:
-    rows = len(dataset.values)
-    settings = Settings(
-        k=options.k or min(5, rows),
-        metric=options.metric or "euclidean",
-        weights=options.weights or "uniform",
-        scaler=options.scaler or "standard",
-        class_weight=options.class_weight,
-    )
-    space = plain_space(dataset.columns, dataset.values, settings.scaler)
-    order = np.random.default_rng(options.seed).permutation(rows)
-    folds = [(np.setdiff1d(order, test), test) for test in np.array_split(order, min(5, rows))]
-    if min(len(train) for train, _ in folds) < settings.k:
-        return Study(settings, space, None, None)
-    votes, spaces = [], []
-    for train, test in folds:
-        progress("Scoring", len(votes) / len(folds))
-        own = plain_space(dataset.columns, dataset.values[train], settings.scaler)
-        spaces.append(own)
-        index = Index.build(own.transform(dataset.values[train]), settings.metric)
-        found = index.query(own.transform(dataset.values[test]), settings.k)
-        targets = dataset.targets[train]
-        weights = class_weights_for(targets, len(dataset.target.classes), balanced=bool(options.class_weight))
-        votes.append(vote(*found, settings.k, targets, weights, settings.weights == "distance"))
-    outcomes, shares = (np.concatenate([each[part] for each in votes]) for part in (0, 1))
-    measure = choose_measure(options.score, dataset.target)
-    scores = summarise(dataset.target, measure, dataset.targets[order], outcomes, shares)
-    return Study(settings, space, HeldOut(folds, order, outcomes, shares, spaces), scores)
+    return _Tuning(dataset, options, progress).run()
+
+
+class _Tuning:
+    def __init__(self, dataset: Dataset, options: TrainOptions, progress: Progress) -> None:
+        self.dataset, self.options, self.progress = dataset, options, progress
+        self.measure = choose_measure(options.score, dataset.target)
+        self.choices = choices_for(dataset, options)
+        self.units = units_of(dataset)
+        self.folds = make_folds(dataset, self.units, _FOLDS, options.seed)
+        before = np.cumsum([0, *(len(answered) for _, answered in self.folds)])[:-1]
+        self.scored = int(np.count_nonzero(before < _ENOUGH_SCORED))
+
+    def run(self) -> Study:
+        dataset = self.dataset
+        (distance, settings), fold_choices = self._choose()
+        folds = [
+            (learning, self._sample(answered, _MOST_SCORED))
+            for learning, answered in self.folds[: self.scored]
+        ]
+        if any(len(learning) < (self.options.k or 1) for learning, _ in folds):
+            folds = []
+        jobs = [(np.arange(len(dataset.values)), distance)]
+        jobs += [(learning, own) for (learning, _), (own, _) in zip(folds, fold_choices, strict=False)]
+        fitted = self._stage("Fitting the distance", 0.55, 0.7, lambda job: self._fit(job[0], [job[1]]), jobs)
+        space, *spaces = (own for (own,) in fitted)
+        held_out = scores = None
+        if folds:
+            answering = list(zip(folds, spaces, (own for _, own in fold_choices), strict=True))
+            votes = self._stage("Scoring", 0.7, 0.8, lambda job: self._answer(*job), answering)
+            positions = np.concatenate([answered for _, answered in folds])
+            outcomes = np.concatenate([each.outcomes for each in votes])
+            shares = np.concatenate([each.shares for each in votes])
+            held_out = HeldOut(folds, positions, outcomes, shares, spaces)
+            scores = summarise(dataset.target, self.measure, dataset.targets[positions], outcomes, shares)
+        return Study(settings, space, held_out, scores, notices_for(dataset, settings, space, scores))
+
+    def _choose(self) -> tuple[Choice, list[Choice]]:
+        """The choice for the served model, and one for each scored fold."""
+        ring = len(self.folds)
+        if self.choices.settled or ring < 3:
+            return self.choices.plainest(), [self.choices.plainest()] * self.scored
+        # Trial t leaves out folds t - 1 and t.
+        trials = range(min(self.scored + 1, ring))
+        learning = [np.setdiff1d(self.folds[t][0], self.folds[t - 1][1], assume_unique=True) for t in trials]
+        learning = [self._sample(rows, enough_rows(self.dataset)) for rows in learning]
+        tried = [self._sample(answered, _MOST_TRIED) for _, answered in self.folds]
+        distances = self.choices.distances
+        spaces = self._stage(
+            "Learning the distance", 0.05, 0.35, lambda rows: self._fit(rows, distances), learning
+        )
+
+        def try_out(job: tuple[int, int]) -> list[Floats]:
+            trial, which = job
+            found = search_folds(
+                *(self.dataset, learning[trial], [tried[trial - 1], tried[trial]]),
+                *(spaces[trial][which], distances[which].metric, max(self.choices.ks)),
+                balanced=bool(self.options.class_weight),
+            )
+            return [self.choices.losses(each, self.measure) for each in found]
+
+        jobs = [(trial, which) for trial in trials for which in range(len(distances))]
+        losses = np.array(self._stage("Trying settings", 0.35, 0.55, try_out, jobs))
+        # To (trials, the earlier and the later fold, distances, ks, weightings).
+        losses = losses.reshape(len(trials), len(distances), *losses.shape[1:]).swapaxes(1, 2)
+        return self.choices.best(losses.mean(axis=(0, 1))), [
+            self.choices.best(losses[fold, 0] + losses[(fold + 1) % ring, 1]) for fold in range(self.scored)
+        ]
+
+    def _fit(self, rows: Ints, distances: list[Distance]) -> list[Space]:
+        return fit_spaces(self.dataset, rows, self.units, distances, self.options)
+
+    def _answer(self, fold: Fold, space: Space, settings: Settings) -> Vote:
+        balanced = bool(settings.class_weight)
+        found = search_fold(self.dataset, fold, space, settings.metric, settings.k, balanced=balanced)
+        return found.vote(settings.k, settings.weights)
+
+    def _sample(self, rows: Ints, most: int) -> Ints:
+        return sample(self.dataset, rows, most, self.options.seed)
+
+    def _stage(
+        self, name: str, start: float, stop: float, work: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> list[Result]:
+        self.progress(name, start)
+        results = []
+        for done, result in enumerate(
+            side_by_side(work, jobs, cells=self.dataset.values.size, learning=not self.choices.settled), 1
+        ):
+            results.append(result)
+            self.progress(name, start + (stop - start) * done / len(jobs))
+        return results
