@@ -36,7 +36,7 @@ async def predict(call: Call, live: Live) -> Reply:
     body = await call.body()
     document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
     version = live.version
-    values = read_case(version, document)
+    values = _case(version, document)
     if version.quick_cases:
         return Reply(version.answer(values, neighbors))
     return Reply(await live.off_loop(version.answer, values, neighbors))
@@ -66,7 +66,7 @@ async def explain(call: Call, live: Live) -> Reply:
     body = await call.body()
     document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
     version = live.version
-    values = read_case(version, document)
+    values = _case(version, document)
     audience, fixed = _explain_options(document)
     if call.restricted and audience != "person":
         raise needs_full_key("explanations for the analyst")
@@ -97,7 +97,7 @@ def neighbors_allowed(call: Call) -> int | None:
     return neighbors
 
 
-def read_case(version: Version, document: Any) -> Floats:
+def _case(version: Version, document: Any) -> Floats:
     try:
         return version.engine.cases.one(member(document, "features", _CASE))
     except InputError as error:

@@ -11,14 +11,16 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from time import perf_counter
 
+import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from likewise.api import answering, v2
 from likewise.api.access import Access
-from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, Slots, parse_json
+from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, Slots
 from likewise.api.live import Live
 from likewise.api.logs import failure, fields, log
 from likewise.api.settings import ServiceSettings
+from likewise.api.together import Together
 
 Handler = Callable[[Call, Live], Awaitable[Reply]]
 
@@ -37,6 +39,7 @@ class Gate:
 
     def __init__(self, live: Live, settings: ServiceSettings) -> None:
         self._live, self._settings = live, settings
+        self.together = Together()
         self._access = Access(settings)
         self._slots = Slots(settings.max_large_requests)
         self._request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count(1))
@@ -68,21 +71,29 @@ class Gate:
             call.release()
             self._record(call, route or "other", status, started, request_id)
 
-    def predict_at_once(self, scope: Scope, body: bytes) -> tuple[bytes, bytes] | None:
-        """The request id and answer of a quick, sound `/predict`; None to have it take the long way."""
+    def take_case(self, scope: Scope, body: bytes, write: Callable[[bytes, bytes | None], None]) -> bool:
+        """Take on a quick, sound `/predict`; False if it must come through ASGI instead.
+
+        `write` gets the request id and the answer, at the latest when `together` is told to answer.
+        """
         started = perf_counter()
         call, version = Call(scope, self._settings, self._slots), self._live.version
         if len(body) > self._largest_at_once or b"origin" in call.headers or not version.quick_cases:
-            return None
+            return False
         try:
             self._access.admit(call)
             neighbors = answering.neighbors_allowed(call)
-            answer = version.answer(answering.read_case(version, parse_json(body)), neighbors)
+            row = version.engine.cases.row(orjson.loads(body)["features"])
         except Exception:  # the long way meets it again, and replies to it
-            return None
-        request_id = self._request_id(call)
-        self._record(call, "/predict", 200, started, request_id)
-        return request_id, answer
+            return False
+
+        def deliver(answer: bytes | None) -> None:
+            request_id = self._request_id(call)
+            write(request_id, answer)
+            self._record(call, "/predict", 200 if answer else 500, started, request_id)
+
+        self.together.add(version, neighbors, row, deliver)
+        return True
 
     def _request_id(self, call: Call) -> bytes:
         given = call.headers.get(b"x-request-id")

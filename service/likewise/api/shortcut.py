@@ -1,7 +1,7 @@
 """uvicorn's HTTP protocol, with a shortcut for the commonest request.
 
 An ASGI request costs uvicorn a task, a timer and two writes, which is more than a prediction
-costs. So a plain `POST /predict` that arrives in one piece is answered as soon as it is parsed.
+costs. So a plain `POST /predict` that arrives in one piece goes straight to the gate.
 Everything else, every refusal included, takes uvicorn's own way through the app.
 """
 
@@ -26,7 +26,8 @@ def _date(second: int) -> bytes:
 
 class ShortcutProtocol(HttpToolsProtocol):
     _held: bytes | None = None  # the body so far of a request that uvicorn has not been told of
-    _answered = False
+    _taken = False
+    _owed = False  # an answer is still to be written
     _timer_set_at = 0.0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -36,16 +37,17 @@ class ShortcutProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         # The idle timer runs on until a request is under way, so it also ends endless headers.
         timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
-        self._answered = False
+        self._taken = False
         super().data_received(data)
         self._hand_over()
         self.timeout_keep_alive_task = timer
         if self.cycle and not self.cycle.response_complete:
             self._unset_keepalive_if_required()
-        elif self._answered and monotonic() > self._timer_set_at + 1:
+        elif self._taken and monotonic() > self._timer_set_at + 1:
             self._set_idle_timer()
 
     def on_headers_complete(self) -> None:
+        self._settle()  # replies go out in the order of the requests
         if (
             self.url.partition(b"?")[0] == b"/predict"
             and (self.cycle is None or self.cycle.response_complete)
@@ -68,13 +70,29 @@ class ShortcutProtocol(HttpToolsProtocol):
         if self._held is not None:
             scope = cast(dict[str, Any], self.scope)
             scope["method"], scope["path"], scope["query_string"] = "POST", "/predict", self.url[9:]
-            if reply := self.app_state["gate"].predict_at_once(scope, self._held):
-                request_id, answer = reply
-                self.transport.write(_REPLY % (len(answer), request_id, _date(int(time())), answer))
-                self._held, self._answered = None, True
+            if self.app_state["gate"].take_case(scope, self._held, self._write):
+                self._held, self._taken, self._owed = None, True, True
                 return
             self._hand_over()
         super().on_message_complete()
+
+    def eof_received(self) -> None:
+        self._settle()
+
+    def shutdown(self) -> None:
+        self._settle()
+        super().shutdown()
+
+    def _settle(self) -> None:
+        if self._owed:
+            self.app_state["gate"].together.answer()
+
+    def _write(self, request_id: bytes, answer: bytes | None) -> None:
+        self._owed = False
+        if answer is None:
+            self.transport.close()
+        elif not self.transport.is_closing():
+            self.transport.write(_REPLY % (len(answer), request_id, _date(int(time())), answer))
 
     def _hand_over(self) -> None:
         if self._held is not None and not self.transport.is_closing():

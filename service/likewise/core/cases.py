@@ -45,6 +45,8 @@ def _number_parser(column: Column, decimal: str) -> Parser:
     blanks = frozenset(marker_numbers(column))
 
     def parse(cell: Any) -> float:
+        if type(cell) is float and -1e100 < cell < 1e100 and not blanks:  # most cells, in the fewest steps
+            return cell
         number = cell
         if type(cell) is not float and type(cell) is not int:
             if cell is None or (isinstance(cell, str) and cell != "NaN" and cells.fold(cell) in markers):
@@ -123,7 +125,10 @@ class CaseReader:
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""
-        return np.array([list(map(call, self._parsers, self._cells(case)))], np.float64)
+        return np.array([self.row(case)], np.float64)
+
+    def row(self, case: Any) -> list[float]:
+        return list(map(call, self._parsers, self._cells(case)))
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
