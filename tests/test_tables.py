@@ -215,6 +215,15 @@ def test_codes_stay_as_written(train):
     assert column(train(lines("area,y", ["NA", "EU", "APAC"] * 2)), "area").categories == ["APAC", "EU", "NA"]
 
 
+def test_a_padded_measurement_is_a_number_and_a_number_can_name_a_category(train):
+    assert column(train(lines("x,y", ["08", "9.5", "10"])), "x").kind == "number"
+    model = train(lines("x,y", ["3.0", "2.50"] * 2), categorical="x")
+    assert [(a["prediction"], a["warnings"]) for a in model.predict([{"x": 3}, {"x": 2.5}])] == [
+        ("a", []),
+        ("b", []),
+    ]
+
+
 def test_columns_that_name_rows_or_say_nothing_are_left_out(train):
     random = np.random.default_rng(0)
     useless = {

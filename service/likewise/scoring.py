@@ -16,7 +16,7 @@ from likewise.errors import OptionError, TableError, quote
 from likewise.model import Model
 from likewise.search.arrays import Floats, Ints
 from likewise.table.header import match_name
-from likewise.table.output import whole_file, write_csv, write_parquet
+from likewise.table.output import spaced, whole_file, write_csv, write_parquet
 from likewise.table.source import Source
 from likewise.table.target import known_targets
 from likewise.table.values import ValueReader
@@ -89,7 +89,7 @@ def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
         if suffix == ".jsonl":
             file.writelines(text for scored in scoring for text in _lines(scoring.model, scored, neighbors))
         else:
-            frames = (_with_answers(scoring.model, scored, neighbors) for scored in scoring)
+            frames = (_with_answers(scoring.model, scored, neighbors, suffix) for scored in scoring)
             (write_csv if suffix == ".csv" else write_parquet)(frames, file)
 
 
@@ -122,7 +122,7 @@ def _lines(model: Model, scored: Scored, neighbors: int | None) -> Iterator[byte
         yield model.writer.write(scored.values[part], scored.decisions.part(part), neighbors, _NEWLINE)
 
 
-def _with_answers(model: Model, scored: Scored, neighbors: int | None) -> pl.DataFrame:
+def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: str) -> pl.DataFrame:
     vote, classes = scored.decisions.vote, model.manifest.target.classes
     added = {"prediction": pl.Series(vote.outcomes)}
     if classes:
@@ -134,7 +134,10 @@ def _with_answers(model: Model, scored: Scored, neighbors: int | None) -> pl.Dat
     added["unusual"] = pl.Series(model.engine.unusual(vote))
     if neighbors != 0:
         rows = model.engine.row_numbers.take(scored.decisions.positions[:, :neighbors])
-        added["neighbor_rows"] = pl.Series(rows, dtype=pl.Array(pl.Int64, rows.shape[1])).arr.to_list()
+        listed = pl.Array(pl.Int64, rows.shape[1])
+        added["neighbor_rows"] = (
+            spaced(rows) if suffix == ".csv" else pl.Series(rows, dtype=listed).arr.to_list()
+        )
     taken = set(scored.frame.columns)
     prefix = ""
     while taken & {prefix + name for name in added}:  # never overwrite a column of the input

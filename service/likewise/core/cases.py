@@ -1,6 +1,7 @@
 """Cases as users send them, checked and turned into a `values` array."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
@@ -20,6 +21,8 @@ from likewise.search.arrays import Floats
 from likewise.search.jit import kernel, reads
 
 Parser = Callable[[Any], float]
+
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
 def parser_for(column: Column, *, decimal: str = ".", date_order: DateOrder | None = None) -> Parser:
@@ -93,6 +96,12 @@ def _category_parser(column: Column) -> Parser:
     def folded() -> dict[str, float]:
         return (
             dict.fromkeys(cells.CATEGORY_MARKERS, math.nan)
+            # JSON does not tell 2.50 from 2.5, or 3.0 from 3.
+            | {
+                cells.text_of(float(label)): code
+                for label, code in exact.items()
+                if _FRACTION.fullmatch(label)
+            }
             | {cells.fold(label): code for label, code in exact.items()}
             | dict.fromkeys(map(cells.fold, column.markers), math.nan)
         )

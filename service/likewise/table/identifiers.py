@@ -9,6 +9,18 @@ from likewise.search.arrays import Floats
 
 _ID_WORDS = {"id", "uuid", "guid", "ssn", "iban", "rowid", "customerid", "userid", "index", "idx", "unnamed"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "key", "code", "ref", "account", "phone", "row", "nummer", "#"}
+_OWNERS = {
+    "customer",
+    "cust",
+    "client",
+    "user",
+    "patient",
+    "member",
+    "employee",
+    "student",
+    "order",
+    "invoice",
+}
 _EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 
 
@@ -41,7 +53,8 @@ def number_identifier(name: str, numbers: Floats, *, first_column: bool) -> str 
         return "a running number"
     if count >= 100 and rising and high - low < 1.25 * count:
         return "a running number"
-    if first_column and unique and count >= 20 and low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}"):
+    one_width = unique and count >= 20 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    if one_width and ((first_column and low >= 1e6) or (_words(name)[-1] in _OWNERS and low >= 1000)):
         return "an identifier"
     return None
 

@@ -14,7 +14,6 @@ from likewise.search.arrays import Floats, Ints
 from likewise.table.identifiers import number_identifier, text_identifier
 from likewise.table.values import as_text, column_values, date_order_shown, plain_numbers
 
-LEADING_ZERO = r"^\s*0\d+\s*$"
 _SAMPLE = 5000  # distinct cells that are enough to tell a column's kind
 
 
@@ -77,6 +76,11 @@ def tally(series: pl.Series) -> tuple[pl.Series, pl.Series]:
     return texts.unique(maintain_order=True), texts.unique_counts()
 
 
+def holds_codes(texts: pl.Series, numbers: pl.Series) -> bool:
+    """Whether these are codes such as 00501, whose leading zeros count; fractions show a measurement."""
+    return bool(texts.str.contains(r"^\s*0\d+\s*$").any() and not (numbers % 1 > 0).any())
+
+
 def spellings(counts: dict[str, int]) -> dict[str, str]:
     """For each text, the commonest spelling of its category."""
     groups: dict[str, Counter[str]] = defaultdict(Counter)
@@ -96,15 +100,15 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
         raise LeftOut("lists or nested records")
     markers = cells.NUMBER_MARKERS | set(map(cells.fold, column.markers))
     series = as_text(series)
-    plain = plain_numbers(series, context.decimal).drop_nulls()
-    others = series.filter(plain_numbers(series, context.decimal).is_null())
+    cast = plain_numbers(series, context.decimal)
+    plain, others = cast.drop_nulls(), series.filter(cast.is_null())
     distinct, counts = tally(others)
     rest = {
         text: count
         for text, count in zip(distinct.head(_SAMPLE), counts, strict=False)
         if cells.fold(text) not in markers
     }
-    if series.str.contains(LEADING_ZERO).any() or (not rest and not len(plain)):
+    if holds_codes(series, plain) or (not rest and not len(plain)):
         return column
     written = [text for text in rest if cells.read_number(text, context.decimal) is not None]
     numbers = len(plain) + sum(rest[text] for text in written)

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import orjson
 import polars as pl
 
 from likewise.errors import TableError
+from likewise.search.arrays import Ints
 from likewise.table.values import as_text
 
 # A spreadsheet runs a cell that starts with = or @, or with a sign and is not just a number.
@@ -47,14 +49,22 @@ def write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _flat(series: pl.Series) -> pl.Series:
-    if series.dtype == pl.List(pl.Int64):
-        return series.cast(pl.List(pl.String)).list.join(" ")
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         return series
-    return _inert(as_text(series).replace("", None))
+    texts = as_text(series)
+    # polars would write an empty text as "", and the input had nothing there.
+    return _inert(texts.replace("", None) if texts.str.len_bytes().min() == 0 else texts)
 
 
 def _inert(texts: pl.Series) -> pl.Series:
     """An apostrophe before would-be formulas keeps them text in a spreadsheet."""
+    if texts.cast(pl.Float64, strict=False).null_count() == texts.null_count():
+        return texts  # all numbers, which is quicker to see
     risky = texts.str.contains(_FORMULA).fill_null(False)
     return ("'" + texts).zip_with(risky, texts).alias(texts.name) if risky.any() else texts
+
+
+def spaced(numbers: Ints) -> pl.Series:
+    """Each row of a 2-D array as text, such as `3 17 4`."""
+    text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b",", b" ").decode()
+    return pl.Series([text]).str.split("] [").explode().head(len(numbers))

@@ -10,7 +10,7 @@ from likewise.core import cells
 from likewise.core.manifest import Column, Label, Target, Task
 from likewise.errors import InputError, TableError, quote
 from likewise.search.arrays import Floats, Ints
-from likewise.table.infer import LEADING_ZERO, spellings, tally
+from likewise.table.infer import holds_codes, spellings, tally
 from likewise.table.source import Source
 from likewise.table.values import as_text, column_values, plain_numbers
 
@@ -63,7 +63,7 @@ def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: 
         return True
     texts = as_text(series)
     plain = plain_numbers(texts, source.decimal)
-    if texts.str.contains(LEADING_ZERO).any() or (source.typed and texts.n_unique() <= MOST_WHOLE_CLASSES):
+    if holds_codes(texts, plain) or (source.typed and texts.n_unique() <= MOST_WHOLE_CLASSES):
         return False
     blanks = cells.NUMBER_MARKERS | set(map(cells.fold, markers))
     rest = [text for text in tally(texts.filter(plain.is_null()))[0] if cells.fold(text) not in blanks]
