@@ -144,7 +144,9 @@ def main():
         "c > 0 and g > 0": lambda table: (table.c > 0) & (table.g > 0),
         "c and g have one sign": lambda table: table.c * table.g > 0,
     }
-    print("\n| Label | First reason is c or g | The same with k=5 and standard scaling |\n| --- | --- | --- |")
+    print(
+        "\n| Label | First reason is c or g | The same with k=5 and standard scaling |\n| --- | --- | --- |"
+    )
     plain = {"k": 5, "scaler": "standard", "metric": "euclidean", "weights": "uniform"}
     for name, rule in rules.items():
         print(f"| {name} | {first_reasons(rule):.1%} | {first_reasons(rule, **plain):.1%} |", flush=True)

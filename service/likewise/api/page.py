@@ -1,6 +1,8 @@
 """The web page: an empty shell, its files, and the rows behind its plot."""
 
+from base64 import b64encode
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 import orjson
@@ -8,25 +10,34 @@ from fastapi import FastAPI, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from likewise import explain
 from likewise.api.exchange import Refusal
 from likewise.errors import quote
 from likewise.model import Model
 
 _STATIC = Path(__file__).with_name("static")
 _PLOTTED_ROWS = 600
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-)
+_NOTICE = Path(explain.__file__).with_name("templates") / "notice.html"
+
+
+def _policy() -> str:
+    """The page prints the notice, whose one inline style is let in by its hash."""
+    style = _NOTICE.read_text("utf-8").partition("<style>")[2].partition("</style>")[0]
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    return (
+        f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{digest}'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
 
 
 def add_page(app: FastAPI, current: Callable[[], Model]) -> None:
     shell = (_STATIC / "index.html").read_bytes()
+    headers = {"content-security-policy": _policy()}
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
-        return HTMLResponse(shell, headers={"content-security-policy": _POLICY})
+        return HTMLResponse(shell, headers=headers)
 
     @app.get("/plot", include_in_schema=False)
     def plot(x: str | None = None, y: str | None = None) -> Response:
