@@ -16,6 +16,7 @@ from likewise.search.arrays import Bools, Floats, Ints
 _MOST_CLUSTERS = 6
 _FEWEST_IN_CLUSTER = 10
 _TRAITS = 3
+_NOTABLE = 0.15  # the least gap, in share or in rank, that makes a trait
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 12
 _CLEARLY = 3  # standard errors; many groups are compared, so two would raise false alarms
@@ -169,8 +170,9 @@ def _traits(subject: Subject, strengths: Strengths, values: Floats, inside: Bool
             gap, trait = (_category_trait if column.kind == "category" else _number_trait)(
                 column, here, overall
             )
-            found.append((gap * strengths.shares[at] ** 0.25, trait))
-    return [trait for gap, trait in sorted(found, key=lambda each: -each[0])[:_TRAITS] if gap > 0]
+            if gap >= _NOTABLE:
+                found.append((gap * strengths.shares[at] ** 0.25, trait))
+    return [trait for _, trait in sorted(found, key=lambda each: -each[0])[:_TRAITS]]
 
 
 def _category_trait(column: Column, here: Floats, overall: Floats) -> tuple[float, Trait]:

@@ -17,7 +17,7 @@ JURY = 10  # neighbours that judge a row's label, whatever k is
 BLURRED_BEYOND = 0.6  # columns of pure noise pass this at about 80, for 1,000 rows
 _FAR_OFF = 5  # times the usual disagreement with the neighbours
 _MOST_LISTED = 40
-_WORK = 20_000_000_000  # pairs of rows times coordinates
+_WORK = 50_000_000_000  # pairs of rows times coordinates
 
 
 class Neighbourhoods(NamedTuple):

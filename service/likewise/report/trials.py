@@ -17,7 +17,7 @@ from likewise.training.scores import measure_of
 _KS = (1, 3, 5, 7, 11, 15, 25, 35, 51, 75, 101)
 _METRICS: tuple[Metric, ...] = ("euclidean", "manhattan", "chebyshev")
 _PARTS = 5
-_WORK = 1_200_000_000  # pairs of rows times coordinates, for each curve
+_WORK = 4_000_000_000  # pairs of rows times coordinates, for each curve
 
 
 class Curve(NamedTuple):
@@ -57,7 +57,11 @@ def try_settings(subject: Subject) -> Trials:
     def curve(name: str, spaces: list[Space], metric: Metric, on: list[Split] = splits) -> Curve:
         return _curve(subject, name, _search(subject, on, spaces, metric, ks[-1]), ks)
 
-    own = [split.space for split in splits]
+    def plain(scaler: str) -> list[Space]:
+        return [plain_space(dataset.columns, dataset.values[each.learn], scaler) for each in splits]
+
+    # A fold may have chosen another scaler than the served model's; a plain one is cheap to fit again.
+    own = [split.space for split in splits] if settings.scaler == "learned" else plain(settings.scaler)
     found = _search(subject, splits, own, settings.metric, ks[-1])
     chosen = _curve(subject, "Rows kept aside", found, ks)
     seen = [each._replace(test=each.learn[subject.pick(len(each.learn), len(each.test))]) for each in splits]
@@ -71,9 +75,8 @@ def try_settings(subject: Subject) -> Trials:
     else:  # the plain scalers leave categories alone
         scalers = ["none"] if settings.scaler == "learned" else []
     for scaler in scalers:
-        spaces = [plain_space(dataset.columns, dataset.values[each.learn], scaler) for each in splits]
         scaling = curves.setdefault("scaling", [chosen._replace(name=wording.SCALERS[settings.scaler])])
-        scaling.append(curve(wording.SCALERS[scaler], spaces, settings.metric))
+        scaling.append(curve(wording.SCALERS[scaler], plain(scaler), settings.metric))
     rivals = curves["metric"] + curves.get("scaling", [])
     return Trials(
         ks,
