@@ -174,6 +174,14 @@ def test_a_sound_model_raises_no_concern(report):
     assert "None of the checks in this report raised a concern" in report(blobs(), **PLAIN).text["summary"]
 
 
+def test_a_learned_distance_gives_the_telling_column_the_largest_share(report):
+    table = noise(300, 8)
+    page = report(table.assign(y=table["x5"] > 0), scaler="learned")
+    name, share = re.search(r"(x\d) number >?(\d+)%", page.text["columns"]).groups()
+    assert name == "x5"
+    assert int(share) > 50
+
+
 def test_outliers_are_counted(report):
     table = blobs(200)
     table.loc[:3, "x1"] = 500.0
