@@ -78,22 +78,30 @@ def _misses_allowed(rows: int) -> int:
     return max(math.floor(MISS * (rows + 1)) - 1, 0)
 
 
+def _floor(shares: Floats) -> float:
+    return float(np.sort(shares)[_misses_allowed(len(shares))])
+
+
 def _floors(engine: Engine, label: int, shares: Floats) -> tuple[float, float]:
     members = np.flatnonzero(engine.targets == label)
     if not len(members):
         return _ALWAYS_PLAUSIBLE, 0.0
-    members = members[spaced(len(members), _ROWS_LEFT_OUT)]
-    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2):  # the held-out sample all but missed it
-        shares = left_out(engine, members)[0].shares[:, label]
-    allowed = _misses_allowed(len(shares))
-    floor = float(np.sort(shares)[allowed])
+    members = members[
+        spaced(len(members), max(2 * _ROWS_LEFT_OUT // len(engine.manifest.target.classes), 100))
+    ]
+    result, wide = left_out(engine, members)
+    served = result.shares[:, label]
+    # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
+    # all but miss a class. The served model's own leave-one-out shares guard against both.
+    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _floor(served) < _floor(shares):
+        shares = served
+    floor = _floor(shares)
     if floor > 0:
         return min(floor, _ALWAYS_PLAUSIBLE), 0.0
     # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The wide
     # circle ranks those cases, and as many of them are given up as the held-out answers allow.
-    result, wide = left_out(engine, members)
-    voteless = np.sort(wide[result.shares[:, label] == 0, label])
-    spare = allowed / np.count_nonzero(shares == 0)
+    voteless = np.sort(wide[served == 0, label])
+    spare = _misses_allowed(len(shares)) / np.count_nonzero(shares == 0)
     return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else 0.0
 
 

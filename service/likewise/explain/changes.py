@@ -19,12 +19,12 @@ from likewise.search.jit import kernel, reads
 MOST_CHANGES = 3
 
 _BATCH = 32
-_ROUNDS = 6
+_ROUNDS = 10
 _PAIR_COLUMNS = 6
-_SHRINKS = 3
+_SHRINKS = 5
 _CATEGORY_COST = 0.3  # as moving a number past 30% of its stops
 _PAIR_COST = 0.15
-_HOPELESS = 0.9  # a lead that values close by do not overturn
+_LARGE = 0.55  # a change that costs more is listed only if there is no other
 
 
 class ChangeSearch:
@@ -47,18 +47,24 @@ class ChangeSearch:
         self._offered = {(column, stop) for column, stops in self._stops.items() for stop in stops}
         self._allowed: dict[Edit, bool] = {}
 
-    def find(self) -> list[Edit]:
-        """Up to three changes, smallest first, no two to the same column."""
+    def find(self, bridges: list[tuple[int, list[int]]]) -> list[Edit]:
+        """Up to three changes, smallest first, no two to the same column.
+
+        `bridges` are rows of another outcome, each with two columns to copy: they give a direction
+        where no one column stirs the vote.
+        """
         run = self._trials.run
-        run(self._ends())
+        self._trials.effects(self._profiles)  # already known, unless the table is wide
+        run(self._ends() + [edit for bridge in bridges if (edit := self._towards(*bridge))])
         for attempt in range(_ROUNDS):
             found = len(self._best())
-            if found >= (MOST_CHANGES if attempt < 2 else 1):
+            if found >= (MOST_CHANGES if attempt < 4 else 1):
                 break
             run(self._singles() + (self._pairs() if attempt % 2 else []))
         for _ in range(_SHRINKS):
             run(smaller for edit in self._best() for smaller in self._shrunk(edit))
-        return self._best()
+        best = sorted(self._best(), key=self._cost)
+        return best[:1] + [edit for edit in best[1:] if self._cost(edit) <= _LARGE]
 
     def _is_number(self, column: int) -> bool:
         return self._columns[column].kind != "category"
@@ -72,6 +78,16 @@ class ChangeSearch:
             (column, stops) for column, stops in self._stops.items() if stops and self._is_number(column)
         ]
         return [((column, stops[end]),) for column, stops in lines for end in (0, -1)]
+
+    def _towards(self, row: int, columns: list[int]) -> Edit:
+        edit = []
+        for column in sorted(columns):
+            stops, cell = self._stops[column], float(self._trials.engine.values[row, column])
+            if self._is_number(column) and stops and abs(cell - self._start(column)) > 0:
+                edit.append((column, stops[min(bisect_left(stops, cell), len(stops) - 1)]))
+            elif (column, cell) in self._offered:
+                edit.append((column, cell))
+        return tuple(edit)
 
     def _known(self, column: int) -> dict[int, Trial]:
         """The one-column trials so far, by position among the column's stops."""
@@ -103,7 +119,7 @@ class ChangeSearch:
                 lead += 0.5 * (marks[low].unusual and marks[high].unusual)
                 room = 1.5 * math.sqrt((last - first + 1) / len(stops))
                 ranked.append((lead - room, column, stops[(first + last) // 2]))
-        return [((column, stop),) for lead, column, stop in sorted(ranked)[:_BATCH] if lead < _HOPELESS]
+        return [((column, stop),) for _, column, stop in sorted(ranked)[:_BATCH]]
 
     def _pairs(self) -> list[Edit]:
         """The most telling one-column moves, two at a time, among columns that do not suffice alone."""
@@ -125,8 +141,8 @@ class ChangeSearch:
         return [edit for _, edit in pairs if edit not in self._trials.tried][: _BATCH // 2]
 
     def _shrunk(self, edit: Edit) -> list[Edit]:
-        """The change with one of its numbers part of the way back to the case's own."""
-        smaller = []
+        """The change without one of its parts, or with a number part of the way back to the case's own."""
+        smaller: list[Edit] = [(part,) for part in edit]
         for leg, (column, value) in enumerate(edit):
             if self._is_number(column):
                 stops, (low, high) = self._stops[column], sorted([value, self._start(column)])

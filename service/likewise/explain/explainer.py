@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import orjson
@@ -20,11 +20,12 @@ from likewise.explain.changes import ChangeSearch
 from likewise.explain.gaps import Gaps
 from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
 from likewise.explain.schema import Audience
-from likewise.explain.trials import Effect, Trials
-from likewise.explain.wording import TIE, UNUSUAL, Wording
+from likewise.explain.trials import Edit, Effect, Trials
+from likewise.explain.wording import TARGET_PARTS, TIE, UNUSUAL, Wording
 from likewise.search.arrays import Floats, Ints
 
 _MOST_REASONS = 4
+_CELLS_SEARCHED = 1 << 27
 _MATTERS = 0.1  # a swing in the outcome's share
 
 
@@ -39,6 +40,9 @@ class Explainer:
         self._writer = AnswerWriter(engine)
         self._columns = engine.manifest.columns
         self._classes = engine.manifest.target.classes
+        # Every column is measured, unless the table is both wide and long.
+        affordable = _CELLS_SEARCHED // (len(engine.values) * engine.space.width)
+        self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
         self._notable = max(guide.calibration.usual_error, guide.target_scale.spread / 20)
 
     def explain(
@@ -50,16 +54,15 @@ class Explainer:
         features: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
-        if audience not in get_args(Audience):
-            raise InputError(f"audience must be 'person' or 'analyst', not {quote(audience)}.", "audience")
-        engine, guide, private = self._engine, self._guide, audience == "person"
+        engine, guide, private = self._engine, self._guide, audience != "analyst"
         fixed = self._checked(fixed)
         words = Wording(engine, guide, private=private)
         point = engine.space.transform(values)
         distances, positions = engine.index.query(point, wide_circle(engine), threads=1)
         result = engine.vote(distances, positions)
         outcome = float(result.outcomes[0])
-        trials = Trials(engine, values, result, self._notable)
+        notable = max(self._notable, 2 * guide.target_scale.step(outcome, TARGET_PARTS))  # outlasts rounding
+        trials = Trials(engine, values, result, notable)
         given = {
             column.name: _echo(column, value, features)
             for column, value in zip(self._columns, trials.case, strict=True)
@@ -67,7 +70,7 @@ class Explainer:
 
         contrast = self._gaps.contrast(point, outcome, positions[0, : engine.k])
         ranked = sorted(guide.live, key=lambda at: -contrast[at])
-        effects = trials.effects({at: guide.profiles[at] for at in ranked[:MOST_COLUMNS]})
+        effects = trials.effects({at: guide.profiles[at] for at in ranked[: self._measured]})
         reasons = []
         for at, effect in self._leading(effects, contrast, private=private):
             name, value = self._columns[at].name, trials.case[at]
@@ -78,7 +81,9 @@ class Explainer:
 
         free = {*(guide.changeable if private else engine.cases.names)}.difference(fixed)
         movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
-        changes = self._changes(trials, movable, words, private=private)
+        bridges = self._gaps.bridges(point, positions[0], trials.differs, movable) if len(movable) > 1 else []
+        search = ChangeSearch(trials, {at: guide.profiles[at] for at in movable}, private=private)
+        changes = [self._change(edit, trials, words) for edit in search.find(bridges)]
         plausible, doubts = self._plausible(result, positions, words)
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
         gaps = {at: self._matters(at, effects) for at in self._unknown(trials.case)}
@@ -128,33 +133,29 @@ class Explainer:
         """The columns that did most for the outcome, with their effects as the audience gets them."""
         sizes = {at: effect.size for at, effect in effects.items()}
         if self._classes:
-            told = {at: round(size, 2 if private else 4) + 0.0 for at, size in sizes.items() if size > -1e-9}
+            told = {at: round(size, 2 if private else 4) + 0.0 for at, size in sizes.items()}
         else:
-            least = self._guide.target_scale.spread / (200 if private else 1e6)
+            least, digits = self._guide.target_scale.spread / (200 if private else 1e6), 2 if private else 6
             told = {
-                at: float(f"{size:.{2 if private else 6}g}") * (abs(size) > least) + 0.0
-                for at, size in sizes.items()
+                at: float(f"{size:.{digits}g}") if abs(size) > least else 0.0 for at, size in sizes.items()
             }
-        order = sorted(told, key=lambda at: (-round(abs(sizes[at]), 12), -contrast[at]))
+            sizes = {at: abs(size) for at, size in sizes.items()}
+        order = sorted(sizes, key=lambda at: (-round(sizes[at], 12), -contrast[at]))
         # Where columns back each other up, none has an effect alone; those that set the case apart are named.
-        leading = [at for at in order if told[at]] or [at for at in order if contrast[at] > 0]
+        leading = (
+            [at for at in order if told[at] and sizes[at] > 0]
+            or [at for at in order if not told[at] and contrast[at] > 0]
+            or order[:1]
+        )
         return [(at, told[at]) for at in leading[:_MOST_REASONS]]
 
-    def _changes(
-        self, trials: Trials, movable: list[int], words: Wording, *, private: bool
-    ) -> list[dict[str, Any]]:
-        profiles = {at: self._guide.profiles[at] for at in movable}
-        trials.effects(profiles)  # the starting points; already known unless the table is wide
-        return [
-            {
-                "features": {
-                    self._columns[at].name: shown_value(self._columns[at], value) for at, value in edit
-                },
-                "prediction": self._prediction(trials.tried[edit].outcome, words),
-                "text": words.change(edit, trials.case, trials.tried[edit].outcome),
-            }
-            for edit in ChangeSearch(trials, profiles, private=private).find()
-        ]
+    def _change(self, edit: Edit, trials: Trials, words: Wording) -> dict[str, Any]:
+        outcome = trials.tried[edit].outcome
+        return {
+            "features": {self._columns[at].name: shown_value(self._columns[at], value) for at, value in edit},
+            "prediction": self._prediction(outcome, words),
+            "text": words.change(edit, trials.case, outcome),
+        }
 
     def _plausible(self, result: Vote, positions: Ints, words: Wording) -> tuple[list[Any], list[str]]:
         """The plausible outcomes, and the warning if they are not just the answer."""
@@ -162,7 +163,7 @@ class Explainer:
         if not self._classes:
             low, high = calibration.interval(outcome)
             low = max(low, 0.0) if self._guide.target_scale.positive else low
-            return [words.figure(low, -1), words.figure(high, 1)], []
+            return words.interval(low, high, outcome), []
         kept = np.flatnonzero(
             calibration.classes(result.shares, wide_shares(self._engine, positions))
         ).tolist()

@@ -1,12 +1,15 @@
 """A distance taken apart into the user's columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from likewise.core.engine import Engine
 from likewise.explain.profile import spaced
-from likewise.search.arrays import Floats, Ints
+from likewise.search.arrays import Bools, Floats, Ints
 
 _SAMPLE_ROWS = 512
+_BRIDGES = 24
 _BLOCK_CELLS = 1 << 18
 
 
@@ -39,6 +42,18 @@ class Gaps:
         apart = (apart - apart.mean()) / (apart.std() or 1.0)
         # The second part keeps a heavily weighted column in view when it counts only jointly with another.
         return np.asarray((terms * apart[:, None]).mean(axis=0) + 0.05 * terms.std(axis=0))
+
+    def bridges(
+        self, point: Floats, near: Ints, wanted: Callable[[Floats], Bools], columns: list[int]
+    ) -> list[tuple[int, list[int]]]:
+        """Rows with a `wanted` target that differ from the case mainly in two of `columns`, and which two."""
+        rows = np.union1d(self._sample, near)
+        rows = rows[wanted(self._engine.targets[rows])]
+        terms = self._by_column(point, self._points(rows))
+        widest = np.array(columns)[np.argsort(-terms[:, columns], axis=1, kind="stable")[:, :2]]
+        left_over = terms.sum(axis=1) - 0.95 * np.take_along_axis(terms, widest, axis=1).sum(axis=1)
+        best = np.argsort(left_over, kind="stable")[:_BRIDGES]
+        return list(zip(rows[best].tolist(), widest[best].tolist(), strict=True))
 
     def nearest_other(self, point: Floats, label: float) -> tuple[float, int] | None:
         """The distance and position of the nearest stored row that is not of class `label`."""

@@ -17,7 +17,7 @@ from likewise.explain.labels import Labels, Naming, match_name, name_classes, na
 from likewise.explain.profile import Profile, Scale, profile_columns, spaced
 from likewise.search.arrays import Floats, Ints
 
-MOST_COLUMNS = 32  # whose effect is measured; a wider table's are picked for each case
+MOST_COLUMNS = 32  # varied in one search; a wider table's are picked for each case
 
 _ROWS_FOR_REVIEW = 1000
 _ROWS_FOR_SWAY = 64
@@ -47,10 +47,16 @@ def check_wording(
     *,
     changeable: Sequence[str],
     labels: str | PathLike[str] | None,
+    unused: Sequence[str] = (),
 ) -> None:
-    """Raise OptionError for a `--changeable` name or a `--labels` file that does not fit the table."""
+    """Raise OptionError for a `--changeable` name or a `--labels` file that does not fit the table.
+
+    The file may also name the table's `unused` columns, so that it outlives a `--drop`.
+    """
     _changeable(changeable, column_names)
-    content = read_labels(labels, column_names, target if isinstance(target, str) else target.name)
+    content = read_labels(
+        labels, [*column_names, *unused], target if isinstance(target, str) else target.name
+    )
     if isinstance(target, Target):
         name_classes(content, target.classes)
 

@@ -67,7 +67,10 @@ class Naming(Record):
             return self.label(column.categories[int(value)])
         if column.kind == "date":
             moment = datetime.fromisoformat(str(shown_value(column, value)))
-            return f"{moment.day} {moment:%B} {moment.year}" + (f", {moment:%H:%M}" if value % 1 else "")
+            clock = (
+                f", {moment.time().isoformat('auto' if moment.second else 'minutes')}" if value % 1 else ""
+            )
+            return f"{moment.day} {moment:%B} {moment.year}{clock}"
         years = column.whole and 1000 <= (column.low or 0) <= (column.high or 0) <= 2200
         return self.amount(value, grouped=bool(self.prefix or self.suffix) or not years)
 

@@ -69,10 +69,10 @@ def spaced(rows: int, most: int) -> Ints:
 
 
 def profile_columns(columns: list[Column], values: Floats) -> list[Profile]:
-    most_stops = min(max(4096 // len(columns), 16), 128)
+    most_stops = min(max(4096 // len(columns), 16), 256)
     sample = spaced(len(values), _MOST_ROWS)
     return [
-        _categories(column, values[:, at], most_stops // 2)
+        _categories(column, values[:, at], min(most_stops, 64))
         if column.kind == "category"
         else _numbers(column, values[sample, at], most_stops)
         for at, column in enumerate(columns)
@@ -107,7 +107,7 @@ def _numbers(column: Column, cells: Floats, most_stops: int) -> Profile:
 
     def public(value: float) -> float:
         """A value that few rows hold is rounded, so that no stop is one person's own."""
-        if value in shared and (stepped or len(distinct) <= 4 * most_stops):
+        if value in shared and (stepped or len(distinct) <= 2 * most_stops):
             return value
         near = scale.rounded(value, 100)
         inward = int(near < known[0]) - int(near > known[-1])

@@ -9,7 +9,7 @@ import numpy as np
 from likewise.core.engine import Engine
 from likewise.core.vote import Vote
 from likewise.explain.profile import Profile
-from likewise.search.arrays import Floats
+from likewise.search.arrays import Bools, Floats
 
 Edit = tuple[tuple[int, float], ...]  # (column, new value), by rising column
 
@@ -66,15 +66,19 @@ class Trials:
             effects[column] = Effect(sum(parts), sum(map(abs, parts)))
         return effects
 
+    def differs(self, outcomes: Floats) -> Bools:
+        """Which of these count as another outcome than the case's own."""
+        least = 1 if self.engine.manifest.target.classes else self._notable
+        return np.asarray(np.abs(outcomes - self._outcome) >= least)
+
     def _judge(self, result: Vote, nearest: Floats) -> list[Trial]:
         if result.shares.shape[1]:
             own = int(self._outcome)
             support = result.shares[:, own]
             lead = support - np.delete(result.shares, own, axis=1).max(axis=1, initial=0.0)
-            differs = result.outcomes != self._outcome
         else:
             support = result.outcomes
             lead = 1 - np.abs(support - self._outcome) / self._notable
-            differs = lead <= 0
+        differs = self.differs(result.outcomes)
         fields = (result.outcomes, support, lead, differs, self.engine.unusual(result), nearest == 0)
         return list(map(Trial, *(field.tolist() for field in fields)))

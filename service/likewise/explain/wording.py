@@ -16,7 +16,7 @@ UNUSUAL = "This case is unlike almost all past cases, so the answer rests on wea
 TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
 
 _CLOSE = 0.2  # a lead in the vote of no more than this
-_TARGET_PARTS = 40
+TARGET_PARTS = 40  # how finely a person's regression answer is rounded
 
 
 def listed(items: list[str], joint: str = "and") -> str:
@@ -46,14 +46,21 @@ class Wording:
         self._columns = engine.manifest.columns
         self._classes = engine.manifest.target.classes
 
-    def figure(self, value: float, towards: int = 0) -> float:
+    def figure(self, value: float) -> float:
         """A regression value as this audience gets it: a person's could be one other person's own."""
-        return self._guide.target_scale.rounded(value, _TARGET_PARTS, towards) if self._private else value
+        return self._guide.target_scale.rounded(value, TARGET_PARTS) if self._private else value
+
+    def interval(self, low: float, high: float, outcome: float) -> list[float]:
+        """A person's ends are rounded outwards in the answer's own steps, so they tell no more than it."""
+        if not self._private:
+            return [low, high]
+        step = self._guide.target_scale.step(outcome, TARGET_PARTS)
+        return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
 
     def outcome(self, outcome: float) -> str:
         if self._classes:
             return f"“{self._guide.target.label(self._classes[int(outcome)])}”"
-        parts = _TARGET_PARTS if self._private else 2000
+        parts = TARGET_PARTS if self._private else 2000
         return "about " + self._guide.target.amount(self._guide.target_scale.rounded(outcome, parts))
 
     def summary(self, result: Vote, positions: Ints) -> str:
@@ -88,7 +95,7 @@ class Wording:
         close = bool(rivals) and won - shares[rivals[0]] <= _CLOSE + 1e-9
         if self._private:
             verdict = "had a clear majority" if won > 0.5 else "came first, without a majority,"
-            verdict = f"came only narrowly ahead of {self.outcome(rivals[0])}" if close else verdict
+            verdict = f"came only just ahead of {self.outcome(rivals[0])}" if close else verdict
             return f"{opening} It {verdict} in the vote of {voters}{weighted}."
         ending = (
             f"; it was close, as {self.outcome(rivals[0])} had {_percent(shares[rivals[0]])}" if close else ""
@@ -103,6 +110,8 @@ class Wording:
         column, naming = self._columns[at], self._guide.names[at]
         if not effect:
             did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
+        elif self._classes and effect < 0:
+            did = f"counted against {self.outcome(outcome)} least; no one detail counted towards it"
         elif self._classes:
             did = f"counted towards {self.outcome(outcome)}"
         else:
@@ -136,7 +145,7 @@ class Wording:
             return ""
         column, scale = self._columns[at], self._guide.profiles[at].scale
         near, usual = (
-            self._guide.names[at].cell(column, scale.rounded(middle, 20 if self._private else 200))
+            self._guide.names[at].cell(column, scale.rounded(middle, 20 if self._private else 2000))
             for middle in (float(np.median(known)), scale.centre)
         )
         return f" Similar cases are around {near}; the typical case is around {usual}."

@@ -26,7 +26,7 @@ function interval(answer, words) {
   const along = Math.min(Math.max((answer.prediction - low) / (high - low || 1), 0), 1);
   return [
     html("div", { class: "interval", "aria-hidden": "true" }, html("span", { style: { left: `${along * 100}%` } })),
-    html("div", { class: "ends" }, html("span", {}, words.outcome(low, 4)), html("span", {}, words.outcome(high, 4))),
+    html("div", { class: "ends" }, html("span", {}, words.outcome(low)), html("span", {}, words.outcome(high))),
   ];
 }
 
@@ -49,8 +49,8 @@ function reasonsNote(answer) {
 }
 
 export function showAnswer(answer, model, words, apply) {
-  const outcome = answer.votes ? capital(words.outcome(answer.prediction)) : words.outcome(answer.prediction, 5);
-  const status = answer.review ? "Needs review" : "No review needed";
+  const outcome = answer.votes ? capital(words.outcome(answer.prediction)) : words.outcome(answer.prediction);
+  const status = answer.review ? "Needs review" : "Not sent to review";
   const plausible = answer.plausible.map((each) => words.outcome(each)).join(", ") || "none stands out";
   const texts = {
     subject: words.subject,

@@ -89,7 +89,8 @@ export class CaseForm {
 
   reset() {
     for (const field of this.fields) {
-      field.set(field.column.typical);
+      const { typical, type, whole } = field.column; // a median can carry float noise
+      field.set(type === "number" && !whole ? Number(typical.toPrecision(14)) : typical);
       field.node.classList.remove("changed");
     }
   }
