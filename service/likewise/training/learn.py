@@ -20,7 +20,8 @@ _START = 4.0  # the length of the first vector of weights
 _PLAIN_SHAPES = 3.0  # curves stay halfway between the values and their ranks; categories stay alike
 _EVEN_WEIGHTS = 4.0  # relevant columns count alike
 _SPARSITY = 0.03  # times 1/sqrt(rows): what a unit of weight must gain
-_NOISE_SPARSITY = 30.0  # how many times more a column that looks like noise must gain
+_NOISE_SPARSITY = 30.0  # how many times more a fully suspect column must gain
+_ROWS_A_NOISE_COLUMN = 10  # with fewer, suspicion is at its fullest
 _SLIGHT = 0.01  # of the greatest weight: not worth a coordinate
 
 
@@ -115,7 +116,11 @@ class _Learner:
         first = np.array(
             [1.0] * len(warps) + [each.strength / 2 for each in effects] + [1.0] * len(identities)
         )
-        first *= np.maximum(self.relevance, 0.05)
+        # A column that looks like noise may matter together with others. With many rows for each such
+        # column that can be found out; with few, chance patterns would be found instead.
+        crowding = min(1.0, float(np.sum(1 - terms.relevance)) / len(terms.units) * _ROWS_A_NOISE_COLUMN)
+        self.suspicion = crowding * (1 - self.relevance)
+        first *= np.maximum(1 - crowding**0.25 * (1 - self.relevance), 0.05)
         self.first = first * _START / np.sqrt(np.sum(first**2)) / (2 if squared else 1)
         self.weights = _Parameter(self.first.copy())
         self.usual_weight = np.sum(self.first**2) / self.first.sum()
@@ -165,7 +170,7 @@ class _Learner:
         rows, raised = len(self.units), self.weights.value + self.first / 5
         logs = np.log(raised / self.first)
         uneven = self.relevance * (logs - np.sum(logs * self.relevance) / self.relevance.sum()) / raised
-        sparsity = _SPARSITY / np.sqrt(rows) * (1 + _NOISE_SPARSITY * (1 - self.relevance))
+        sparsity = _SPARSITY / np.sqrt(rows) * (1 + _NOISE_SPARSITY * self.suspicion)
         return np.asarray(sparsity + _EVEN_WEIGHTS / rows * uneven)
 
     def axes(self) -> list[Axes]:
