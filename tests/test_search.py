@@ -1,5 +1,11 @@
 """The index against a plain float64 scan: the same bits, and the same rows in the same order."""
 
+import os
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -114,3 +120,99 @@ def test_equals_a_plain_scan(kind, metric):
         index = Index.build(points, metric)
         for k in {1, min(rows, 10), int(rng.integers(1, min(rows, 200) + 1)), rows}:
             assert_exact(index, points, queries, k, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", [normal, grid, one_hot])
+def test_batch_size_and_threads_change_nothing(kind, metric):
+    points, queries = np.split(kind(np.random.default_rng(1), (6601, 24)), [6000])
+    index = Index.build(points, metric)
+    expected = scan(points, queries, 7, metric)
+    one_by_one = [index.query(query[None], 7) for query in queries]
+    answers = [index.query(queries, 7, threads=threads) for threads in (None, 1, 2, 5)]
+    for answer in [*answers, tuple(map(np.concatenate, zip(*one_by_one, strict=True)))]:
+        np.testing.assert_equal(answer, expected)
+
+
+def test_several_threads_may_ask_at_once():
+    points, queries = np.split(normal(np.random.default_rng(2), (3300, 12)), [3000])
+    index = Index.build(points, "euclidean")
+    with ThreadPoolExecutor(6) as pool:
+        list(
+            pool.map(lambda k: assert_exact(index, points, queries, k, "euclidean", threads=3), range(1, 13))
+        )
+
+
+@pytest.mark.parametrize("kind", [normal, duplicates])
+def test_reopens_from_read_only_maps_without_copying(kind, tmp_path):
+    points, queries = np.split(kind(np.random.default_rng(3), (100_020, 3)), [100_000])
+    built = Index.build(points, "manhattan").arrays
+    np.testing.assert_equal(Index.build(points.copy(), "manhattan").arrays, built)
+    for name, array in built.items():
+        np.save(tmp_path / name, array)
+    mapped = {name: np.asarray(np.load(tmp_path / f"{name}.npy", mmap_mode="r")) for name in built}
+    tracemalloc.start()
+    index = Index(mapped, "manhattan")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(points) // 4
+    assert_exact(index, points, queries, 50, "manhattan")
+
+
+def test_copies_of_a_row_are_indexed_once():
+    points = grid(np.random.default_rng(4), (300_000, 3))
+    index = Index.build(points, "euclidean")
+    assert index.arrays["tree"].nbytes < 10_000
+    assert_exact(index, points, points[:3] + 0.05, 9000, "euclidean")
+
+
+@pytest.mark.parametrize("threads", [None, 2])
+def test_no_queries(threads):
+    distances, positions = Index.build(np.eye(3), "euclidean").query(np.empty((0, 3)), 2, threads=threads)
+    assert distances.shape == positions.shape == (0, 2)
+
+
+@pytest.mark.parametrize(("width", "k"), [(3, 0), (3, 4), (2, 1)])
+def test_refuses_a_query_that_does_not_fit(width, k):
+    with pytest.raises(ValueError, match="Cannot find"):
+        Index.build(np.eye(3), "euclidean").query(np.zeros((1, width)), k)
+
+
+def run_python(code, **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_threads_work_after_a_fork():
+    code = """
+import os, threading
+from likewise.search.threads import share_out
+meeting = threading.Barrier(2, timeout=30)
+share_out(lambda start, stop: meeting.wait(), 2, 2)
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+share_out(lambda start, stop: meeting.wait(), 2, 2)
+print("met")
+"""
+    assert run_python(code) == "met"
+
+
+def test_starts_with_nowhere_to_keep_compiled_code(tmp_path):
+    """The only place allowed is beneath a file, where even root cannot write."""
+    (tmp_path / "file").touch()
+    np.savez(tmp_path / "index", **Index.build(np.eye(3), "euclidean").arrays)
+    code = f"""
+import numpy as np
+from likewise.search import index, walk
+found = index.Index(dict(np.load({str(tmp_path / "index.npz")!r})), "euclidean").query(np.eye(3), 1)[1]
+print(found.ravel(), walk.answer.stats.cache_path)
+"""
+    places = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **places) == "[0 1 2] None"

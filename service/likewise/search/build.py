@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise.search import layout
 from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import inline, kernel, reads, writes
+from likewise.search.jit import kernel, piece, reads, writes
 from likewise.search.layout import (
     AXES,
     AXIS_COUNT,
     CENTRE,
+    DEPTH,
     FAN,
     LEAF,
     LINE,
@@ -42,7 +44,7 @@ def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
     parts = np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 6), np.int64)
     parts = parts[: _halve_all(points, frame, rows, parts, np.empty(len(rows)), np.empty((2, width)))]
     _group(parts)
-    frame[1] = max(1, parts[0, _DEPTH])
+    frame[DEPTH] = max(1, parts[0, _DEPTH])
     boxes = np.empty((len(parts), 2, width), np.float32)
     tree = _aligned_zeros(_measure(points, frame, rows, parts, boxes))
     _write(points, frame, rows, parts, boxes, axes, np.empty(FAN, np.int64), tree, tree.view(np.float32))
@@ -95,7 +97,7 @@ def _link_copies(bits: NDArray[np.uint64], table: Words, next_copy: Words) -> No
         table[slot] = row
 
 
-@inline
+@piece
 def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: int, sums: Floats) -> int:
     width = points.shape[1]
     for axis in range(width):
@@ -115,7 +117,7 @@ def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: in
     return best
 
 
-@inline
+@piece
 def _move_below(keys: Floats, rows: Words, start: int, stop: int, limit: float) -> int:
     """Move keys under `limit` to the front, without a branch to mispredict. Returns where they end."""
     for at in range(start, stop):
@@ -126,7 +128,7 @@ def _move_below(keys: Floats, rows: Words, start: int, stop: int, limit: float) 
     return start
 
 
-@inline
+@piece
 def _select(keys: Floats, rows: Words, start: int, stop: int, rank: int) -> tuple[int, int]:
     """Partition about the key that sorts to `rank`. Returns the run of keys equal to it."""
     chance = rank
@@ -150,6 +152,7 @@ def _select(keys: Floats, rows: Words, start: int, stop: int, rank: int) -> tupl
     writes("int64", 2),
     writes("float64"),
     writes("float64", 2),
+    uses=[layout],
 )
 def _halve_all(points: Floats, frame: Floats, rows: Words, parts: Ints, keys: Floats, sums: Floats) -> int:
     parts[0, _STOP] = len(rows)
@@ -176,7 +179,7 @@ def _halve_all(points: Floats, frame: Floats, rows: Words, parts: Ints, keys: Fl
     return count
 
 
-@kernel(writes("int64", 2))
+@kernel(writes("int64", 2), uses=[layout])
 def _group(parts: Ints) -> None:
     """Choose the parts that become nodes, from the leaves up. A record is left with a width of one."""
     for part in range(len(parts) - 1, -1, -1):
@@ -193,7 +196,14 @@ def _group(parts: Ints) -> None:
             parts[part, _WIDTH] = 1
 
 
-@kernel(reads("float64", 2), reads("float64"), reads("int32"), writes("int64", 2), writes("float32", 3))
+@kernel(
+    reads("float64", 2),
+    reads("float64"),
+    reads("int32"),
+    writes("int64", 2),
+    writes("float32", 3),
+    uses=[layout],
+)
 def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Singles) -> int:
     """Find each part's box and each record's line. Returns the words in the tree."""
     width = points.shape[1]
@@ -215,10 +225,10 @@ def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Sin
                 varying += boxes[part, 0, axis] < boxes[part, 1, axis]
             parts[part, _LINE] = words // LINE
             words += header_words(varying) + (FAN + 2 * FAN * varying if left else LEAF + LEAF * varying)
-    return words
+    return int(words)
 
 
-@inline
+@piece
 def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int) -> int:
     count = 0
     for axis in axes:
@@ -229,7 +239,7 @@ def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int)
     return count
 
 
-@inline
+@piece
 def _list_children(parts: Ints, part: int, children: Ints) -> int:
     children[0] = part
     at, count = 0, 1
@@ -253,6 +263,7 @@ def _list_children(parts: Ints, part: int, children: Ints) -> int:
     writes("int64"),
     writes("int32"),
     writes("float32"),
+    uses=[layout],
 )
 def _write(
     points: Floats,

@@ -1,6 +1,10 @@
 """How every numba kernel of the project is compiled and cached."""
 
-from collections.abc import Callable
+import inspect
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,10 +21,17 @@ def writes(dtype: str, dimensions: int = 1) -> Any:
     return numba.types.Array(getattr(numba, dtype), dimensions, "C")
 
 
-def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
-    """Compile without the GIL: at once if argument types are given, else on the first call."""
+def kernel(
+    *arguments: Any, uses: Sequence[ModuleType] = (), **options: Any
+) -> Callable[[Function], Function]:
+    """Compile without the GIL: at once if argument types are given, else on the first call.
+
+    `uses` names the other modules that are compiled into the kernel, which numba's cache does not watch.
+    """
 
     def compile_function(function: Function) -> Function:
+        for module in uses:  # the name picks the cache file
+            function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(module)).read_bytes()):x}"
         signatures = [arguments] if arguments else None
         settings = {"nogil": True, "error_model": "numpy", **options}
         try:
@@ -32,10 +43,11 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
 
 
 def inline(function: Function) -> Function:
-    """A piece of a kernel. Keep it in its caller's file: the cache watches that file only."""
+    """A piece of a kernel. Keep it in the kernel's file, or name its module in the kernel's `uses`."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
-def routine(function: Function) -> Function:
-    """A piece of a kernel that is called, not inlined. It may not allocate, and so counts no references."""
-    return cast(Function, numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True)(function))
+def piece(function: Function) -> Function:
+    """Like `inline`, for code that neither allocates nor returns arrays: it counts no references."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))

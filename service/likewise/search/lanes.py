@@ -141,10 +141,15 @@ def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
 
 @_instruction(types.void)
 def store_chosen(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
-    """Store the lanes in `mask` side by side."""
-    count = vector.type.count
-    place, flags = _address(builder, array, offset, _FLOAT), _flags(builder, mask, count)
-    _call(builder, f"masked.compressstore.v{count}f32", ir.VoidType(), vector, place, flags)
+    """Store the lanes in `mask` side by side, and clobber up to 16 items after them."""
+    kind = ir.VectorType(_FLOAT, 16)
+    for first in range(0, vector.type.count, 16):
+        some = builder.shuffle_vector(vector, vector, ir.VectorType(_INT, 16)([*range(first, first + 16)]))
+        bits = builder.and_(builder.lshr(mask, _LONG(first)), _LONG(0xFFFF))
+        flags = _flags(builder, bits, 16)
+        packed = _call(builder, "experimental.vector.compress.v16f32", kind, some, flags, kind(ir.Undefined))
+        builder.store(packed, _address(builder, array, offset, kind), align=4)
+        offset = builder.add(offset, builder.ctpop(bits))
 
 
 @_instruction(types.float32)

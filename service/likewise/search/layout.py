@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.search.jit import inline
+from likewise.search.jit import piece
 
 Words = NDArray[np.int32]
 Singles = NDArray[np.float32]
@@ -22,12 +22,12 @@ SCALE, DEPTH, CENTRE = range(3)
 EDGE = 2.0**50  # framed coordinates are clamped here, so their squares add up in float32
 
 
-@inline
+@piece
 def header_words(axis_count: int) -> int:
     return (AXES + axis_count + LINE - 1) & -LINE
 
 
-@inline
+@piece
 def framed(value: float, centre: float, scale: float) -> np.float32:
     """A coordinate as the tree holds it."""
     moved = (value - centre) * scale

@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise.search import lanes
 from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import inline, routine
+from likewise.search.jit import piece
 from likewise.search.lanes import Lanes
 from likewise.search.layout import (
     CENTRE,
@@ -26,7 +26,7 @@ UNBOUNDED = np.float32(3e38)  # above every score, and below the infinity that m
 
 
 class Search(NamedTuple):
-    """The index, and the state of a group of queries. A score is a float32 distance (squared, if Euclidean)."""
+    """The index, and a group of queries. A score is a float32 distance (squared, if Euclidean)."""
 
     metric: int
     k: int
@@ -55,24 +55,24 @@ STATE = np.dtype(
 )
 
 
-@inline
+@piece
 def capacity(k: int) -> int:
     """Room for a crowd, its growth until the next thinning, a leaf, and a vector's overhang."""
     return 3 * k + 4 * LEAF
 
 
-@inline
+@piece
 def begin(search: Search, member: int, query: int) -> None:
     size = 0.0
     for axis in range(search.queries.shape[1]):
         value = framed(search.queries[query, axis], search.frame[CENTRE + axis], search.frame[SCALE])
         search.framed[member, axis] = value
-        size += abs(value)
+        size += np.float64(abs(value))
     state = search.states[member]
     state.query, state.size, state.count, state.thin_at, state.bound = query, size, 0, search.k, UNBOUNDED
 
 
-@inline
+@piece
 def admit(search: Search, member: int, scores: Lanes, mask: int, rows_at: int) -> None:
     """Add the lanes in `mask` of a leaf whose row numbers are at `rows_at`."""
     state = search.states[member]
@@ -82,13 +82,13 @@ def admit(search: Search, member: int, scores: Lanes, mask: int, rows_at: int) -
     state.count += lanes.count_lanes(mask)
 
 
-@inline
+@piece
 def _widen(distance: float, size: float, width: int) -> float:
     """The most that a framed distance can be in one precision, given it in the other."""
     return (distance + size * 2.0**-22 + 2.0**-50) * (1 + (width + 8) * 2.0**-23)
 
 
-@inline
+@piece
 def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
     """A score that k candidates, or slightly more, do not exceed. Bisects, counting in vectors."""
     stop = start + count
@@ -118,7 +118,7 @@ def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
     return float(high)
 
 
-@routine
+@piece
 def thin(search: Search, member: int) -> None:
     """Lower the bound to what the k best candidates allow, and drop the candidates beyond it."""
     state, k, width = search.states[member], search.k, search.points.shape[1]
@@ -142,7 +142,7 @@ def thin(search: Search, member: int) -> None:
     state.thin_at = state.count + (state.count >> 1) + 1
 
 
-@inline
+@piece
 def _lower_bound(search: Search, member: int, reach: float) -> None:
     """Rule out rows that are farther than the framed distance `reach`."""
     state = search.states[member]
@@ -152,7 +152,7 @@ def _lower_bound(search: Search, member: int, reach: float) -> None:
         state.bound = bound
 
 
-@inline
+@piece
 def _fold(metric: int, total: float, gap: float) -> float:
     if metric == EUCLIDEAN:
         return total + gap * gap
@@ -161,7 +161,7 @@ def _fold(metric: int, total: float, gap: float) -> float:
     return max(total, abs(gap)) if metric == CHEBYSHEV else total + (gap != 0)
 
 
-@inline
+@piece
 def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry: int) -> None:
     """Put an entry in the heap at or below `at`. An entry is a row, then its place in the shortlist."""
     while 2 * at + 1 < count:
@@ -177,7 +177,7 @@ def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry
     exact[at], heap[at] = distance, entry
 
 
-@routine
+@piece
 def _rank(search: Search, member: int) -> None:
     """Make a heap of the candidates by float64 distance, then row."""
     state, points, metric, exact = search.states[member], search.points, search.metric, search.exact
@@ -196,10 +196,10 @@ def _rank(search: Search, member: int) -> None:
     for at in range(count - 1, -1, -1):
         total = exact[at]
         total = np.sqrt(total) if metric == EUCLIDEAN else total / width if metric == HAMMING else total
-        _sink(exact, search.heap, count, at, total, np.int64(rows[at]) << 32 | at)
+        _sink(exact, search.heap, count, at, total, lanes.int_at(rows, at) << 32 | at)
 
 
-@inline
+@piece
 def _keep_best(search: Search, member: int) -> None:
     """Cut the shortlist to k by exact distance, where scores cannot tell the candidates apart."""
     state, exact, heap = search.states[member], search.exact, search.heap
@@ -219,7 +219,7 @@ def _keep_best(search: Search, member: int) -> None:
         _lower_bound(search, member, distance * search.frame[SCALE])
 
 
-@routine
+@piece
 def finish(search: Search, member: int, distances: Floats, positions: Ints) -> None:
     """Write a query's answer, in which each candidate stands for all of its copies."""
     state, exact, heap = search.states[member], search.exact, search.heap
@@ -228,8 +228,8 @@ def finish(search: Search, member: int, distances: Floats, positions: Ints) -> N
     for place in range(search.k):
         distance, row = exact[0], heap[0] >> 32
         distances[state.query, place], positions[state.query, place] = distance, row
-        copy = search.next_copy[row] if len(search.next_copy) else -1
-        entry = np.int64(copy) << 32
+        copy = lanes.int_at(search.next_copy, row) if len(search.next_copy) else -1
+        entry = copy << 32
         if copy < 0:
             left -= 1
             distance, entry = exact[left], heap[left]

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import int64
 
-from likewise.search import lanes
+from likewise.search import lanes, layout, shortlist
 from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import inline, kernel, reads, routine, writes
+from likewise.search.jit import kernel, piece, reads, writes
 from likewise.search.lanes import Lanes
 from likewise.search.layout import (
     AXES,
@@ -27,10 +27,11 @@ from likewise.search.shortlist import STATE, Search, admit, begin, capacity, fin
 
 _STRIDE = 8  # axes between looks at whether a leaf can be left
 _GROUP = 256
+_Code = np.int64  # of a metric; a plain constant would make numba compile each piece four times
 
 
-@inline
-def _fold(metric: int, total: Lanes, gaps: Lanes) -> Lanes:
+@piece
+def _fold(metric: _Code, total: Lanes, gaps: Lanes) -> Lanes:
     if metric == EUCLIDEAN:
         return lanes.add_square(total, gaps)
     if metric == MANHATTAN:
@@ -40,13 +41,15 @@ def _fold(metric: int, total: Lanes, gaps: Lanes) -> Lanes:
     return lanes.choose(lanes.equal(gaps, 0.0), total, lanes.add(total, 1.0))
 
 
-@inline
+@piece
 def _body(tree: Words, record: int) -> int:
     return record + header_words(lanes.int_at(tree, record + AXIS_COUNT))
 
 
-@inline
-def _open(metric: int, search: Search, node: int, member: int, base: float, trail: Singles, at: int) -> int:
+@piece
+def _open(
+    metric: _Code, search: Search, node: int, member: int, base: np.float32, trail: Singles, at: int
+) -> int:
     """Score a node's boxes, and each child's constant axes, into `trail`. Returns those within bound."""
     tree, query = search.tree, member * search.framed.shape[1]
     box = _body(tree, node) + FAN
@@ -64,7 +67,7 @@ def _open(metric: int, search: Search, node: int, member: int, base: float, trai
     return lanes.at_most(near, search.states[member].bound)  # type: ignore[no-any-return]
 
 
-@inline
+@piece
 def _offer(search: Search, leaf: int, member: int, scores: Lanes) -> None:
     mask = lanes.at_most(scores, search.states[member].bound)
     if mask:
@@ -72,22 +75,24 @@ def _offer(search: Search, leaf: int, member: int, scores: Lanes) -> None:
         admit(search, member, scores, mask, _body(search.tree, leaf))
 
 
-@inline
-def _scan(metric: int, search: Search, leaf: int, member: int, base: float) -> None:
+@piece
+def _scan(metric: _Code, search: Search, leaf: int, member: int, base: np.float32) -> None:
     tree, query, bound = search.tree, member * search.framed.shape[1], search.states[member].bound
     count, columns = lanes.int_at(tree, leaf + AXIS_COUNT), _body(tree, leaf) + LEAF
     scores = lanes.fill64(base)
     for slot in range(count):
         value = lanes.float_at(search.framed, query + lanes.int_at(tree, leaf + AXES + slot))
         scores = _fold(metric, scores, lanes.subtract(lanes.load64(tree, columns + LEAF * slot), value))
+        for line in range(0, LEAF, LINE):
+            lanes.prefetch(tree, columns + LEAF * (slot + _STRIDE) + line)
         if slot % _STRIDE == _STRIDE - 1 and not lanes.at_most(scores, bound):
             return
     _offer(search, leaf, member, scores)
 
 
-@inline
+@piece
 def _scan_four(
-    metric: int, search: Search, leaf: int, members: Words, bases: Singles, at: int, end: int
+    metric: _Code, search: Search, leaf: int, members: Words, bases: Singles, at: int, end: int
 ) -> None:
     """Scan for four queries, which share each load. Past `end`, the last query is repeated."""
     tree, framed, width, states = search.tree, search.framed, search.framed.shape[1], search.states
@@ -119,8 +124,8 @@ def _scan_four(
         _offer(search, leaf, d, sum_d)
 
 
-@inline
-def _walk_alone(metric: int, search: Search, member: int, budget: int, trail: Singles, path: Ints) -> int:
+@piece
+def _walk_alone(metric: _Code, search: Search, member: int, budget: int, trail: Singles, path: Ints) -> int:
     """Search for one query, through at most `budget` leaves. Returns how many it scanned."""
     tree, state = search.tree, search.states[member]
     depth, child, base, scanned = -1, 0, np.float32(0), 0
@@ -146,9 +151,9 @@ def _walk_alone(metric: int, search: Search, member: int, budget: int, trail: Si
     return scanned
 
 
-@inline
+@piece
 def _walk_together(
-    metric: int, search: Search, size: int, trail: Singles, path: Ints, members: Words, bases: Singles
+    metric: _Code, search: Search, size: int, trail: Singles, path: Ints, members: Words, bases: Singles
 ) -> None:
     """Search for `size` queries, reading each leaf once for all that need it."""
     tree, states = search.tree, search.states
@@ -189,9 +194,9 @@ def _walk_together(
             count += lanes.float_at(trail, 2 * FAN * at + lane) <= states[member].bound
 
 
-@inline
+@piece
 def _answer(
-    metric: int,
+    metric: _Code,
     search: Search,
     trail: Singles,
     path: Ints,
@@ -222,6 +227,27 @@ def _answer(
         query += size
 
 
+@piece
+def _answer_by_metric(
+    search: Search,
+    trail: Singles,
+    path: Ints,
+    members: Words,
+    bases: Singles,
+    distances: Floats,
+    positions: Ints,
+) -> None:
+    # A constant metric gives each its own copy of the loops.
+    if search.metric == EUCLIDEAN:
+        _answer(_Code(EUCLIDEAN), search, trail, path, members, bases, distances, positions)
+    elif search.metric == MANHATTAN:
+        _answer(_Code(MANHATTAN), search, trail, path, members, bases, distances, positions)
+    elif search.metric == CHEBYSHEV:
+        _answer(_Code(CHEBYSHEV), search, trail, path, members, bases, distances, positions)
+    else:
+        _answer(_Code(HAMMING), search, trail, path, members, bases, distances, positions)
+
+
 @kernel(
     int64,
     reads("float64", 2),
@@ -231,6 +257,7 @@ def _answer(
     reads("float64", 2),
     writes("float64", 2),
     writes("int64", 2),
+    uses=[lanes, layout, shortlist],
 )
 def answer(
     metric: int,
@@ -261,12 +288,4 @@ def answer(
     )
     trail, path = np.empty(levels * group * 2 * FAN, np.float32), np.empty((levels, 3), np.int64)
     members, bases = np.empty(levels * group, np.int32), np.empty(levels * group, np.float32)
-    # A constant metric gives each its own copy of the loops.
-    if metric == EUCLIDEAN:
-        _answer(np.int64(EUCLIDEAN), search, trail, path, members, bases, distances, positions)
-    elif metric == MANHATTAN:
-        _answer(np.int64(MANHATTAN), search, trail, path, members, bases, distances, positions)
-    elif metric == CHEBYSHEV:
-        _answer(np.int64(CHEBYSHEV), search, trail, path, members, bases, distances, positions)
-    else:
-        _answer(np.int64(HAMMING), search, trail, path, members, bases, distances, positions)
+    _answer_by_metric(search, trail, path, members, bases, distances, positions)
