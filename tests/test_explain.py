@@ -377,3 +377,8 @@ def test_odd_tables_and_cases_are_explained(seed):
             assert model.version in notice_html(answer, model.manifest)
         for change in answer["changes"]:
             assert model.predict(case | change["features"])[0]["prediction"] == change["prediction"]
+
+
+def test_a_notice_refuses_a_time_that_was_tampered_with(model):
+    with pytest.raises(InputError, match="not 'yesterday'"):
+        notice_text(model.explain(CASE) | {"time": "yesterday"}, model.manifest)

@@ -19,7 +19,7 @@ from likewise.explain.calibration import wide_circle, wide_shares
 from likewise.explain.changes import ChangeSearch
 from likewise.explain.gaps import Gaps
 from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
-from likewise.explain.schema import Audience
+from likewise.explain.schema import TIME_FORMAT, Audience
 from likewise.explain.trials import Edit, Effect, Trials
 from likewise.explain.wording import TARGET_PARTS, TIE, UNUSUAL, Wording
 from likewise.search.arrays import Floats, Ints
@@ -110,7 +110,7 @@ class Explainer:
             "features": given,
             "audience": audience,
             "fixed": fixed,
-            "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "time": datetime.now(UTC).strftime(TIME_FORMAT),
         }
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:

@@ -8,8 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from likewise.core.cases import parser_for
 from likewise.core.cells import shown_value, text_of
 from likewise.core.manifest import Column, Manifest
+from likewise.errors import InputError, quote
 from likewise.explain.guide import readable_names
 from likewise.explain.labels import Naming
+from likewise.explain.schema import TIME_FORMAT
 from likewise.explain.wording import capital, listed
 
 _TEMPLATES = Environment(
@@ -46,7 +48,12 @@ def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
     for column in manifest.columns:
         naming = Naming(**names["columns"][column.name])
         details.append((capital(naming.name), _detail(column, naming, answer["features"][column.name])))
-    moment = datetime.fromisoformat(answer["time"])
+    try:
+        moment = datetime.strptime(answer["time"], TIME_FORMAT)
+    except ValueError:  # a replayed answer's time comes from the user's file
+        raise InputError(
+            f"time must read like 2024-01-31T09:30:00Z, not {quote(answer['time'])}.", "time"
+        ) from None
     return {
         "answer": answer,
         "subject": capital(target.name),

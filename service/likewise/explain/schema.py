@@ -7,6 +7,7 @@ from pydantic import Field
 from likewise.core.manifest import Label, Record
 
 Audience = Literal["person", "analyst"]
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 class Reason(Record):
