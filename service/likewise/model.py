@@ -75,7 +75,7 @@ class Model:
         collecting = gc.isenabled()
         gc.disable()
         try:
-            return orjson.loads(b"[%b]" % memoryview(text)[:-1])  # type: ignore[no-any-return]
+            return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
         finally:
             if collecting:
                 gc.enable()
@@ -181,7 +181,8 @@ def train(
     progress("Reading the table", 0.0)
     dataset = read_dataset(data, checked)
     names = [column.name for column in dataset.columns]
-    check_wording(names, dataset.target, changeable=checked.changeable, labels=checked.labels)
+    unused = [*dataset.left_out, *dataset.shown]
+    check_wording(names, dataset.target, changeable=checked.changeable, labels=checked.labels, unused=unused)
     if name is None:
         name = (
             Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | Path) else "model"
