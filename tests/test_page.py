@@ -1,8 +1,10 @@
 """The web page, in a real Chromium against real servers."""
 
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,10 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        path = shutil.which("chromium") or playwright.chromium.executable_path
+        if not Path(path).exists() and not os.environ.get("CI"):
+            pytest.skip("No Chromium is on PATH, and Playwright's own is not installed.")
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
