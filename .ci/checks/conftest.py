@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import yaml
-from harness import CLUSTER_TOOLS, LIKEWISE, QUICKLY, ROOT, make_table, run
+from programs import CLUSTER_TOOLS, LIKEWISE, QUICKLY, ROOT, make_table, run
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import ssl
 import sys
 from pathlib import Path
 
-from harness import ROOT, TOOLS, run
+from programs import ROOT, TOOLS, run
 
 _PIP_SETTINGS = {"index-url", "proxy", "trusted-host", "timeout", "default-timeout", "retries", "cert"}
 

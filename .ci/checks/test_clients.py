@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import LIKEWISE, TOOLS, free_ports, make_table, predict, run, serving
+from programs import LIKEWISE, TOOLS, free_ports, make_table, predict, run, serving
 
 ASK = [TOOLS / "clients/bin/python", Path(__file__).with_name("ask_with_client.py")]
 TABLES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from containers import build_image, copy_checkout
-from harness import CASE, QUICKLY, ROOT, WINE, free_ports, make_table, predict, run, serving
+from programs import CASE, QUICKLY, ROOT, WINE, free_ports, make_table, predict, run, serving
 
 KEYS = {"api-key": "full-key", "restricted-key": "lesser-key"}
 PRIVATE = ["models/churn/rows.npy", "customers.csv", "service/customers.csv", "deploy/compose/secrets/key"]

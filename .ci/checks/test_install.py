@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import ROOT, WINE, free_ports, predict, run, serving
+from programs import ROOT, WINE, free_ports, predict, run, serving
 
 
 @pytest.fixture(scope="module")

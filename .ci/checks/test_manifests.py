@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
-from harness import CLUSTER_TOOLS, ROOT, free_ports, run, started
+from programs import CLUSTER_TOOLS, ROOT, free_ports, run, started
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import CASE, LIKEWISE, ROOT, free_ports, make_table, predict, run, serving
+from programs import CASE, LIKEWISE, ROOT, free_ports, make_table, predict, run, serving
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 SCENARIOS = Path(__file__).with_name("alert_scenarios.yml")
