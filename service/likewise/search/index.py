@@ -1,6 +1,7 @@
 """The index: built from points, asked for the k nearest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -23,7 +24,7 @@ class Index:
         self.arrays = arrays
         self._rows, self._width = arrays["points"].shape
         parts = (arrays[name] for name in ("points", "next_copy", "frame", "tree"))
-        self._index: tuple[Any, ...] = (get_args(Metric).index(metric), *parts)
+        self._answer: Callable[..., None] = partial(answer, get_args(Metric).index(metric), *parts)
         # A guess at one query's work: the share of rows that a tree must scan grows fast with the width.
         self._scan_cost = min(self._rows, 64 << self._width // 2) * self._width // 32
 
@@ -47,11 +48,11 @@ class Index:
                 usable_cores(), count * (self._scan_cost + _COST_PER_NEIGHBOUR * k) // _COST_OF_THREAD
             )
         if count < 2 or not threads or threads == 1:
-            answer(*self._index, queries, distances, positions)
+            self._answer(queries, distances, positions)
             return distances, positions
 
         def work(start: int, stop: int) -> None:
-            answer(*self._index, queries[start:stop], distances[start:stop], positions[start:stop])
+            self._answer(queries[start:stop], distances[start:stop], positions[start:stop])
 
         share_out(work, count, min(threads, count))
         return distances, positions

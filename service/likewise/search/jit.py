@@ -3,13 +3,29 @@
 import inspect
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load without readying the compiler, which imports SciPy and much of numba at every start."""
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # no room
+            super().save_overload(signature, compiled)
 
 
 def reads(dtype: str, dimensions: int = 1) -> Any:
@@ -32,12 +48,13 @@ def kernel(
     def compile_function(function: Function) -> Function:
         for module in uses:  # the name picks the cache file
             function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(module)).read_bytes()):x}"
-        signatures = [arguments] if arguments else None
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return cast(Function, numba.njit(signatures, cache=True, **settings)(function))
-        except (RuntimeError, OSError):  # nowhere to keep the cache, or no room there
-            return cast(Function, numba.njit(signatures, **settings)(function))
+        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        with suppress(RuntimeError, OSError):  # nowhere to keep the cache
+            compiled._cache = _Cache(function)
+        if arguments:
+            compiled.compile(arguments)
+            compiled.disable_compile()
+        return cast(Function, compiled)
 
     return compile_function
 

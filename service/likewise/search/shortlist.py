@@ -23,6 +23,7 @@ from likewise.search.layout import (
 )
 
 UNBOUNDED = np.float32(3e38)  # above every score, and below the infinity that marks a finished lane
+_FEW = 160
 
 
 class Search(NamedTuple):
@@ -162,15 +163,18 @@ def _fold(metric: int, total: float, gap: float) -> float:
 
 
 @piece
+def _before(distance: float, entry: int, other_distance: float, other_entry: int) -> bool:
+    return (distance < other_distance) | ((distance <= other_distance) & (entry < other_entry))
+
+
+@piece
 def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry: int) -> None:
     """Put an entry in the heap at or below `at`. An entry is a row, then its place in the shortlist."""
     while 2 * at + 1 < count:
         child = 2 * at + 1
         other = min(child + 1, count - 1)
-        child += (exact[other] < exact[child]) | (
-            (exact[other] == exact[child]) & (heap[other] < heap[child])
-        )
-        if (distance < exact[child]) | ((distance == exact[child]) & (entry < heap[child])):
+        child += _before(exact[other], heap[other], exact[child], heap[child])
+        if _before(distance, entry, exact[child], heap[child]):
             break
         exact[at], heap[at] = exact[child], heap[child]
         at = child
@@ -178,8 +182,8 @@ def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry
 
 
 @piece
-def _rank(search: Search, member: int) -> None:
-    """Make a heap of the candidates by float64 distance, then row."""
+def _measure(search: Search, member: int) -> None:
+    """Put each candidate's float64 distance in `exact`, and its entry in `heap`."""
     state, points, metric, exact = search.states[member], search.points, search.metric, search.exact
     count, rows, width = state.count, search.rows[member], points.shape[1]
     query = search.queries[state.query]
@@ -193,17 +197,25 @@ def _rank(search: Search, member: int) -> None:
             sum_c = _fold(metric, sum_c, c[axis] - query[axis])
             sum_d = _fold(metric, sum_d, d[axis] - query[axis])
         exact[at], exact[at + 1], exact[at + 2], exact[at + 3] = sum_a, sum_b, sum_c, sum_d
-    for at in range(count - 1, -1, -1):
+    for at in range(count):
         total = exact[at]
-        total = np.sqrt(total) if metric == EUCLIDEAN else total / width if metric == HAMMING else total
-        _sink(exact, search.heap, count, at, total, lanes.int_at(rows, at) << 32 | at)
+        total = total if total < np.inf else np.inf  # even a NaN must take a place in the order
+        exact[at] = np.sqrt(total) if metric == EUCLIDEAN else total / width if metric == HAMMING else total
+        search.heap[at] = lanes.int_at(rows, at) << 32 | at
+
+
+@piece
+def _make_heap(exact: Floats, heap: Ints, count: int) -> None:
+    for at in range(count // 2 - 1, -1, -1):
+        _sink(exact, heap, count, at, exact[at], heap[at])
 
 
 @piece
 def _keep_best(search: Search, member: int) -> None:
     """Cut the shortlist to k by exact distance, where scores cannot tell the candidates apart."""
     state, exact, heap = search.states[member], search.exact, search.heap
-    _rank(search, member)
+    _measure(search, member)
+    _make_heap(exact, heap, state.count)
     left, distance = state.count, 0.0
     for _ in range(search.k):
         distance, entry = exact[0], heap[0]
@@ -223,8 +235,20 @@ def _keep_best(search: Search, member: int) -> None:
 def finish(search: Search, member: int, distances: Floats, positions: Ints) -> None:
     """Write a query's answer, in which each candidate stands for all of its copies."""
     state, exact, heap = search.states[member], search.exact, search.heap
-    _rank(search, member)
+    _measure(search, member)
     left = state.count
+    few = left <= _FEW
+    for at in range(left if len(search.next_copy) else 0):
+        few &= search.next_copy[heap[at] >> 32] < 0
+    if few:  # counting who is ahead of each is quadratic, but vectorises and never mispredicts
+        for at in range(left):
+            distance, entry, place = exact[at], heap[at], 0
+            for other in range(left):
+                place += _before(exact[other], heap[other], distance, entry)
+            if place < search.k:
+                distances[state.query, place], positions[state.query, place] = distance, entry >> 32
+        return
+    _make_heap(exact, heap, left)
     for place in range(search.k):
         distance, row = exact[0], heap[0] >> 32
         distances[state.query, place], positions[state.query, place] = distance, row
