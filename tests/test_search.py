@@ -134,6 +134,23 @@ def test_batch_size_and_threads_change_nothing(kind, metric):
         np.testing.assert_equal(answer, expected)
 
 
+@pytest.mark.parametrize("kind", [normal, tiny_gaps, shell, outliers])
+def test_large_wide_tables_whose_leaves_have_sketches(kind):
+    rng = np.random.default_rng(5)
+    drawn = kind(rng, (14_008, 90))
+    points, queries = drawn[:-8], drawn[-12:]
+    for metric in METRICS:
+        assert_exact(Index.build(points, metric), points, queries[:7], 10, metric)
+
+
+def test_sketches_allow_for_their_rounding():
+    """Two groups far apart: sixteen bits blur the outer one by more than its rows differ."""
+    rng = np.random.default_rng(6)
+    points = normal(rng, (14_000, 90)) + np.where(np.arange(14_000) % 3, 0, 1000)[:, None]
+    for metric in METRICS:
+        assert_exact(Index.build(points, metric), points, points[:6] + 0.1, 10, metric)
+
+
 def test_several_threads_may_ask_at_once():
     points, queries = np.split(normal(np.random.default_rng(2), (3300, 12)), [3000])
     index = Index.build(points, "euclidean")

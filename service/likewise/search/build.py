@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.search import layout
+from likewise.search import lanes, layout
 from likewise.search.arrays import Floats, Ints
 from likewise.search.jit import kernel, piece, reads, writes
 from likewise.search.layout import (
@@ -19,6 +19,7 @@ from likewise.search.layout import (
     LINE,
     SCALE,
     SIZE,
+    SKETCHED,
     Singles,
     Words,
     framed,
@@ -196,6 +197,12 @@ def _group(parts: Ints) -> None:
             parts[part, _WIDTH] = 1
 
 
+@piece
+def _deserves_sketch(rows: Words, axis_count: int) -> bool:
+    """Whether a tree of such leaves would prune badly and outgrow the processor's cache."""
+    return axis_count >= 32 and len(rows) * axis_count >= 2**20
+
+
 @kernel(
     reads("float64", 2),
     reads("float64"),
@@ -225,7 +232,20 @@ def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Sin
                 varying += boxes[part, 0, axis] < boxes[part, 1, axis]
             parts[part, _LINE] = words // LINE
             words += header_words(varying) + (FAN + 2 * FAN * varying if left else LEAF + LEAF * varying)
+            if not left and _deserves_sketch(rows, varying):
+                words += LINE + LEAF // 2 * varying
     return int(words)
+
+
+@piece
+def _write_sketch(floats: Singles, columns: int, count: int) -> None:
+    """Follow a leaf's columns with more than rounding to 16 bits moves any row, then the rounded columns."""
+    sketch, moved = columns + LEAF * count, lanes.fill64(0.0)
+    for slot in range(count):
+        column, rough = lanes.load64(floats, columns + LEAF * slot), sketch + LINE + LEAF // 2 * slot
+        lanes.store_rough(floats, rough, column)
+        moved = lanes.add(moved, lanes.absolute(lanes.subtract(lanes.load_rough(floats, rough), column)))
+    floats[sketch] = 1.5 * lanes.greatest(moved)
 
 
 @piece
@@ -263,7 +283,7 @@ def _list_children(parts: Ints, part: int, children: Ints) -> int:
     writes("int64"),
     writes("int32"),
     writes("float32"),
-    uses=[layout],
+    uses=[lanes, layout],
 )
 def _write(
     points: Floats,
@@ -288,8 +308,11 @@ def _write(
                     axis = tree[record + AXES + slot]
                     value = framed(points[row, axis], frame[CENTRE + axis], frame[SCALE])
                     floats[body + LEAF * (1 + slot) + lane] = value
-            record = 0
-        if record or part == 0:
+            if _deserves_sketch(rows, count):
+                tree[record + SIZE] += SKETCHED
+                _write_sketch(floats, body + LEAF, count)
+        if (record and parts[part, _HALVES]) or part == 0:  # a lone leaf needs a root too
+            record = record if part else 0
             count = _write_axes(boxes, part, axes, tree, record)
             body = record + header_words(count)
             tree[record + SIZE] = size = _list_children(parts, part, children)

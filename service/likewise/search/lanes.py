@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, register_model
 Lanes = Any  # a vector has no Python form
 
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+_ROUGH = ir.VectorType(ir.IntType(16), 64)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -163,9 +164,25 @@ def int_at(builder: Any, array: Any, offset: Any) -> Any:
 
 
 @_instruction(types.void)
+def store_rough(builder: Any, array: Any, offset: Any, vector: Any) -> None:
+    """Store 64 lanes in 32 items, each rounded to its upper 16 bits."""
+    kind = ir.VectorType(_INT, 64)
+    rounded = builder.lshr(builder.add(builder.bitcast(vector, kind), kind([0x8000] * 64)), kind([16] * 64))
+    builder.store(builder.trunc(rounded, _ROUGH), _address(builder, array, offset, _ROUGH), align=4)
+
+
+@_instruction(_Vector(64))
+def load_rough(builder: Any, array: Any, offset: Any) -> Any:
+    kind = ir.VectorType(_INT, 64)
+    halves = builder.zext(builder.load(_address(builder, array, offset, _ROUGH), align=4), kind)
+    return builder.bitcast(builder.shl(halves, kind([16] * 64)), ir.VectorType(_FLOAT, 64))
+
+
+@_instruction(types.void)
 def prefetch(builder: Any, array: Any, offset: Any) -> None:
+    """Ask for a line ahead of its use. Any offset is harmless."""
     place = _address(builder, array, offset, ir.IntType(8))
-    _call(builder, "prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
+    _call(builder, "prefetch.p0", ir.VoidType(), place, _INT(0), _INT(2), _INT(1))
 
 
 @_instruction()

@@ -16,6 +16,7 @@ LEAF = 64  # rows of a leaf
 
 # A record starts with its number of children or rows, its number of axes, and those axes.
 SIZE, AXIS_COUNT, AXES = range(3)
+SKETCHED = 128  # added to the size of a leaf that ends with a rough copy of its columns
 # The frame holds the scale, the levels of nodes, and the centre.
 SCALE, DEPTH, CENTRE = range(3)
 

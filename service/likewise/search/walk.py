@@ -19,6 +19,7 @@ from likewise.search.layout import (
     LINE,
     MANHATTAN,
     SIZE,
+    SKETCHED,
     Singles,
     Words,
     header_words,
@@ -71,20 +72,35 @@ def _open(
 def _offer(search: Search, leaf: int, member: int, scores: Lanes) -> None:
     mask = lanes.at_most(scores, search.states[member].bound)
     if mask:
-        mask &= lanes.first_lanes(lanes.int_at(search.tree, leaf + SIZE))
+        mask &= lanes.first_lanes(lanes.int_at(search.tree, leaf + SIZE) & ~SKETCHED)
         admit(search, member, scores, mask, _body(search.tree, leaf))
 
 
 @piece
-def _scan(metric: _Code, search: Search, leaf: int, member: int, base: np.float32) -> None:
+def _scan(metric: _Code, search: Search, leaf: int, member: int, base: np.float32, ahead: int) -> None:
+    """Scan a leaf for one query. The record likely to be read next is `ahead` words on."""
     tree, query, bound = search.tree, member * search.framed.shape[1], search.states[member].bound
     count, columns = lanes.int_at(tree, leaf + AXIS_COUNT), _body(tree, leaf) + LEAF
+    if metric != HAMMING and lanes.int_at(tree, leaf + SIZE) & SKETCHED:
+        # Wide scans wait on memory, and the sketch rules out most leaves for half the bytes.
+        sketch, scores = columns + LEAF * count, lanes.fill64(base)
+        blur = lanes.float_at(tree, sketch)
+        for line in range(leaf, columns - LEAF, LINE):
+            lanes.prefetch(tree, line + ahead)
+        lanes.prefetch(tree, sketch + ahead)
+        limit = np.square(np.sqrt(bound) + blur) if metric == EUCLIDEAN else bound + blur
+        for slot in range(count):
+            value = lanes.float_at(search.framed, query + lanes.int_at(tree, leaf + AXES + slot))
+            rough = sketch + LINE + LEAF // 2 * slot
+            lanes.prefetch(tree, rough + ahead)
+            lanes.prefetch(tree, rough + ahead + LINE)
+            scores = _fold(metric, scores, lanes.subtract(lanes.load_rough(tree, rough), value))
+            if (slot % _STRIDE == _STRIDE - 1 or slot == count - 1) and not lanes.at_most(scores, limit):
+                return
     scores = lanes.fill64(base)
     for slot in range(count):
         value = lanes.float_at(search.framed, query + lanes.int_at(tree, leaf + AXES + slot))
         scores = _fold(metric, scores, lanes.subtract(lanes.load64(tree, columns + LEAF * slot), value))
-        for line in range(0, LEAF, LINE):
-            lanes.prefetch(tree, columns + LEAF * (slot + _STRIDE) + line)
         if slot % _STRIDE == _STRIDE - 1 and not lanes.at_most(scores, bound):
             return
     _offer(search, leaf, member, scores)
@@ -125,6 +141,11 @@ def _scan_four(
 
 
 @piece
+def _nearest(scores: Lanes) -> int:
+    return int(lanes.first_lane(lanes.equal(scores, lanes.least(scores))))
+
+
+@piece
 def _walk_alone(metric: _Code, search: Search, member: int, budget: int, trail: Singles, path: Ints) -> int:
     """Search for one query, through at most `budget` leaves. Returns how many it scanned."""
     tree, state = search.tree, search.states[member]
@@ -135,7 +156,11 @@ def _walk_alone(metric: _Code, search: Search, member: int, budget: int, trail: 
             path[depth, 0] = _body(tree, child * LINE)
             _open(metric, search, child * LINE, member, base, trail, 2 * FAN * depth)
         else:
-            _scan(metric, search, -child * LINE, member, base)
+            ahead = 0
+            if lanes.int_at(tree, -child * LINE + SIZE) & SKETCHED:
+                following = _nearest(lanes.load16(trail, 2 * FAN * depth))
+                ahead = (child + abs(lanes.int_at(tree, path[depth, 0] + following))) * LINE
+            _scan(metric, search, -child * LINE, member, base, ahead)
             scanned += 1
             if state.count >= state.thin_at:
                 thin(search, member)
@@ -144,7 +169,7 @@ def _walk_alone(metric: _Code, search: Search, member: int, budget: int, trail: 
             if depth < 0:
                 return scanned
         near = lanes.load16(trail, 2 * FAN * depth)
-        lane = lanes.first_lane(lanes.equal(near, lanes.least(near)))
+        lane = _nearest(near)
         lanes.store(trail, 2 * FAN * depth, lanes.choose(~(1 << lane), near, np.inf))
         child = lanes.int_at(tree, path[depth, 0] + lane)
         base = lanes.float_at(trail, 2 * FAN * depth + FAN + lane)
