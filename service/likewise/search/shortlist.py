@@ -36,6 +36,8 @@ class Search(NamedTuple):
     frame: Floats
     tree: Words
     queries: Floats
+    distances: Floats  # (queries, k), to be filled
+    positions: Ints
     framed: Singles  # (group, width)
     states: np.ndarray  # (group,) of STATE
     scores: Singles  # (group, capacity)
@@ -232,9 +234,10 @@ def _keep_best(search: Search, member: int) -> None:
 
 
 @piece
-def finish(search: Search, member: int, distances: Floats, positions: Ints) -> None:
+def finish(search: Search, member: int) -> None:
     """Write a query's answer, in which each candidate stands for all of its copies."""
     state, exact, heap = search.states[member], search.exact, search.heap
+    distances, positions = search.distances, search.positions
     _measure(search, member)
     left = state.count
     few = left <= _FEW

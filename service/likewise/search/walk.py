@@ -221,14 +221,7 @@ def _walk_together(
 
 @piece
 def _answer(
-    metric: _Code,
-    search: Search,
-    trail: Singles,
-    path: Ints,
-    members: Words,
-    bases: Singles,
-    distances: Floats,
-    positions: Ints,
+    metric: _Code, search: Search, trail: Singles, path: Ints, members: Words, bases: Singles
 ) -> None:
     count, width = search.queries.shape
     query = scanned = alone = 0
@@ -248,29 +241,21 @@ def _answer(
         if together:
             _walk_together(metric, search, size, trail, path, members, bases)
         for member in range(size):
-            finish(search, member, distances, positions)
+            finish(search, member)
         query += size
 
 
 @piece
-def _answer_by_metric(
-    search: Search,
-    trail: Singles,
-    path: Ints,
-    members: Words,
-    bases: Singles,
-    distances: Floats,
-    positions: Ints,
-) -> None:
+def _answer_by_metric(search: Search, trail: Singles, path: Ints, members: Words, bases: Singles) -> None:
     # A constant metric gives each its own copy of the loops.
     if search.metric == EUCLIDEAN:
-        _answer(_Code(EUCLIDEAN), search, trail, path, members, bases, distances, positions)
+        _answer(_Code(EUCLIDEAN), search, trail, path, members, bases)
     elif search.metric == MANHATTAN:
-        _answer(_Code(MANHATTAN), search, trail, path, members, bases, distances, positions)
+        _answer(_Code(MANHATTAN), search, trail, path, members, bases)
     elif search.metric == CHEBYSHEV:
-        _answer(_Code(CHEBYSHEV), search, trail, path, members, bases, distances, positions)
+        _answer(_Code(CHEBYSHEV), search, trail, path, members, bases)
     else:
-        _answer(_Code(HAMMING), search, trail, path, members, bases, distances, positions)
+        _answer(_Code(HAMMING), search, trail, path, members, bases)
 
 
 @kernel(
@@ -304,6 +289,8 @@ def answer(
         frame,
         tree,
         queries,
+        distances,
+        positions,
         np.empty((group, points.shape[1]), np.float32),
         np.empty(group, STATE),
         np.empty((group, room), np.float32),
@@ -313,4 +300,4 @@ def answer(
     )
     trail, path = np.empty(levels * group * 2 * FAN, np.float32), np.empty((levels, 3), np.int64)
     members, bases = np.empty(levels * group, np.int32), np.empty(levels * group, np.float32)
-    _answer_by_metric(search, trail, path, members, bases, distances, positions)
+    _answer_by_metric(search, trail, path, members, bases)
