@@ -140,6 +140,14 @@ def test_evaluate_agrees_with_scikit_learn(customers_model, new_file):
     assert "Confusion matrix" in run("evaluate", customers_model, new_file).stdout
 
 
+def test_evaluate_skips_marked_labels_and_counts_unknown_ones_as_wrong(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,y\n1,a\n2,b\n3,?\n")
+    likewise.train(tmp_path / "rows.csv", "y", na="y=?", out=tmp_path / "m", **PINNED | {"k": 1})
+    (tmp_path / "rows.csv").write_text("x,y\n1,new\n2,b\n3,?\n")
+    scores = json.loads(run("evaluate", tmp_path / "m", tmp_path / "rows.csv", "--json").stdout)
+    assert (scores["rows"], scores["value"]) == (2, 0.5)
+
+
 def test_a_saved_answer_is_replayed_against_its_own_version(tmp_path, customers_model):
     root = shutil.copytree(customers_model, tmp_path / "customers")
     saved = likewise.load(root).explain(

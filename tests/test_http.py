@@ -66,6 +66,7 @@ def test_listing_fewer_neighbours_leaves_the_vote(server, count):
         {"age": 41.0},
         {"region": " NORTH"},
         {"member": "true"},
+        {"member": 1},
         {"customer_id": 7, "bought": "no"},
     ],
 )
@@ -94,6 +95,17 @@ def test_a_bad_number_is_named(server, bad):
     assert (single.status_code, single.json()["detail"][0]["loc"]) == (422, ["body", "features", "age"])
     batch = server.http.post("/predict/batch", content=f'{{"rows": [{json.dumps(CASE)}, {case}]}}')
     assert (batch.status_code, batch.json()["detail"][0]["loc"]) == (422, ["body", "rows", 1, "age"])
+
+
+def test_half_a_character_and_a_bad_encoding_are_refused(server):
+    assert (
+        server.http.post(
+            "/explain", content=json.dumps({"features": CASE | {"region": "\ud800"}})
+        ).status_code
+        == 422
+    )
+    csv = {"content": "age\n1", "headers": {"content-type": "text/csv"}}
+    assert server.http.post("/predict/batch?encoding=%00", **csv).status_code == 422
 
 
 def test_a_missing_or_misspelt_key_is_named(server):
@@ -260,6 +272,8 @@ def test_requests_in_one_piece_in_parts_and_pipelined_get_the_same_answers(serve
                 server.http.get("/health")  # so that the first part is read on its own
                 connection.sendall(request(age)[cut:])
                 assert read_reply(stream) == reply
+        connection.sendall(request(20, connection="Upgrade, HTTP2-Settings", upgrade="h2c"))
+        assert read_reply(stream) == expected[0]
         connection.sendall(b"".join(map(request, ages)) + request(20, host="evil.example"))
         assert [read_reply(stream) for _ in ages] == expected
         assert read_reply(stream)[0] == 403

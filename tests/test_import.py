@@ -104,6 +104,23 @@ def test_data_names_the_columns_of_an_array(tmp_path):
     )
 
 
+def test_dummy_columns_and_encoded_labels(tmp_path):
+    table = make_customers()
+    rows = pd.get_dummies(table[["age", "region", "member"]]).assign(change=table["age"] / 100 - 0.9)
+    steps = make_column_transformer((pre.FunctionTransformer(np.log1p), ["change"]), remainder="passthrough")
+    pipeline = make_pipeline(steps, pre.StandardScaler(), KNeighborsClassifier()).fit(
+        rows, pre.LabelEncoder().fit_transform(table["bought"])
+    )
+    model = adopt(tmp_path, pipeline, data=rows.assign(code=table["region"], bought=table["bought"]))
+    queries = rows.assign(change=rows["change"] + 0.003)
+    np.testing.assert_allclose(
+        model.kneighbors(queries)[0], pipeline[-1].kneighbors(pipeline[:-1].transform(queries))[0]
+    )
+    assert model.manifest.target.name == "bought"
+    with pytest.raises(likewise.InputError, match="'age'"):
+        model.predict(queries.iloc[0].to_dict() | {"age": True})
+
+
 def test_other_data_is_refused(tmp_path):
     pipeline = make_pipeline(pre.StandardScaler(), KNeighborsClassifier()).fit(WINE.data, WINE.target)
     altered = WINE.frame.copy()

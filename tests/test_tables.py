@@ -57,6 +57,14 @@ VARIANTS = {
     "hint.csv": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
+    "utf16be.csv": CLEAN.encode("utf-16-be"),
+    "joined-files.csv": TABLE[:30].to_csv(index=False) + TABLE[30:].to_csv(index=False),
+    "totals.csv": CLEAN + "Total,2900,3000000,,,,33\n",
+    "comment.csv": "# a, b, c, d, e, f, g\n" + CLEAN,
+    "spaces-and-quotes.csv": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", " , "),
+    "units.csv": respelt(income="EUR {:.2f}".format, age="{} years".format),
+    "padded.csv": CLEAN.replace(",70,", ",070,", 1),
+    "weekdays.csv": dates_as("%a, %d %b %Y"),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),
     "blank-rows.csv": "\n" + CLEAN.replace("yes\n", "yes\n\n,,,,,,\n") + "  \n",
@@ -145,6 +153,12 @@ def test_a_long_file_is_read_like_a_short_one(train):
         (lines("x,y", [1, 2, "inf", 4, 5]), {}, "Row 3: 'x'"),
         (lines("x,y", [1, 5, 7]), {"k": 5}, "--k 5.*has 3"),
         (lines("x,y", [1, 5, 7], "a"), {}, "only one class"),
+        (lines("born,y", ["15/03/55", "21/05/70"]), {}, "Row 1.*four-digit year"),
+        (lines("x,picks,y", ['1.100,"0,2"', '2.107,"1,3"']), {}, "1.100.*--decimal"),
+        ('x,y\n1,a\n2,"b\n', {}, "Line 3.*quote"),
+        (lines("day,y", ["13/01/2020", "14/01/2020", "01/15/2020", "01/16/2020"]), {}, "--date-order"),
+        (lines("x,y", [12.5, 13, "12o", "1a.2", 15, 16, 17, 18, 19, 11]), {}, "Row 3: 'x'"),
+        (lines("x,y", range(60), "01" * 29 + "o1"), {}, "Row 59: 'y'"),
         ("x,y\n", {}, "0 rows"),
         ("", {}, "empty"),
         ("x,x,y\n1,2,a\n3,4,b", {}, "both named 'x'"),
@@ -195,6 +209,7 @@ def test_a_workbook_of_several_sheets_needs_a_choice(train):
         (["True", "FALSE"], [False, True], 12),
         (["1", "2", "3+"], ["1", "2", "3+"], 12),
         (["0.5", "1"], [], 12),
+        ([str(31_250 + 997 * at) for at in range(12)], [], 12),
     ],
 )
 def test_labels_keep_their_type(train, labels, classes, rows):
@@ -222,6 +237,42 @@ def test_a_padded_measurement_is_a_number_and_a_number_can_name_a_category(train
         ("a", []),
         ("b", []),
     ]
+
+
+def test_more_options_settle_more(train):
+    assert train("Acme, Inc.\nx,y\n1,a\n2,b", skip_rows=1).columns == ["x"]
+    assert column(train(lines("x,y", ["007", "010", "123"]), numeric="x"), "x").low == 7
+    assert column(train("x;y\n-99,9;a\n1,5;b\n2,5;a", na="x=-99,9"), "x").missing == 1
+
+
+def test_a_frames_declared_categories_hold():
+    codes = pd.Categorical(np.arange(150) % 30)
+    model = likewise.train(pd.DataFrame({"x": pd.Categorical([10, 20, 99] * 50), 2: codes}), 2, **PINNED)
+    assert (column(model, "x").kind, model.manifest.target.classes) == ("category", list(range(30)))
+    assert (
+        model.predict(pd.Series({"x": 10.0})) == model.predict({" x ": "10.0"}) != model.predict({"x": pd.NA})
+    )
+
+
+def test_a_scored_row_does_not_depend_on_other_cells(train, tmp_path):
+    model = train(lines("x,day,y", ["7.925,13/01/2024", "7925,03/04/2024", "1.5,04/03/2024"]))
+    (tmp_path / "new.csv").write_text('x,day,note\n7.925,03/04/2024,"12,14"\n')
+    assert model.predict(tmp_path / "new.csv") == model.predict({"x": 7.925, "day": "2024-04-03"})
+    (tmp_path / "new.csv").write_text("x,day\n1,03/04/2024\n1,01/13/2024\n")
+    with pytest.raises(likewise.InputError, match=r"Row 2.*--date-order"):
+        model.predict(tmp_path / "new.csv")
+    (tmp_path / "new.csv").write_text('x\n1\n""\n3\n')
+    assert len(train(lines("x,y", [1, 5])).predict(tmp_path / "new.csv")) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "kept"),
+    [("price", 10**6, True), ("created_at", 10**9, True), ("Reynolds number", 100, True),
+     ("PATIENTID", 10**4, False), ("Kundennummer", 10**4, False), ("anything", 10**9, False)],
+)  # fmt: skip
+def test_distinct_whole_numbers_are_measurements_unless_they_look_issued(train, name, low, kept):
+    numbers = low + np.random.default_rng(0).choice(8 * max(low, 10**4), 50, replace=False)
+    assert (name in train(lines(f"{name},z,y", [f"{n},{n % 7}" for n in numbers])).columns) == kept
 
 
 def test_columns_that_name_rows_or_say_nothing_are_left_out(train):

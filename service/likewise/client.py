@@ -4,7 +4,6 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, Self, cast
@@ -166,6 +165,6 @@ def _plain(cell: Any) -> Any:
     """Cells of numpy and pandas, without importing either."""
     if type(cell).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(cell, date | Decimal) or type(cell).__name__ == "datetime64":
+    if type(cell).__name__ == "datetime64":
         return str(cell)
-    return cell.item()
+    return cell.item() if hasattr(cell, "item") else str(cell)

@@ -83,8 +83,8 @@ class Model:
     def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
         engine = self.engine
-        if k is not None and not 1 <= k <= len(engine.values):
-            raise OptionError(f"k must be between 1 and {len(engine.values)}, not {k}.")
+        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(engine.values)):
+            raise OptionError(f"k must be a whole number between 1 and {len(engine.values)}, not {k}.")
         distances, positions = engine.index.query(engine.space.transform(self._values(rows)), k or engine.k)
         return distances, engine.row_numbers.take(positions)
 
@@ -99,7 +99,8 @@ class Model:
         if audience not in ("person", "analyst"):
             raise OptionError(f"audience must be 'person' or 'analyst', not {quote(audience)}.")
         values = self.engine.cases.one(row)
-        return self.explainer.explain(values, audience=audience, fixed=as_list(fixed), features=row)
+        features = self.engine.cases.checked(row)
+        return self.explainer.explain(values, audience=audience, fixed=as_list(fixed), features=features)
 
     def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
         """Add this version to the model folder `path` and put it in service. Returns its folder.
@@ -117,7 +118,7 @@ class Model:
     def _values(self, rows: Any) -> Floats:
         if isinstance(rows, np.ndarray):
             return self.engine.cases.from_array(rows)
-        if isinstance(rows, Mapping):
+        if isinstance(rows, Mapping) or (hasattr(rows, "items") and rows.ndim == 1):  # or a pandas row
             return self.engine.cases.one(rows)
         if isinstance(rows, list | tuple):
             if rows and isinstance(rows[0], list | tuple | np.ndarray):

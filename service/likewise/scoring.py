@@ -41,6 +41,7 @@ class Scoring:
     source: Source
     leave_self_out: bool
     progress: Callable[[float], None]
+    label_columns: list[str] = field(default_factory=list)  # read by the caller, perhaps as numbers
     rows: int = 0
     training_rows: int = 0
     filled: dict[str, int] = field(default_factory=dict)
@@ -58,7 +59,7 @@ class Scoring:
 
     def _scored_frames(self) -> Iterator[Scored]:
         engine = self.model.engine
-        reader = ValueReader(engine.manifest.columns, self.source)
+        reader = ValueReader(engine.manifest.columns, self.source, self.label_columns)
         step = max(1, _NEIGHBORS_A_FRAME // engine.k)
         for whole in self.source.frames():
             for frame in whole.iter_slices(step) if whole.height else [whole]:
@@ -99,6 +100,7 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
 
     manifest = scoring.model.manifest
     target = manifest.target
+    scoring.label_columns = [target_name or target.name]
     parts = []
     for frame, row_numbers, _, decisions in scoring:
         labels = frame[match_name(target_name or target.name, frame.columns, "the labels; see --target")]

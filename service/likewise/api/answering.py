@@ -72,8 +72,8 @@ async def explain(call: Call, live: Live) -> Reply:
         raise needs_full_key("explanations for the analyst")
 
     def work() -> Reply:
-        explainer = version.model.explainer
-        answer = explainer.explain(values, audience=audience, fixed=fixed, features=document["features"])
+        explainer, features = version.model.explainer, version.engine.cases.checked(document["features"])
+        answer = explainer.explain(values, audience=audience, fixed=fixed, features=features)
         version.decide(values)
         if b"text/html" not in call.headers.get(b"accept", b""):
             return Reply(orjson.dumps(answer))

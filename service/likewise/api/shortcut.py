@@ -11,6 +11,7 @@ from functools import lru_cache
 from time import monotonic, time
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _REPLY = (
@@ -35,18 +36,38 @@ class ShortcutProtocol(HttpToolsProtocol):
         self._set_idle_timer()
 
     def data_received(self, data: bytes) -> None:
-        # The idle timer runs on until a request is under way, so it also ends endless headers.
-        timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
         self._taken = False
-        super().data_received(data)
+        try:
+            while data:
+                data = self._feed(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
         self._hand_over()
-        self.timeout_keep_alive_task = timer
+        # The idle timer runs on until a request is under way, so it also ends endless headers.
         if self.cycle and not self.cycle.response_complete:
             self._unset_keepalive_if_required()
         elif self._taken and monotonic() > self._timer_set_at + 1:
             self._set_idle_timer()
 
+    def _feed(self, data: bytes) -> bytes:
+        """Parse `data`, and give back what must be parsed again.
+
+        Java's client offers an upgrade to HTTP/2, upon which the parser would skip the body.
+        """
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            kept = [b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+            if len(kept) == len(self.headers):
+                raise httptools.HttpParserError("CONNECT is not served") from None
+            start = b"%b %b HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+            self.parser = httptools.HttpRequestParser(self)
+            return b"".join([start, *kept, b"\r\n", data[upgrade.args[0] :]])
+        return b""
+
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._settle()  # replies go out in the order of the requests
         if (
             self.url.partition(b"?")[0] == b"/predict"
@@ -54,7 +75,7 @@ class ShortcutProtocol(HttpToolsProtocol):
             and self.parser.get_method() == b"POST"
             and self.parser.get_http_version() == "1.1"
             and self.parser.should_keep_alive()
-            and not (self.flow.write_paused or self.server_state.lame_duck or self.parser.should_upgrade())
+            and not (self.flow.write_paused or self.server_state.lame_duck)
         ):
             self._held = b""
         else:
@@ -67,6 +88,8 @@ class ShortcutProtocol(HttpToolsProtocol):
             self._held += body
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         if self._held is not None:
             scope = cast(dict[str, Any], self.scope)
             scope["method"], scope["path"], scope["query_string"] = "POST", "/predict", self.url[9:]

@@ -124,7 +124,7 @@ def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
     cases = model.engine.cases
     if tensors.keys() == {"features"} and cases.names != ["features"]:
         return request, cases.from_array(tensors["features"])
-    cases.check_names(tensors)
+    tensors = cases.checked(tensors)
     rows = len(tensors[cases.names[0]])
     for name in cases.names:
         if tensors[name].shape not in ((rows,), (rows, 1)):

@@ -24,6 +24,7 @@ Separator = Annotated[str | None, option("The character between cells, or `tab`.
 Decimal = Annotated[str | None, option("The decimal mark.", ".|,")]
 Encoding = Annotated[str | None, option("The file's encoding, such as cp1250.", "NAME")]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
+SkipRows = Annotated[int | None, option("Lines above the header that look like part of the table.", "N")]
 DateOrder = Annotated[str | None, option("How to read a date such as 01/02/2024.", "dmy|mdy")]
 
 Target = Annotated[str, option("The column to predict.", "COLUMN")]
@@ -31,6 +32,7 @@ Task = Annotated[str | None, option("Overrides the inferred task.", "classificat
 Drop = Annotated[list[str] | None, option("Leave a column out. Repeatable.", "COLUMN")]
 Keep = Annotated[list[str] | None, option("Use a column that would be left out. Repeatable.", "COLUMN")]
 Categorical = Annotated[list[str] | None, option("Read a column as categories. Repeatable.", "COLUMN")]
+Numeric = Annotated[list[str] | None, option("Read a column as numbers. Repeatable.", "COLUMN")]
 Markers = Annotated[list[str] | None, option("A value that means missing. Repeatable.", "COLUMN=VALUE")]
 Group = Annotated[str | None, option("Keep rows that share this column's value in one fold.", "COLUMN")]
 Score = Annotated[

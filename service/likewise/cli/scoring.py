@@ -13,7 +13,7 @@ import typer
 from likewise.cli import arguments as arg
 from likewise.cli.arguments import flag, option
 from likewise.cli.printing import progress_bar, say, show, show_json, show_scores
-from likewise.errors import InputError, ModelError, OptionError
+from likewise.errors import InputError, ModelError, OptionError, quote
 
 if TYPE_CHECKING:
     from likewise.model import Model
@@ -32,6 +32,7 @@ def predict(
     decimal: arg.Decimal = None,
     encoding: arg.Encoding = None,
     sheet: arg.Sheet = None,
+    skip_rows: arg.SkipRows = None,
     date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
 ) -> None:
@@ -61,6 +62,7 @@ def evaluate(
     decimal: arg.Decimal = None,
     encoding: arg.Encoding = None,
     sheet: arg.Sheet = None,
+    skip_rows: arg.SkipRows = None,
     date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
 ) -> None:
@@ -103,6 +105,8 @@ def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
             lambda done: progress("Scoring", done),
         )
         yield scoring
+    if source.blank_rows:
+        say(f"Notice: {source.blank_rows:,} blank rows were passed over.")
     if scoring.training_rows:
         effect = "Each finds itself, which flatters the result; --leave-self-out answers without it."
         effect = "Each was answered without itself." if scoring.leave_self_out else effect
@@ -131,6 +135,8 @@ def explain(
         raise InputError(f"Cannot read {file} as JSON: {error}.") from None
     if not isinstance(case, dict) or not isinstance(case.get("features"), dict):
         raise InputError(f'{file} must hold {{"features": {{"column": value, ...}}}}.')
+    if "prediction" not in case and (unknown := case.keys() - {"features", "audience", "fixed", "model"}):
+        raise InputError(f"{file} has the unknown field {quote(unknown.pop())}.")
     version = case["model"].get("version") if isinstance(case.get("model"), dict) else None
     loaded = _load_version(model, version and str(version))
     reader: Any = audience or case.get("audience", "person")

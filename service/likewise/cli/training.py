@@ -34,6 +34,7 @@ def train(
     drop: arg.Drop = None,
     keep: arg.Keep = None,
     categorical: arg.Categorical = None,
+    numeric: arg.Numeric = None,
     show: Annotated[
         list[str] | None,
         option("Serve a column with each neighbour, outside the distance. Repeatable.", "COLUMN"),
@@ -51,6 +52,7 @@ def train(
     decimal: arg.Decimal = None,
     encoding: arg.Encoding = None,
     sheet: arg.Sheet = None,
+    skip_rows: arg.SkipRows = None,
     date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
 ) -> None:
@@ -73,6 +75,7 @@ def import_pipeline(
     decimal: arg.Decimal = None,
     encoding: arg.Encoding = None,
     sheet: arg.Sheet = None,
+    skip_rows: arg.SkipRows = None,
     date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
 ) -> None:
@@ -103,6 +106,7 @@ def sweep(
     drop: arg.Drop = None,
     keep: arg.Keep = None,
     categorical: arg.Categorical = None,
+    numeric: arg.Numeric = None,
     na: arg.Markers = None,
     group: arg.Group = None,
     seed: arg.Seed = None,
@@ -110,6 +114,7 @@ def sweep(
     decimal: arg.Decimal = None,
     encoding: arg.Encoding = None,
     sheet: arg.Sheet = None,
+    skip_rows: arg.SkipRows = None,
     date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
 ) -> None:

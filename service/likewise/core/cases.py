@@ -22,6 +22,8 @@ from likewise.search.jit import kernel, reads
 
 Parser = Callable[[Any], float]
 
+_FLAGS = {"false": 0.0, "true": 1.0}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
@@ -35,7 +37,13 @@ def parser_for(column: Column, *, decimal: str = ".", date_order: DateOrder | No
 
 
 def marker_numbers(column: Column) -> list[float]:
-    return [number for marker in column.markers if (number := cells.read_number(marker)) is not None]
+    numbers = (cells.read_number(marker) or cells.read_number(marker, ",") for marker in column.markers)
+    return [number for number in numbers if number is not None]
+
+
+def _is_blank(cell: Any) -> bool:
+    """None, or one of pandas' blanks, known by name so that pandas is not needed."""
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _refusal(column: Column, expected: str, cell: object) -> InputError:
@@ -52,10 +60,12 @@ def _number_parser(column: Column, decimal: str) -> Parser:
             return cell
         number = cell
         if type(cell) is not float and type(cell) is not int:
-            if cell is None or (isinstance(cell, str) and cell != "NaN" and cells.fold(cell) in markers):
+            if _is_blank(cell) or (isinstance(cell, str) and cell != "NaN" and cells.fold(cell) in markers):
                 return math.nan
-            if isinstance(cell, str):
-                number = cells.read_number(cell, decimal)
+            if column.true_false and isinstance(cell, str | bool | np.bool_) and cells.fold(cell) in _FLAGS:
+                number = _FLAGS[cells.fold(cell)]
+            elif isinstance(cell, str):
+                number = cells.read_number(cell.replace(column.unit, ""), decimal)
             elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
                 number = float(cell)
             else:
@@ -75,14 +85,17 @@ def _date_parser(column: Column, order: DateOrder | None) -> Parser:
     def parse(cell: Any) -> float:
         if isinstance(cell, date | np.datetime64):
             cell = str(cell)
-        if cell is None or (isinstance(cell, str | float) and cells.fold(cell) in markers):
+        if _is_blank(cell) or (isinstance(cell, str | float) and cells.fold(cell) in markers):
             return math.nan
+        if isinstance(cell, str) and cells.UNCLEAR_CENTURY.match(cell.strip()):
+            raise _refusal(column, "a date with a four-digit year, since the century is unclear", cell)
         orders: list[DateOrder] = [order] if order else ["dmy", "mdy"]
         readings = {cells.read_date(cell, each) for each in orders} if isinstance(cell, str) else set()
         days = [reading for reading in readings if reading is not None]
         if len(days) != 1 or not -719_000 < days[0] < 2_932_896.9:  # the years that can be shown
             clear = "a date whose day and month cannot be confused" if len(days) > 1 else "a date"
-            raise _refusal(column, f"{clear}, such as 2024-01-31", cell)
+            spelling = {"dmy": " or 31/01/2024", "mdy": " or 01/31/2024", None: ""}[order]
+            raise _refusal(column, f"{clear}, such as 2024-01-31{spelling}", cell)
         return days[0]
 
     return parse
@@ -96,6 +109,11 @@ def _category_parser(column: Column) -> Parser:
     def folded() -> dict[str, float]:
         return (
             dict.fromkeys(cells.CATEGORY_MARKERS, math.nan)
+            | {
+                str(int(label)): float(at)
+                for at, label in enumerate(column.categories)
+                if type(label) is bool
+            }
             # JSON does not tell 2.50 from 2.5, or 3.0 from 3.
             | {
                 cells.text_of(float(label)): code
@@ -109,13 +127,18 @@ def _category_parser(column: Column) -> Parser:
     def parse(cell: Any) -> float:
         if type(cell) is str and cell in exact:
             return exact[cell]
-        if cell is None:
+        if _is_blank(cell):
             return math.nan
         if isinstance(cell, np.generic):
             cell = cell.item()
         if not isinstance(cell, str | int | float) or cell in (math.inf, -math.inf):
             raise _refusal(column, "text, a finite number or true/false", cell)
-        return folded().get(cells.fold(cell), unseen)
+        key = cells.fold(cell)
+        if _SURROGATE.search(key):
+            raise _refusal(column, "text without half characters", cell)
+        if key not in folded() and _FRACTION.fullmatch(key):
+            key = cells.text_of(float(key))
+        return folded().get(key, unseen)
 
     return parse
 
@@ -169,17 +192,24 @@ class CaseReader:
         return np.ascontiguousarray(values.T)
 
     def _cells(self, case: Any) -> Any:
-        if type(case) is not dict and not isinstance(case, Mapping):
+        if type(case) is not dict and not hasattr(case, "items"):
             raise InputError("A case must be an object of column names and values.", kind="dict_type")
-        if len(case) != len(self.names):
-            self.check_names(case)
-        try:
-            return self._pick(case)
-        except KeyError:
-            self.check_names(case)
-            raise
+        if type(case) is dict and (len(case) == len(self.names) or case.keys() <= self.allowed):
+            try:
+                return self._pick(case)
+            except KeyError:
+                pass
+        return self._pick(self.checked(case))
 
-    def check_names(self, case: Mapping[Any, Any]) -> None:
+    def checked(self, case: Any) -> dict[str, Any]:
+        """The case under the model's own column names, which lack the stray spaces of the training file's."""
+        named = {key if key in self.allowed else cells.tidy(str(key)): cell for key, cell in case.items()}
+        if len(named) < len(case):
+            raise InputError("Two keys name the same column.")
+        self._check_names(named)
+        return named
+
+    def _check_names(self, case: Mapping[Any, Any]) -> None:
         if not case.keys() <= self.allowed:
             unknown = next(str(key) for key in case if key not in self.allowed)
             hint = suggest(unknown, [name for name in self.names if name not in case] or self.names)

@@ -33,10 +33,17 @@ _MONTHS = {name[:size]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) fo
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?")
 _WRITTEN_DATE = re.compile(
     r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:\2|, ) ?(\d{1,4})"
-    r"(?:,? (\d{1,2}):(\d\d)(?::(\d\d))? ?([ap]m)?)?",
+    r"(?:,? (\d{1,2}):(\d\d)(?::(\d\d)(?:\.0+)?)? ?([ap]m)?)?",
     re.ASCII,
 )
-_MONTH_ONLY = re.compile(r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])")
+_DATE_RESPELLINGS = [
+    (re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "), ""),
+    (re.compile(r"^(\d\d?)([a-z]{3})(\d{4})$"), r"\1 \2 \3"),
+    (re.compile(r"^((?:19|20)\d\d)-(\d\d)$"), r"\1-\2-01"),  # a month is its first day
+    (re.compile(r"^(\d\d(?=/)|[a-z]{3,9})[-/ ]((?:19|20)\d\d)$"), r"\2-\1-01"),
+]
+# Spreadsheets put these two-digit years in the 1900s, and strptime in the 2000s.
+UNCLEAR_CENTURY = re.compile(r"(?!\d{4})\w+[-/. ]+\w+[-/., ]+(?:[3-5]\d|6[0-8])\b(?!:)")
 
 
 def text_of(label: object) -> str:
@@ -62,9 +69,11 @@ def read_number(text: str, decimal: str = ".") -> float | None:
     text = text.strip().translate(_TO_ASCII)
     if len(text) > 400:
         return None
-    if text[:1] == "(" and text[-1:] == ")":  # an accountant's negative
-        text = "-" + text[1:-1]
     text = _DECORATION.sub(r"\1", text)
+    if text[:1] == "(" and text[-1:] == ")":  # an accountant's negative
+        text = "-" + _DECORATION.sub("", text[1:-1])
+    elif text[-1:] == "-":
+        text = "-" + text[:-1]
     return float(text.translate(_TO_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(text) else None
 
 
@@ -81,9 +90,10 @@ def read_date(text: str, order: DateOrder) -> float | None:
     try:
         if _ISO_DATE.fullmatch(text):
             return days_of(datetime.fromisoformat(text.removesuffix(" UTC")))
-        if _MONTH_ONLY.fullmatch(text):
-            return days_of(date.fromisoformat(text + "-01"))
-        match = _WRITTEN_DATE.fullmatch(text.lower())
+        text = text.lower()
+        for pattern, respelling in _DATE_RESPELLINGS:
+            text = pattern.sub(respelling, text)
+        match = _WRITTEN_DATE.fullmatch(text)
         return days_of(_written_date(match, order)) if match else None
     except (ValueError, OverflowError):
         return None
@@ -99,7 +109,7 @@ def _written_date(match: re.Match[str], order: DateOrder) -> datetime:
         day, month, year = first, second, third
     if len(year) not in (2, 4) or (mark == " " and (first + second).isdigit()):
         raise ValueError("not a date")
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as strptime does
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour or 0)
     return datetime(
         century + int(year),

@@ -37,6 +37,8 @@ class Column(Record):
     missing: int = 0
     markers: list[str] = []  # from --na
     date_order: DateOrder | None = None
+    unit: str = ""  # what stands beside each number in the training file, such as "kg"
+    true_false: bool = False  # an imported 0/1 column, whose cells may be false and true
 
 
 class Target(Record):
@@ -45,6 +47,7 @@ class Target(Record):
     name: str
     task: Task
     classes: list[Label] = []
+    markers: list[str] = []  # from --na
 
 
 class Affine(Record):
@@ -77,7 +80,13 @@ class Power(Record):
     exponent: float
 
 
-Step = Affine | Curve | Power
+class Log(Record):
+    """log(1 + x); level from just above -1 down."""
+
+    kind: Literal["log"] = "log"
+
+
+Step = Affine | Curve | Power | Log
 
 
 class NumberAxis(Record):

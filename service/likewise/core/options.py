@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from likewise.core.cells import text_of
 from likewise.core.manifest import DateOrder, Measure, Record, Scaler, Task, Weights
@@ -26,6 +26,8 @@ Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Options(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a frame's columns may be named by numbers
+
     @classmethod
     def checked(cls, **given: Any) -> Self:
         """Options from keywords, where None means not given. Raises OptionError."""
@@ -45,7 +47,8 @@ class ReadOptions(Options):
 
     separator: Annotated[str, Field(pattern=r'^([^"\r\n]|tab|\\t)$')] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
+    encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
+    skip_rows: Annotated[int, Field(ge=0, le=10_000)] = 0
     sheet: str | None = None
     date_order: DateOrder | None = None
 
@@ -58,6 +61,7 @@ class DataOptions(ReadOptions):
     drop: Names = []
     keep: Names = []
     categorical: Names = []
+    numeric: Names = []
     show: Names = []
     na: Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_markers)] = []
     group: str | None = None

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise.core.manifest import Affine, Axes, CategoryAxes, Curve, Step
+from likewise.core.manifest import Affine, Axes, CategoryAxes, Curve, Power, Step
 from likewise.search.arrays import Floats, Ints
 from likewise.search.jit import inline, kernel, reads, writes
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
-_READ, _AFFINE, _CURVE, _POWER, _WRITE, _TABLE = range(6)
+_READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
 _FARTHEST = 1e150  # keeps squared distances finite
 
 
@@ -51,7 +51,7 @@ def _step_instruction(step: Step) -> tuple[int, int, Sequence[float]]:
     if isinstance(step, Curve):
         sides = (step.left or step.values) + (step.right or step.values)
         return _CURVE, len(step.knots), step.knots + step.values + sides
-    return _POWER, 0, [step.exponent]
+    return (_POWER, 0, [step.exponent]) if isinstance(step, Power) else (_LOG, 0, [])
 
 
 @inline
@@ -99,6 +99,8 @@ def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> No
                 x = _along_curve(x, constants, at, size)
             elif operation == _POWER:
                 x = _yeo_johnson(x, constants[at])
+            elif operation == _LOG:
+                x = np.log1p(max(x, -1 + 2.0**-53))
             else:
                 first = at + 1 + size * int(constants[at] if np.isnan(cell) else cell)
                 for offset in range(size):

@@ -11,7 +11,7 @@ from likewise.core.options import DataOptions
 from likewise.errors import OptionError, TableError, quote
 from likewise.search.arrays import Floats, Ints
 from likewise.table.header import match_name
-from likewise.table.infer import Context, LeftOut, read_column
+from likewise.table.infer import Context, Kind, LeftOut, read_column
 from likewise.table.source import Source
 from likewise.table.target import read_target
 from likewise.table.values import as_text, plain_numbers
@@ -42,16 +42,23 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
 
     target_name = match_name(options.target, names, "--target")
     group = match_name(options.group, names, "--group") if options.group else None
-    dropped, kept, categorical, shown = map(named, ("drop", "keep", "categorical", "show"))
-    if both := {*dropped} & {*kept, *categorical, target_name}:
+    dropped, kept, shown = map(named, ("drop", "keep", "show"))
+    kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), "category")
+    if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
         raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
+    kinds |= dict.fromkeys(source.declared_categories, "category")
+    kinds |= dict.fromkeys(named("numeric"), "number")
     markers = _markers(options.na, names)
+    notices = []
+    if _ends_with_totals(table):
+        table = {name: series[:-1] for name, series in table.items()}
+        notices.append("The last row holds totals, and took no part in training.")
 
     labels = table.pop(target_name)
-    task = options.task or ("classification" if target_name in categorical else None)
+    task = options.task or ("classification" if kinds.get(target_name) == "category" else None)
     target, targets = read_target(labels, source, task, markers[target_name])
     labelled = np.flatnonzero(~np.isnan(targets))
-    context = Context(labelled + 1, source.decimal, options.date_order)
+    context = Context(labelled + 1, source.decimal, options.date_order, notices)
     _check_target(target, targets, context)
     if len(labelled) < len(targets):
         table = {name: series.gather(labelled) for name, series in table.items()}
@@ -70,8 +77,8 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
                 table.pop(name),
                 context,
                 markers=markers[name],
-                categorical=name in categorical,
-                keep=name in kept,
+                kind=kinds.get(name),
+                keep=name in kept or (name in kinds and name not in source.declared_categories),
                 first=name == names[0] and len(names) > 2,
             )
             columns.append(column)
@@ -98,6 +105,8 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
     as_written = {
         name.strip().casefold() for name in [*options.categorical, *options.show, options.group or ""]
     }
+    not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.drop]}
+    source.may_hold_numbers = lambda name: name not in not_numbers
     parts: dict[str, list[pl.Series]] = {}
     for frame in source.frames():
         if frame.width > MOST_COLUMNS:
@@ -119,6 +128,13 @@ def _compact(texts: pl.Series, decimal: str) -> pl.Series:
     numbers = plain_numbers(texts, decimal)
     lost = texts.filter(numbers.is_null() | texts.str.contains(r"^0\d+$")).drop_nulls()
     return numbers if lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all() and numbers.count() else texts
+
+
+def _ends_with_totals(table: dict[str, pl.Series]) -> bool:
+    first = next((series for series in table.values() if len(series) and series[-1] not in (None, "")), None)
+    if first is None or first.dtype != pl.String or (first == first[-1]).sum() > 1:
+        return False
+    return first[-1].strip(" :").casefold() in ("total", "totals", "grand total", "sum")
 
 
 def _markers(given: list[str], names: list[str]) -> dict[str, list[str]]:

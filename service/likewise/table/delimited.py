@@ -2,9 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import TextIO
+from typing import Any, TextIO
 
 import polars as pl
 
@@ -14,13 +14,17 @@ from likewise.table.header import column_names, filled, find_header, rows_to_fra
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 60
 
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
 
-def delimited_frames(stream: TextIO, separator: str | None, block: int) -> tuple[str, Iterator[pl.DataFrame]]:
+
+def delimited_frames(
+    stream: TextIO, separator: str | None, skipped: int, block: int
+) -> tuple[str, Iterator[pl.DataFrame]]:
     """The separator in use, and frames of about `block` characters each."""
-    head = list(islice(stream, _HEAD_LINES))
-    skipped = 0
+    head = list(islice(stream, skipped, skipped + _HEAD_LINES))
     if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:  # Excel's hint
-        separator, skipped = separator or head.pop(0)[4], 1
+        hint = head.pop(0)[4]
+        separator, skipped = separator or hint, skipped + 1
     if separator in ("tab", "\\t"):
         separator = "\t"
     try:
@@ -30,13 +34,23 @@ def delimited_frames(stream: TextIO, separator: str | None, block: int) -> tuple
         raise TableError(f"This does not look like a table: {error}.") from None
     position = find_header(rows)
     lines = iter(head)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    reader = _reader(lines, separator)
     names = column_names(next(islice(reader, position, None)))
     return separator, _frames(list(lines), stream, names, separator, block, skipped + reader.line_num)
 
 
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+
+
+def _noting(stream: TextIO, taken: list[str]) -> Iterator[str]:
+    for line in stream:
+        taken.append(line)
+        yield line
+
+
 def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
+    return list(_reader(lines, separator))
 
 
 def _guess_separator(head: list[str]) -> str:
@@ -93,14 +107,17 @@ def _quoted_block(
 ) -> tuple[pl.DataFrame, int]:
     lines = io.StringIO(text, newline="").readlines()
     # A quoted cell may run on past the block, so the reader can draw on the stream.
-    reader = csv.reader(
-        chain(lines, stream), delimiter=separator, skipinitialspace=separator != " ", strict=True
-    )
+    overflow: list[str] = []
+    reader = _reader(chain(lines, _noting(stream, overflow)), separator)
     rows: list[list[str]] = []
     width = len(names)
     while (line := reader.line_num) < len(lines):
         try:
             row = next(reader)
+            # An open quote swallows the lines after it, so only a well-formed row may span several.
+            if reader.line_num > line + 1 or (row[-1:] and row[-1].endswith("\n")):
+                spanned = lines[line : reader.line_num] + overflow
+                list(_reader(spanned, separator, strict=True))
         except csv.Error as error:
             raise TableError(
                 f"Line {lines_before + line + 1} has a quote that is not closed "

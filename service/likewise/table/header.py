@@ -28,7 +28,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
         sparse = filled(row) < fullest and 2 * filled(row) <= fullest and not index_header
         # A narrow row of names above rows of data is a header whose rows have too many cells.
         narrow = len(row) < width and any(_is_heading(later) for _, later in used if len(later) == width)
-        if not (sparse and (filled(row) == 1 or len(row) == width)) and not narrow:
+        comment = row[0].startswith("# ") and _is_heading(following) and len(following) == width
+        if not comment and not (sparse and (filled(row) == 1 or len(row) == width)) and not narrow:
             return position
     return used[0][0] if len(used) > _MOST_TITLE_ROWS else used[-1][0]
 
@@ -41,6 +42,8 @@ def column_names(cells: Sequence[object]) -> list[str]:
     """Tidy names; one that is empty gets the name that pandas would give it."""
     names = [tidy(str(cell)) or f"Unnamed: {position}" for position, cell in enumerate(cells)]
     for name, count in Counter(names).items():
+        if name == "*" or (name[0], name[-1]) == ("^", "$"):  # polars takes these for patterns
+            raise TableError(f"A column cannot be named {quote(name)}, nor * or ^...$ at all. Rename it.")
         if count > 1:
             first = names.index(name)
             raise TableError(
@@ -58,7 +61,10 @@ def match_name(wanted: str, names: Sequence[str], purpose: str) -> str:
     if len(matches) == 1:
         return matches[0]
     listed = ", ".join(map(quote, names[:30])) + (", ..." if len(names) > 30 else "")
-    hint = suggest(wanted, names) or f" The columns are {listed}."
+    hint = (
+        suggest(wanted, names)
+        or f" The columns are {listed}. If those are a title, pass over it with --skip-rows."
+    )
     raise TableError(f"The table has no column {quote(wanted)} ({purpose}).{hint}")
 
 

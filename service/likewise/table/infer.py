@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,9 @@ from likewise.search.arrays import Floats, Ints
 from likewise.table.identifiers import number_identifier, text_identifier
 from likewise.table.values import as_text, column_values, date_order_shown, plain_numbers
 
+Kind = Literal["number", "category"]
+
+_WITH_UNIT = re.compile(r"([A-Z]{3}) [\d.,-]+|[\d.,-]+ ?([^\W\d][\w/]{0,7}|°[CF]?)")
 _SAMPLE = 5000  # distinct cells that are enough to tell a column's kind
 
 
@@ -32,13 +36,14 @@ class Context:
 
 
 def read_column(
-    series: pl.Series, context: Context, *, markers: list[str], categorical: bool, keep: bool, first: bool
+    series: pl.Series, context: Context, *, markers: list[str], kind: Kind | None, keep: bool, first: bool
 ) -> tuple[Column, Floats]:
-    """Describe a column and give its values. Raises LeftOut."""
-    blank = Column(name=series.name, kind="category", markers=markers)
-    column = blank if categorical else _guess_kind(blank, series, context, keep=keep)
+    """Describe a column and give its values. `kind` is the user's, if they gave one. Raises LeftOut."""
+    column = Column(name=series.name, kind=kind or "category", markers=markers)
+    if kind is None:
+        column = _guess_kind(column, series, context, keep=keep)
     if column.kind == "category":
-        column = _with_categories(column, series, context, keep=keep or categorical)
+        column = _with_categories(column, series, context, keep=keep)
     try:
         values = column_values(column, series, context.row_numbers, context.decimal, column.date_order)
     except InputError as error:
@@ -46,6 +51,10 @@ def read_column(
     known = values[~np.isnan(values)]
     if not len(known):
         raise LeftOut("empty in every row")
+    if markers and len(known) == len(values):
+        context.notices.append(f"No cell of {quote(column.name)} matches its --na value.")
+    if kind is None and column.kind == "number" and len(known) < len(values) and (known == 1).all():
+        return read_column(series, context, markers=markers, kind="category", keep=keep, first=first)
     # A blank beside one category is a second state, such as ticked and not ticked.
     if known.min() == known.max() and (column.kind != "category" or len(known) == len(values)) and not keep:
         raise LeftOut("the same in every row")
@@ -76,9 +85,17 @@ def tally(series: pl.Series) -> tuple[pl.Series, pl.Series]:
     return texts.unique(maintain_order=True), texts.unique_counts()
 
 
-def holds_codes(texts: pl.Series, numbers: pl.Series) -> bool:
-    """Whether these are codes such as 00501, whose leading zeros count; fractions show a measurement."""
-    return bool(texts.str.contains(r"^\s*0\d+\s*$").any() and not (numbers % 1 > 0).any())
+def holds_codes(texts: pl.Series, numbers: pl.Series, few: int = 12) -> bool:
+    """Whether these are codes such as 00501, whose leading zeros count.
+
+    Fractions, hours such as 07, and one padded cell among numbers of any width are not.
+    """
+    padded = texts.filter(texts.str.contains(r"^\s*0\d+\s*$")).str.strip_chars().str.len_bytes()
+    if not len(padded) or (numbers % 1 > 0).any():
+        return False
+    widths = texts.str.strip_chars().str.len_bytes()
+    usual = len(padded) >= 0.05 * numbers.count() or (widths == padded[0]).sum() >= 0.9 * numbers.count()
+    return numbers.n_unique() <= few or (usual and bool((padded > 2).any()))
 
 
 def spellings(counts: dict[str, int]) -> dict[str, str]:
@@ -108,13 +125,22 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
         for text, count in zip(distinct.head(_SAMPLE), counts, strict=False)
         if cells.fold(text) not in markers
     }
-    if holds_codes(series, plain) or (not rest and not len(plain)):
+    if not rest and not len(plain):
+        return column
+    if holds_codes(series, plain):
+        if not rest and plain.n_unique() > 12:
+            context.notices.append(
+                f"{quote(column.name)} has leading zeros, so it is read as codes; see --numeric."
+            )
         return column
     written = [text for text in rest if cells.read_number(text, context.decimal) is not None]
     numbers = len(plain) + sum(rest[text] for text in written)
     total = len(plain) + sum(rest.values())
     if _mostly(numbers, total, plain.n_unique() + len(written), len(rest) - len(written)):
         return as_number
+    units = [match[1] or match[2] for text in rest if (match := _WITH_UNIT.fullmatch(text.strip()))]
+    if len(units) > 12 and len(units) >= len(rest) - 3 and len(set(units)) == 1:
+        return as_number.model_copy(update={"unit": units[0]})
     other_mark = "," if context.decimal == "." else "."
     foreign = [text for text in rest if cells.read_number(text, other_mark) is not None]
     if len(foreign) > 12 and len(plain) + sum(rest[text] for text in foreign) >= 0.9 * total:
@@ -123,7 +149,9 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
             f"{quote(context.decimal)}. Give --decimal, or name the column with --categorical or --drop."
         )
     order = context.date_order or date_order_shown(distinct.to_list() if len(plain) < total / 2 else [])
-    dates = [text for text in rest if cells.read_date(text, order or "dmy") is not None]
+    dates = [
+        text for text in rest if (cells.read_date(text, "dmy") or cells.read_date(text, "mdy")) is not None
+    ]
     if _mostly(
         sum(rest[text] for text in dates), total, len(dates), len(rest) - len(dates) + plain.n_unique()
     ):
@@ -143,8 +171,8 @@ def _mostly(fitting: int, total: int, distinct_fitting: int, distinct_others: in
     others = total - fitting
     if fitting <= others:
         return False
-    few = others <= max(1, total // 100)
-    return few or (distinct_fitting > 12 and (distinct_others <= 3 or others <= total // 10))
+    few = others <= max(1, total // 100) or (others == distinct_others and others <= total // 5)
+    return few or (distinct_fitting > 12 and (distinct_others <= 5 or others <= total // 6))
 
 
 def _refuse_unclear_dates(series: pl.Series, dates: list[str], context: Context) -> None:

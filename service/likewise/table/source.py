@@ -3,8 +3,9 @@
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -37,6 +38,10 @@ class Source:
         self.typed = True
         self.decimal: str = options.decimal or "."
         self.progress = 0.0  # the share read so far
+        self.blank_rows = 0  # rows of separators alone, passed over
+        self.declared_categories: set[str] = set()  # by the data's own column types
+        # Asked of case-folded names: only these columns have a say in the decimal mark.
+        self.may_hold_numbers: Callable[[str], bool] = lambda name: True
         self._block = block
         self._data = Path(data) if isinstance(data, str | PathLike) else data
 
@@ -46,8 +51,10 @@ class Source:
         try:
             yield from self._read()
         except OSError as error:
-            raise TableError(f"Cannot read {where}: {error.strerror or error}.") from None
-        except (UnicodeError, LookupError) as error:
+            raise TableError(
+                f"Cannot read {where}: {error.strerror or 'it must be a file, not a pipe'}."
+            ) from None
+        except UnicodeError as error:
             reason = getattr(error, "reason", error)
             raise TableError(f"Cannot read {where} as text ({reason}). Name its --encoding.") from None
         except pl.exceptions.PolarsError as error:
@@ -60,6 +67,8 @@ class Source:
             with self._data.open("rb") as file:
                 magic, suffix = file.read(4), self._data.suffix.lower()
                 file.seek(0)
+                if magic.startswith(b"\x1f\x8b"):
+                    raise TableError(f"{self._data} is compressed. Unpack it first.")
                 if magic == b"PAR1" or suffix == ".parquet":
                     yield from self._parquet(file)
                 elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or suffix == ".xlsx":
@@ -69,28 +78,52 @@ class Source:
                 else:
                     yield from self._delimited(file)
         else:
-            yield _renamed(_to_polars(self._data))
+            frame = _renamed(_to_polars(self._data))
+            kinds = frame.dtypes if isinstance(self._data, pl.LazyFrame) else self._data.dtypes
+            declared = (str(kind).startswith(("category", "Categorical", "Enum")) for kind in kinds)
+            self.declared_categories = set(compress(frame.columns, declared))
+            yield frame
 
     @contextmanager
     def _text(self, file: BinaryIO) -> Iterator[TextIO]:
-        stream = io.TextIOWrapper(file, self.options.encoding or _encoding(file), newline="")
-        if stream.read(1) != "\ufeff":
-            stream.seek(0)
-        yield stream
-        stream.detach().seek(0)
+        try:
+            stream = io.TextIOWrapper(file, self.options.encoding or _encoding(file), newline="")
+        except LookupError:
+            raise UnicodeError("there is no such encoding") from None
+        try:
+            if stream.read(1) != "\ufeff":
+                stream.seek(0)
+            yield stream
+        finally:
+            stream.detach().seek(0)
 
     def _delimited(self, file: BinaryIO) -> Iterator[pl.DataFrame]:
         self.typed = False
-        size = file.seek(0, io.SEEK_END)
+        options, size = self.options, file.seek(0, io.SEEK_END)
         file.seek(0)
         with self._text(file) as stream:
-            separator, frames = delimited_frames(stream, self.options.separator, self._block)
-            settled = self.options.decimal is not None
+            separator, frames = delimited_frames(stream, options.separator, options.skip_rows, self._block)
+            settled = options.decimal is not None
             for frame in frames:
-                if not settled and (mark := decimal_mark(frame, separator)):
+                if not settled and (mark := decimal_mark(self._maybe_numbers(frame), separator)):
                     self.decimal, settled = mark, True
                 self.progress = file.tell() / size
-                yield _without_blank_rows(frame)
+                yield self._data_rows(frame)
+
+    def _maybe_numbers(self, frame: pl.DataFrame) -> list[pl.Series]:
+        return [series for series in frame.get_columns() if self.may_hold_numbers(series.name.casefold())]
+
+    def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Without blank rows, and without the header where joined files repeat it."""
+        blank, heading = np.ones((2, frame.height), bool)
+        for column in frame.get_columns():
+            cells = column.str.strip_chars()
+            blank &= ~(cells.str.len_bytes().to_numpy() > 0)
+            heading &= cells.eq_missing(column.name).to_numpy()
+            if frame.width == 1 or not (blank.any() or heading.any()):  # a lone empty cell is a missing value
+                return frame
+        self.blank_rows += int(blank.sum())
+        return frame.filter(~(blank | heading))
 
     def _parquet(self, file: BinaryIO) -> Iterator[pl.DataFrame]:
         table = pl.scan_parquet(file)
@@ -125,12 +158,16 @@ class Source:
 
     def _workbook(self, file: BinaryIO) -> Iterator[pl.DataFrame]:
         self.typed, self.progress = False, 1.0
-        cells = sheet_cells(file, self.options.sheet)
-        texts = pl.Series([cell for row in cells for cell in row if isinstance(cell, str)], dtype=pl.String)
-        self.decimal = self.options.decimal or decimal_mark(texts.to_frame(), "\t") or "."
-        rows = [[cell_text(cell, self.decimal) for cell in row] for row in cells]
-        position = find_header(rows[:60])
-        yield _without_blank_rows(rows_to_frame(rows[position + 1 :], column_names(rows[position])))
+        cells = sheet_cells(file, self.options.sheet)[self.options.skip_rows :]
+        position = find_header([[cell_text(cell, ".") for cell in row] for row in cells[:60]])
+        names, cells = column_names([cell_text(cell, ".") for cell in cells[position]]), cells[position + 1 :]
+        typed_in = rows_to_frame(
+            [[cell if isinstance(cell, str) else "" for cell in row] for row in cells], names
+        )
+        self.decimal = self.options.decimal or decimal_mark(self._maybe_numbers(typed_in), "\t") or "."
+        yield self._data_rows(
+            rows_to_frame([[cell_text(cell, self.decimal) for cell in row] for row in cells], names)
+        )
 
 
 def _encoding(file: BinaryIO) -> str:
@@ -140,21 +177,12 @@ def _encoding(file: BinaryIO) -> str:
     if file.read(1):  # end on a whole character
         sample = sample[: (sample.rfind(b"\n") + 1) & ~1] or sample
     file.seek(0)
-    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100)
     # Bytes do not form UTF-8's longer characters by chance, however odd the text that they spell.
     for match in sorted(matches, key=lambda each: not (each.encoding == "utf_8" and each.multi_byte_usage)):
         return match.encoding
     raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
-
-
-def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    blank = np.ones(frame.height, bool)
-    for column in frame.get_columns():
-        blank &= ~(column.str.strip_chars().str.len_bytes().to_numpy() > 0)
-        if not blank.any():
-            return frame
-    return frame.filter(~blank)
 
 
 def _renamed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -174,6 +202,8 @@ def _to_polars(data: Any) -> pl.DataFrame:
 def _from_pandas(column: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and fails on columns of mixed types."""
     array = column.to_numpy()
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "s")
     if array.dtype.kind in "iufb":
         return pl.Series(array)
     cells = column.to_numpy(dtype=object, copy=True)

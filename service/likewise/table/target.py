@@ -27,8 +27,11 @@ def read_target(
         numbers = _numbers(series, rows, source.decimal, markers)
         distinct = np.unique(numbers[~np.isnan(numbers)])
         whole = not ((distinct % 1).any() or (np.abs(distinct) > 2**53).any())
-        if task == "regression" or (task is None and not (whole and len(distinct) <= MOST_WHOLE_CLASSES)):
-            return Target(name=series.name, task="regression"), numbers
+        # Scattered numbers that never repeat are amounts, and as classes each would be one person's.
+        amounts = 8 <= len(distinct) == np.isfinite(numbers).sum() < np.ptp(distinct) / 10
+        few_whole = whole and len(distinct) <= MOST_WHOLE_CLASSES and not amounts
+        if task == "regression" or (task is None and not few_whole):
+            return Target(name=series.name, task="regression", markers=markers), numbers
         classes: list[Label] = [int(x) if whole else float(x) for x in distinct]
         targets = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
     else:
@@ -47,15 +50,16 @@ def read_target(
             f"{quote(series.name)} has {len(classes):,} different labels; the limit is {MOST_CLASSES:,}. "
             "Check --target, or give --task regression if it holds numbers."
         )
-    return Target(name=series.name, task="classification", classes=classes), targets
+    return Target(name=series.name, task="classification", classes=classes, markers=markers), targets
 
 
 def known_targets(series: pl.Series, target: Target, row_numbers: Ints, decimal: str) -> Floats:
     """Labels of a file to be scored: NaN if missing, one past the last class if never seen."""
     if target.task == "regression":
-        return _numbers(series, row_numbers, decimal, [])
+        return _numbers(series, row_numbers, decimal, target.markers)
     blanks = {""} if isinstance(target.classes[0], str) else set(cells.NUMBER_MARKERS)
-    return _class_positions(series, target.classes, decimal, blanks, unknown=len(target.classes))
+    blanks |= set(map(cells.fold, target.markers))
+    return _class_positions(series, target.classes, decimal, blanks, unknown=float(len(target.classes)))
 
 
 def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: Task | None) -> bool:
@@ -63,14 +67,19 @@ def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: 
         return True
     texts = as_text(series)
     plain = plain_numbers(texts, source.decimal)
-    if holds_codes(texts, plain) or (source.typed and texts.n_unique() <= MOST_WHOLE_CLASSES):
+    few = texts.n_unique() <= MOST_WHOLE_CLASSES
+    if source.typed and (few or (texts.n_unique() <= len(texts) / 5 and not (plain % 1 > 0).any())):
+        return False  # the data itself says that these labels are text
+    if holds_codes(texts, plain, few=MOST_WHOLE_CLASSES):
         return False
     blanks = cells.NUMBER_MARKERS | set(map(cells.fold, markers))
     rest = [text for text in tally(texts.filter(plain.is_null()))[0] if cells.fold(text) not in blanks]
     words = sum(cells.read_number(text, source.decimal) is None for text in rest)
     numbers = plain.drop_nulls().n_unique() + len(rest) - words
     # Among many different numbers, a few words are slips, which reading the column then names.
-    return numbers > 0 and (not words or (task is None and numbers > max(MOST_WHOLE_CLASSES, 4 * words)))
+    lone_slip = words == 1 and len(texts) >= 50 and texts.is_in(rest).sum() == 1
+    slips = task is None and (lone_slip or numbers > max(MOST_WHOLE_CLASSES, 4 * words))
+    return numbers > 0 and (not words or slips)
 
 
 def _numbers(series: pl.Series, row_numbers: Ints, decimal: str, markers: list[str]) -> Floats:

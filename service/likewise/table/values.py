@@ -72,6 +72,7 @@ def column_values(
             parsed[text] = parse(None if text == "NaN" and column.kind == "number" else text)
         except InputError as error:
             hint = f"{error} Correct the cell, or train with --na {quote(f'{column.name}={text}')}."
+            hint += " --date-order sets the order of day and month." * (column.kind == "date")
             row = int(row_numbers[pending[texts.index(text)]])
             raise InputError(hint, *error.location).in_row(row - 1) from None
     values[pending] = np.fromiter(map(parsed.__getitem__, texts), np.float64, len(texts))
@@ -81,11 +82,13 @@ def column_values(
 class ValueReader:
     """Reads the frames of one source with a model's column types."""
 
-    def __init__(self, columns: Sequence[Column], source: Source) -> None:
+    def __init__(self, columns: Sequence[Column], source: Source, other_numbers: Sequence[str] = ()) -> None:
         self._columns = columns
         self._source = source
         self._date_orders: dict[str, DateOrder | None] = {}
         self.rows_read = 0
+        numbers = {column.name.casefold() for column in columns if column.kind == "number"}
+        source.may_hold_numbers = {*numbers, *map(str.casefold, other_numbers)}.__contains__
 
     def read(self, frame: pl.DataFrame) -> tuple[Floats, Ints]:
         """The next frame's values and row numbers."""
@@ -100,8 +103,9 @@ class ValueReader:
         return values, row_numbers
 
     def _date_order(self, column: Column, series: pl.Series) -> DateOrder | None:
-        if not self._date_orders.get(column.name):
-            shown = date_order_shown(as_text(series).drop_nulls().unique().to_list())
-            # Once rows have been read by the model's order, a contradiction must be an error.
-            self._date_orders[column.name] = self._source.options.date_order or shown or column.date_order
+        """The option, else the training file's order; only failing both, what this file shows."""
+        order = self._source.options.date_order or column.date_order or self._date_orders.get(column.name)
+        self._date_orders[column.name] = order or date_order_shown(
+            as_text(series).drop_nulls().unique().to_list()
+        )
         return self._date_orders[column.name]

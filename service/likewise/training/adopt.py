@@ -53,7 +53,10 @@ def adopt(path: Path, data: Any, options: ReadOptions) -> tuple[Engine, Any]:
         positions=None if names is not None else positions,
     )
     dataset = rows_by_inverting(fitted) if data is None else rows_from_file(fitted, data, options)
-    dataset.columns = list(map(described, dataset.columns, dataset.values.T))
+    dataset.columns = [
+        described(column, values).model_copy(update={"true_false": bool(np.isin(values, (0, 1)).all())})
+        for column, values in zip(dataset.columns, dataset.values.T, strict=True)
+    ]
     unused = [name for name in ([] if names is None else names) if name not in {c.name for c in columns}]
     dataset.left_out |= dict.fromkeys(unused, "not used by the pipeline")
     space = _with_blanks(axes, dataset)
@@ -114,6 +117,7 @@ def _used_columns(reading: Reading, names: Any) -> tuple[list[Column], list[Axes
             kind="category" if position in reading.categories else "number",
             categories=reading.categories.get(position, []),
             markers=reading.markers.get(position, []),
+            true_false=True,  # until the rows show otherwise
         )
         for position in used
     ]

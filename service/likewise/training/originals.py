@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from likewise.core.manifest import Affine, CategoryAxes, Column, Curve, NumberAxis, Step, Target
+from likewise.core.manifest import Affine, CategoryAxes, Column, Curve, Log, NumberAxis, Step, Target
 from likewise.core.options import ReadOptions
 from likewise.core.space import Space
 from likewise.errors import InputError, ModelError, TableError, quote
@@ -105,6 +105,8 @@ def _undo(step: Step, y: Floats) -> Floats:
     if isinstance(step, Curve):
         sides = np.column_stack([step.left or step.values, step.right or step.values])
         return np.asarray(np.interp(y, sides.ravel(), np.repeat(step.knots, 2)))
+    if isinstance(step, Log):
+        return np.asarray(np.expm1(y))
     power = np.where(y >= 0, step.exponent, 2 - step.exponent)
     with np.errstate(all="ignore"):
         size = np.where(np.abs(power) > 1e-19, np.log1p(power * np.abs(y)) / power, np.abs(y))
@@ -124,7 +126,7 @@ def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
     """The fitted rows may be any part of the file, in any order, as after train_test_split."""
     source = Source(data, options)
     frame = pl.concat(source.frames())
-    problem = f"The table has {frame.width} columns, which do not give the pipeline's {fitted.inputs} inputs."
+    problem = ""
     for columns in _namings(fitted, frame, source):
         try:
             values, row_numbers = ValueReader(columns, source).read(frame)
@@ -145,6 +147,8 @@ def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
             row_numbers[chosen[order]],
             left_out={name: "not used by the pipeline" for name in unused.columns if name != target_name},
         )
+    if fitted.positions is not None:
+        problem = "It was fitted on an array, so the table needs those columns side by side, in that order."
     raise ModelError(f"--data does not match the table that the pipeline was fitted on. {problem}")
 
 
@@ -172,16 +176,14 @@ def _dated(column: Column, frame: pl.DataFrame, source: Source) -> Column:
         return column
     context = Context(np.arange(frame.height) + 1, source.decimal, source.options.date_order)
     try:
-        found, _ = read_column(
-            frame[column.name], context, markers=[], categorical=False, keep=True, first=False
-        )
+        found, _ = read_column(frame[column.name], context, markers=[], kind=None, keep=True, first=False)
     except (LeftOut, TableError):
         return column
     return found if found.kind == "date" else column
 
 
 def _label_columns(fitted: Fitted, unused: pl.DataFrame, source: Source) -> dict[str, Floats]:
-    labels = {}
+    labels, classes = {}, fitted.target.classes
     for series in unused.get_columns():
         try:
             labels[series.name] = known_targets(
@@ -189,6 +191,9 @@ def _label_columns(fitted: Fitted, unused: pl.DataFrame, source: Source) -> dict
             )
         except TableError:
             continue
+        if series.n_unique() == len(classes) and not (labels[series.name] < len(classes)).all():
+            # The labels were encoded before fitting, and LabelEncoder numbers them in sorted order.
+            labels[series.name] = series.rank("dense").cast(pl.Float64).to_numpy() - 1
     return labels
 
 

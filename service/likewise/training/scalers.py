@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import preprocessing
 
-from likewise.core.manifest import Affine, Curve, Power, Step
+from likewise.core.manifest import Affine, Curve, Log, Power, Step
 from likewise.errors import ModelError
 
 
@@ -47,8 +47,8 @@ def scaler_steps(scaler: Any) -> list[list[Step]]:
 def function_steps(transformer: Any) -> list[Step]:
     if transformer.func is None or transformer.func is np.asarray:
         return []
-    if transformer.func is np.log1p:  # Yeo-Johnson at 0, wherever log1p's input is not negative
-        return [Power(exponent=0.0)]
+    if transformer.func is np.log1p:
+        return [Log()]
     shape = transformer.kw_args or {}
     if transformer.func is np.interp and shape.keys() == {"xp", "fp"}:
         return [Curve(knots=list(shape["xp"]), values=list(shape["fp"]))]
