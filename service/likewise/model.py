@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from likewise.training.study import Progress
 
 _COMMA = ord(",")
+_FLOAT = np.dtype(np.float64)
 
 
 class Model:
@@ -85,8 +86,14 @@ class Model:
         engine = self.engine
         if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(engine.values)):
             raise OptionError(f"k must be a whole number between 1 and {len(engine.values)}, not {k}.")
-        distances, positions = engine.index.query(engine.space.transform(self._values(rows)), k or engine.k)
-        return distances, engine.row_numbers.take(positions)
+        points = None
+        # Reading rows in the general way takes longer than a small search, so a ready array skips it.
+        if type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape[1:] == engine.cases.plain_shape:
+            points = engine.space.transform_unchecked(np.ascontiguousarray(rows))
+        if points is None:
+            points = engine.space.transform(self._values(rows))
+        distances, positions = engine.index.query(points, k or engine.k)
+        return distances, engine.row_numbers[positions]
 
     def explain(
         self,

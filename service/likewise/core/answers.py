@@ -10,12 +10,13 @@ import numpy as np
 import orjson
 from numba import int64, uint64
 
+from likewise.core import blocks
 from likewise.core.blocks import BLOCK, copy_block, find_in_block
 from likewise.core.cells import text_of
 from likewise.core.engine import Decisions, Engine
 from likewise.core.manifest import Column, Manifest
 from likewise.search.arrays import Bools, Bytes, Floats, Ints
-from likewise.search.jit import inline, kernel, reads, writes
+from likewise.search.jit import kernel, piece, reads, writes
 
 # Positions of the fixed pieces. Pieces for each class, column and cell follow, in that order.
 _OPEN, _PLAIN, _TIE, _USUAL, _UNUSUAL, _DISTANCE, _WEIGHT, _END_ROW, _WARNINGS, _CLOSE, _FIXED = range(11)
@@ -123,17 +124,17 @@ def _in_reading_order(leading: Floats, distances: Floats, weights: Floats, liste
     return numbers
 
 
-@inline
-def _put_piece(out: Bytes, at: int, text: Bytes, edges: Ints, piece: int) -> int:
-    start = edges[uint64(piece)]
-    size = edges[uint64(piece + 1)] - start
+@piece
+def _put_piece(out: Bytes, at: int, text: Bytes, edges: Ints, which: int) -> int:
+    start = edges[uint64(which)]
+    size = edges[uint64(which + 1)] - start
     copy_block(out, at, text, start)
     for offset in range(BLOCK, size, BLOCK):
         copy_block(out, at + offset, text, start + offset)
     return int(at + size)
 
 
-@inline
+@piece
 def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
     size = BLOCK
     while size == BLOCK:
@@ -143,7 +144,7 @@ def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int
     return at, start + 1
 
 
-@inline
+@piece
 def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
     copy_block(out, at, numbers, start)  # no float is longer than a block
     size = find_in_block(numbers, start, _COMMA)
@@ -154,6 +155,7 @@ def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, i
     *(reads("uint8"), reads("int64"), reads("uint8"), reads("int64"), reads("float64"), reads("uint8")),
     *(reads("float64", 2), reads("int64", 2), reads("float64"), reads("boolean"), writes("boolean")),
     *(int64, int64, int64),
+    uses=[blocks],
 )
 def _splice(
     text: Bytes,
@@ -199,8 +201,8 @@ def _splice(
                 at = _put_piece(out, at, text, edges, key)
                 at, cell = _put_cell(out, at, records, cell)
                 if key == first_key + 1:
-                    for piece in range(_DISTANCE, _WEIGHT + 1):
-                        at = _put_piece(out, at, text, edges, piece)
+                    for which in range(_DISTANCE, _WEIGHT + 1):
+                        at = _put_piece(out, at, text, edges, which)
                         at, number = _put_number(out, at, numbers, number)
             at = _put_piece(out, at, text, edges, _END_ROW)
         at = no_warnings = _put_piece(out, at, text, edges, _WARNINGS)

@@ -153,7 +153,8 @@ class CaseReader:
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
         # Numbers in these columns stand for themselves, so they can be copied in bulk.
         self._plain = [column.kind == "number" and not column.markers for column in manifest.columns]
-        self._all_plain = all(self._plain)
+        # The shape of a row, if an array of numbers needs no reading at all.
+        self.plain_shape = (len(self.names),) if all(self._plain) else None
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""
@@ -173,7 +174,7 @@ class CaseReader:
             rows = np.array(rows, dtype=object)
         if rows.ndim != 2 or rows.shape[1] != len(self.names):
             raise InputError(f"Expected an array of shape (rows, {len(self.names)}), got {rows.shape}.")
-        if self._all_plain and rows.dtype.kind in "fiu":
+        if self.plain_shape and rows.dtype.kind in "fiu":
             values = np.ascontiguousarray(rows, np.float64)
             if _within(values, cells.LARGEST):
                 return values

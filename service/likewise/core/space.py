@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from likewise.core.cells import LARGEST
 from likewise.core.manifest import Affine, Axes, CategoryAxes, Curve, Power, Step
 from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import inline, kernel, reads, writes
+from likewise.search.jit import kernel, piece, reads, writes
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
 _READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
@@ -37,6 +38,11 @@ class Space:
         _run(self._program, self._constants, values, points)
         return points
 
+    def transform_unchecked(self, values: Floats) -> Floats | None:
+        """The same for numbers that nobody has checked; None if any is past the largest allowed."""
+        points = np.empty((len(values), self.width))
+        return points if _run(self._program, self._constants, values, points) <= LARGEST else None
+
 
 def _instructions(part: Axes) -> list[tuple[int, int, Sequence[float] | Floats]]:
     if isinstance(part, CategoryAxes):
@@ -54,7 +60,7 @@ def _step_instruction(step: Step) -> tuple[int, int, Sequence[float]]:
     return (_POWER, 0, [step.exponent]) if isinstance(step, Power) else (_LOG, 0, [])
 
 
-@inline
+@piece
 def _along_curve(x: float, constants: Floats, knots: int, size: int) -> float:
     values, left, right = size, 2 * size, 3 * size
     at, remaining = knots, size
@@ -72,7 +78,7 @@ def _along_curve(x: float, constants: Floats, knots: int, size: int) -> float:
     return float(rise / (constants[at + 1] - constants[at]) * (x - constants[at]) + constants[at + right])
 
 
-@inline
+@piece
 def _yeo_johnson(x: float, exponent: float) -> float:
     power = exponent if x >= 0 else 2 - exponent
     size = np.log1p(abs(x))
@@ -82,8 +88,12 @@ def _yeo_johnson(x: float, exponent: float) -> float:
 
 
 @kernel(reads("int64", 2), reads("float64"), reads("float64", 2), writes("float64", 2))
-def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> None:
+def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> float:
+    """Fill `points`, and give the largest size among `values`."""
+    largest = 0.0
     for row in range(len(values)):
+        for column in range(values.shape[1]):
+            largest = abs(values[row, column]) if abs(values[row, column]) > largest else largest
         axis, x = 0, 0.0
         for line in range(len(program)):
             operation, at, size = program[line, 0], program[line, 2], program[line, 3]
@@ -106,3 +116,4 @@ def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> No
                 for offset in range(size):
                     points[row, axis + offset] = constants[first + offset]
                 axis += size
+    return largest
