@@ -120,22 +120,29 @@ def _explain_options(document: dict[str, Any]) -> tuple[Any, list[str]]:
 
 def _json_values(call: Call, version: Version, body: bytes) -> Floats:
     """A long body is parsed in slices of rows, because a parser holds the GIL until it is done."""
-    cases = version.engine.cases
     rows = None
     if len(body) > _PARSED_AT_ONCE:
-        call.check_rows(body.count(b",") // (8 * len(cases.allowed)))  # far too many, seen without parsing
+        # Far too many rows can be seen without parsing.
+        call.check_rows(body.count(b",") // (8 * len(version.engine.cases.allowed)))
         with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):  # parsing it whole names the fault
             rows = _split_batch(body).rows
     if not rows:
-        parsed = member(parse_json(body), "rows", f"[{_CASE}, ...]")
-        if not isinstance(parsed, list):
-            raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type")
-        call.check_rows(len(parsed))
-        return cases.many(parsed)
+        return _json_slice(call, version, body, 0)
     call.check_rows(len(rows))
     step = max(1, len(rows) * _PARSED_AT_ONCE // len(body))
-    slices = ((b"[%b]" % b",".join(rows[first : first + step]), first) for first in range(0, len(rows), step))
-    return np.concatenate([cases.many(parse_json(text), first) for text, first in slices])
+    slices = ((b'{"rows":[%b]}' % b",".join(rows[at : at + step]), at) for at in range(0, len(rows), step))
+    return np.concatenate([_json_slice(call, version, *each) for each in slices])
+
+
+def _json_slice(call: Call, version: Version, body: bytes, first: int) -> Floats:
+    if (values := version.bodies.batch(body)) is not None:
+        call.check_rows(len(values))
+        return values
+    rows = member(parse_json(body), "rows", f"[{_CASE}, ...]")
+    if not isinstance(rows, list):
+        raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type")
+    call.check_rows(len(rows))
+    return version.engine.cases.many(rows, first)
 
 
 def _csv_values(call: Call, version: Version, body: bytes) -> Floats:

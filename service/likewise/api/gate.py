@@ -5,22 +5,19 @@ handling take longer than such a route's whole work.
 """
 
 import asyncio
-import re
-import secrets
 from collections.abc import Awaitable, Callable
-from itertools import count
 from time import perf_counter
 
-import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from likewise.api import answering, v2
 from likewise.api.access import Access
 from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, Slots
+from likewise.api.ledger import Ledger, given_id
 from likewise.api.live import Live
 from likewise.api.logs import failure, fields, log
 from likewise.api.settings import ServiceSettings
-from likewise.api.together import Together
+from likewise.api.together import Admitted, Together
 
 Handler = Callable[[Call, Live], Awaitable[Reply]]
 
@@ -30,7 +27,6 @@ _DIRECT: dict[str, Handler] = {
     "/explain": answering.explain,
     v2.INFER: v2.infer,
 }
-_REQUEST_ID = re.compile(rb"[\w.:/+=@-]{1,128}")
 _PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
@@ -39,11 +35,10 @@ class Gate:
 
     def __init__(self, live: Live, settings: ServiceSettings) -> None:
         self._live, self._settings = live, settings
-        self.together = Together()
+        self._ledger = Ledger(live.metrics, access_log=settings.access_log)
+        self.together = Together(live, self._ledger)
         self._access = Access(settings)
         self._slots = Slots(settings.max_large_requests)
-        self._request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count(1))
-        self._largest_at_once = min(SMALL_BODY, settings.max_body_bytes)
 
     def in_front_of(self, app: ASGIApp) -> "Gate":
         self._app = app
@@ -55,7 +50,7 @@ class Gate:
         started = perf_counter()
         call = Call(scope, self._settings, self._slots)
         call.receive = receive
-        request_id = self._request_id(call)
+        request_id = given_id(call) or self._ledger.new_id()
         route = (
             call.path if call.path in _DIRECT else v2.INFER if v2.INFER_PATH.fullmatch(call.path) else None
         )
@@ -69,44 +64,18 @@ class Gate:
                 route = getattr(scope.get("route"), "path", None)
         finally:
             call.release()
-            self._record(call, route or "other", status, started, request_id)
+            self._ledger.record(scope["method"], route or "other", status, [started], [request_id])
 
-    def take_case(self, scope: Scope, body: bytes, write: Callable[[bytes, bytes | None], None]) -> bool:
-        """Take on a quick, sound `/predict`; False if it must come through ASGI instead.
-
-        `write` gets the request id and the answer, at the latest when `together` is told to answer.
-        """
-        started = perf_counter()
-        call, version = Call(scope, self._settings, self._slots), self._live.version
-        if len(body) > self._largest_at_once or b"origin" in call.headers or not version.quick_cases:
-            return False
+    def admit_single(self, scope: Scope, size: int) -> Admitted | None:
+        """For a `/predict` with a body of `size` bytes; None if it must come through ASGI instead."""
+        call = Call(scope, self._settings, self._slots)
+        if size > min(SMALL_BODY, self._settings.max_body_bytes) or b"origin" in call.headers:
+            return None
         try:
             self._access.admit(call)
-            neighbors = answering.neighbors_allowed(call)
-            row = version.engine.cases.row(orjson.loads(body)["features"])
-        except Exception:  # the long way meets it again, and replies to it
-            return False
-
-        def deliver(answer: bytes | None) -> None:
-            request_id = self._request_id(call)
-            write(request_id, answer)
-            self._record(call, "/predict", 200 if answer else 500, started, request_id)
-
-        self.together.add(version, neighbors, row, deliver)
-        return True
-
-    def _request_id(self, call: Call) -> bytes:
-        given = call.headers.get(b"x-request-id")
-        return given if given and _REQUEST_ID.fullmatch(given) else next(self._request_ids)
-
-    def _record(self, call: Call, route: str, status: int, started: float, request_id: bytes) -> None:
-        seconds = perf_counter() - started
-        self._live.metrics.count_request(route, status, seconds)
-        if self._settings.access_log:
-            entry = {"method": call.scope["method"], "route": route, "status": status}
-            log.info(
-                "Request", extra=fields(**entry, seconds=round(seconds, 6), request_id=request_id.decode())
-            )
+            return Admitted(answering.neighbors_allowed(call), given_id(call))
+        except Refusal:  # the long way meets it again, and replies to it
+            return None
 
     async def _reply(self, call: Call, route: str | None, request_id: bytes) -> Reply | None:
         """None if FastAPI is to answer."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from likewise.api.bodies import BodyDecoder
 from likewise.api.logs import failure, fields, log
 from likewise.api.metrics import CaseCounter, Metrics
 from likewise.api.settings import ServiceSettings
@@ -33,6 +34,7 @@ class Version:
     def __init__(self, model: Model, metrics: Metrics) -> None:
         self.model = model
         self.engine = model.engine
+        self.bodies = BodyDecoder(model.engine.cases)
         self.counter = CaseCounter(metrics, model.engine)
         stored = model.engine.values
         timings = []

@@ -51,10 +51,11 @@ class Metrics:
             registry=self._registry,
         )
 
-    def count_request(self, route: str, status: int, seconds: float) -> None:
+    def count_requests(self, route: str, status: int, durations: list[float]) -> None:
         requests, latency = self._series(route, status)
-        requests.inc()
-        latency.observe(seconds)
+        requests.inc(len(durations))
+        for seconds in durations:
+            latency.observe(seconds)
 
     def mark_in_service(self, manifest: Manifest, serving: bool) -> None:
         self._in_service.labels(manifest.name, manifest.version).set(serving)

@@ -55,6 +55,9 @@ def _worker_app(model: Path, settings: ServiceSettings) -> Any:
     app = create_app(model, **dict(settings))
     gc.freeze()
     gc.enable()
+    # glibc gives back to the system any block larger than the largest that it has seen freed. Without
+    # this, each batch would fault its buffers in afresh.
+    bytes(8 << 20)
     # The event loop gives up the GIL at every read and write. By default it would then wait 5 ms
     # for a thread that is parsing a batch.
     sys.setswitchinterval(0.0002)

@@ -1,7 +1,8 @@
 """uvicorn's HTTP protocol, with a shortcut for the commonest request.
 
 An ASGI request costs uvicorn a task, a timer and two writes, which is more than a prediction
-costs. So a plain `POST /predict` that arrives in one piece goes straight to the gate.
+costs. So a plain `POST /predict` that arrives in one piece goes straight to the gate, and a head
+that a connection repeats byte for byte is neither parsed nor checked again.
 Everything else, every refusal included, takes uvicorn's own way through the app.
 """
 
@@ -14,6 +15,9 @@ from typing import Any, cast
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from likewise.api.together import Admitted, Together
+
+_MOST_HEADS, _LONGEST_HEAD = 64, 1024  # heads differ by their Content-Length
 _REPLY = (
     b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
     b"x-request-id: %b\r\ndate: %b\r\n\r\n%b"
@@ -27,27 +31,51 @@ def _date(second: int) -> bytes:
 
 class ShortcutProtocol(HttpToolsProtocol):
     _held: bytes | None = None  # the body so far of a request that uvicorn has not been told of
-    _taken = False
+    _taken: tuple[Admitted, int] | None = None
+    _between_requests = True
     _owed = False  # an answer is still to be written
     _timer_set_at = 0.0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._together: Together = self.app_state["gate"].together
+        self._known_heads: dict[bytes, tuple[Admitted, int]] = {}  # with the size of the body
         self._set_idle_timer()
 
     def data_received(self, data: bytes) -> None:
-        self._taken = False
+        end = data.find(b"\r\n\r\n", 0, _LONGEST_HEAD) if self._between_requests else -1
+        head, size = data[: end + 1], len(data) - end - 4
+        known = self._known_heads.get(head)
+        if (
+            known
+            and known[1] == size
+            and self._is_free()
+            and self._together.take(known[0], data[-size:], self._write)
+        ):
+            self._owed = True
+        else:
+            taken = self._parse(data)
+            # The idle timer runs on until a request is under way, so it also ends endless headers.
+            if self.cycle and not self.cycle.response_complete:
+                self._unset_keepalive_if_required()
+                return
+            if not taken:
+                return
+            if head and taken[1] == size and len(self._known_heads) < _MOST_HEADS:  # it was all of `data`
+                self._known_heads[head] = taken
+        if monotonic() > self._timer_set_at + 1:
+            self._set_idle_timer()
+
+    def _parse(self, data: bytes) -> tuple[Admitted, int] | None:
+        """Gives the last request that took the shortcut, with the size of its body."""
+        self._taken = None
         try:
             while data:
                 data = self._feed(data)
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
         self._hand_over()
-        # The idle timer runs on until a request is under way, so it also ends endless headers.
-        if self.cycle and not self.cycle.response_complete:
-            self._unset_keepalive_if_required()
-        elif self._taken and monotonic() > self._timer_set_at + 1:
-            self._set_idle_timer()
+        return self._taken
 
     def _feed(self, data: bytes) -> bytes:
         """Parse `data`, and give back what must be parsed again.
@@ -65,17 +93,25 @@ class ShortcutProtocol(HttpToolsProtocol):
             return b"".join([start, *kept, b"\r\n", data[upgrade.args[0] :]])
         return b""
 
+    def _is_free(self) -> bool:
+        return (self.cycle is None or self.cycle.response_complete) and not (
+            self.flow.write_paused or self.server_state.lame_duck
+        )
+
+    def on_message_begin(self) -> None:
+        self._between_requests = False
+        super().on_message_begin()
+
     def on_headers_complete(self) -> None:
         if self.parser.should_upgrade():
             return
         self._settle()  # replies go out in the order of the requests
         if (
             self.url.partition(b"?")[0] == b"/predict"
-            and (self.cycle is None or self.cycle.response_complete)
             and self.parser.get_method() == b"POST"
             and self.parser.get_http_version() == "1.1"
             and self.parser.should_keep_alive()
-            and not (self.flow.write_paused or self.server_state.lame_duck)
+            and self._is_free()
         ):
             self._held = b""
         else:
@@ -90,11 +126,13 @@ class ShortcutProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
             return
-        if self._held is not None:
+        self._between_requests = True
+        if (body := self._held) is not None:
             scope = cast(dict[str, Any], self.scope)
             scope["method"], scope["path"], scope["query_string"] = "POST", "/predict", self.url[9:]
-            if self.app_state["gate"].take_case(scope, self._held, self._write):
-                self._held, self._taken, self._owed = None, True, True
+            admitted = self.app_state["gate"].admit_single(scope, len(body))
+            if admitted and self._together.take(admitted, body, self._write):
+                self._held, self._taken, self._owed = None, (admitted, len(body)), True
                 return
             self._hand_over()
         super().on_message_complete()
@@ -108,7 +146,7 @@ class ShortcutProtocol(HttpToolsProtocol):
 
     def _settle(self) -> None:
         if self._owed:
-            self.app_state["gate"].together.answer()
+            self._together.answer()
 
     def _write(self, request_id: bytes, answer: bytes | None) -> None:
         self._owed = False

@@ -56,7 +56,7 @@ def read_tensor(tensor: Input, binary: memoryview) -> tuple[NDArray[Any], memory
     size = tensor.parameters.binary_data_size if tensor.parameters else None
     try:
         if size is None:
-            cells = _from_json(tensor.data or [], tensor.datatype)
+            cells = _from_json(tensor.data or [])
         elif not 0 <= size <= len(binary):
             raise ValueError("the body is shorter than binary_data_size says")
         elif tensor.datatype == "BYTES":
@@ -72,12 +72,14 @@ def read_tensor(tensor: Input, binary: memoryview) -> tuple[NDArray[Any], memory
     return cells.reshape(tensor.shape), binary[size or 0 :]
 
 
-def _from_json(data: list[Any], datatype: str) -> NDArray[Any]:
+def _from_json(data: list[Any]) -> NDArray[Any]:
     kinds = set(map(type, data))
     if kinds == {list}:
         data = list(chain.from_iterable(data))
         kinds = set(map(type, data))
-    return np.fromiter(data, np.float64 if kinds == {float} else object, len(data))
+    if kinds == {float}:
+        return np.frombuffer(struct.pack(f"{len(data)}d", *data))  # quicker than np.array
+    return np.fromiter(data, object, len(data))
 
 
 def _texts(data: bytes) -> list[str]:

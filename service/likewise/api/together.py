@@ -5,41 +5,59 @@ Nothing waits for company: the cases are answered as soon as the loop has read w
 
 import asyncio
 from collections.abc import Callable
+from time import perf_counter
+from typing import NamedTuple
 
-import numpy as np
-
-from likewise.api.live import Version
+from likewise.api.bodies import Row
+from likewise.api.ledger import Ledger
+from likewise.api.live import Live, Version
 from likewise.api.logs import failure, fields, log
 
-Deliver = Callable[[bytes | None], None]  # is given the answer, or None if the service failed
+# Is given the request's id, and its answer or None if the service failed.
+Write = Callable[[bytes, bytes | None], None]
 
 _NEWLINE = ord("\n")  # which JSON text never holds
 
 
-class Together:
-    def __init__(self) -> None:
-        self._kind: tuple[Version, int | None] | None = None
-        self._rows: list[list[float]] = []
-        self._waiting: list[Deliver] = []
+class Admitted(NamedTuple):
+    """What the head of an admitted `/predict` asks for."""
 
-    def add(self, version: Version, neighbors: int | None, row: list[float], deliver: Deliver) -> None:
-        if self._kind != (version, neighbors) or len(self._rows) >= version.quick_cases:
+    neighbors: int | None
+    request_id: bytes | None
+
+
+class Together:
+    def __init__(self, live: Live, ledger: Ledger) -> None:
+        self._live, self._ledger = live, ledger
+        self._kind: tuple[Version, int | None] | None = None  # of all that are waiting
+        self._waiting: list[tuple[Row, Write, float, bytes]] = []
+
+    def take(self, admitted: Admitted, body: bytes, write: Write) -> bool:
+        """Take on a quick, sound case; False if it must come through ASGI instead."""
+        started, version = perf_counter(), self._live.version
+        neighbors, request_id = admitted
+        if not version.quick_cases or (row := version.bodies.single(body)) is None:
+            return False
+        if self._kind != (version, neighbors) or len(self._waiting) >= version.quick_cases:
             self.answer()
             self._kind = (version, neighbors)
             asyncio.get_running_loop().call_soon(self.answer)
-        self._rows.append(row)
-        self._waiting.append(deliver)
+        self._waiting.append((row, write, started, request_id or self._ledger.new_id()))
+        return True
 
     def answer(self) -> None:
         if self._kind is None:
             return
-        (version, neighbors), rows, waiting = self._kind, self._rows, self._waiting
-        self._kind, self._rows, self._waiting = None, [], []
-        answers: list[bytes] | list[None]
+        version, neighbors = self._kind
+        rows, writes, starts, ids = zip(*self._waiting, strict=True)
+        self._kind, self._waiting = None, []
         try:
-            answers = version.answer(np.array(rows, np.float64), neighbors, _NEWLINE).split(b"\n")
+            text = version.answer(version.bodies.stack(rows), neighbors, _NEWLINE)
         except Exception as error:
             log.error("A request failed", extra=fields(**failure(error)))
-            answers = [None] * len(rows)
-        for deliver, answer in zip(waiting, answers, strict=False):
-            deliver(answer)
+            text = b""
+        stop = -1
+        for write, request_id in zip(writes, ids, strict=True):
+            start, stop = stop + 1, text.find(_NEWLINE, stop + 1)  # several times as quick as `split`
+            write(request_id, text[start:stop] or None)
+        self._ledger.record("POST", "/predict", 200 if text else 500, starts, ids)

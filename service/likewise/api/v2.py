@@ -62,10 +62,11 @@ async def infer(call: Call, live: Live) -> Reply:
     match = INFER_PATH.fullmatch(call.path)
     _check_name(version.model, *(match.groups() if match else ("",)))
     try:
-        if len(body) <= SMALL_BODY:
-            request, values = _read(call, version.model, body)
-        else:
-            request, values = await live.off_loop(_read, call, version.model, body)
+        if len(body) > SMALL_BODY:
+            return await live.off_loop(
+                lambda: _answer(version, *_read(call, version.model, body), live.threads)
+            )
+        request, values = _read(call, version.model, body)
         if len(values) <= version.quick_cases:
             return _answer(version, request, values, 1)
         call.take_slot()
@@ -131,7 +132,7 @@ def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
             raise InputError(
                 f"Input {quote(name)} must have the shape [{rows}] or [{rows}, 1], like the others."
             )
-    return request, cases.from_columns([tensors[name].ravel().tolist() for name in cases.names])
+    return request, cases.from_columns([tensors[name].ravel() for name in cases.names])
 
 
 def _answer(version: Version, request: InferRequest, values: Floats, threads: int) -> Reply:

@@ -2,8 +2,8 @@
 
 import math
 import re
+import struct
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numba import float64
+from numpy.typing import NDArray
 
 from likewise.core import cells
 from likewise.core.manifest import Column, DateOrder, Manifest
@@ -21,6 +22,7 @@ from likewise.search.arrays import Floats
 from likewise.search.jit import kernel, reads
 
 Parser = Callable[[Any], float]
+Cells = Sequence[Any] | NDArray[Any]
 
 _FLAGS = {"false": 0.0, "true": 1.0}
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -149,19 +151,16 @@ class CaseReader:
     def __init__(self, manifest: Manifest) -> None:
         self.names = [column.name for column in manifest.columns]
         self.allowed = {*self.names, *manifest.left_out, *manifest.shown, manifest.target.name}
-        self._parsers = [parser_for(column) for column in manifest.columns]
+        self.parsers = [parser_for(column) for column in manifest.columns]
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
         # Numbers in these columns stand for themselves, so they can be copied in bulk.
-        self._plain = [column.kind == "number" and not column.markers for column in manifest.columns]
+        self.plain = [column.kind == "number" and not column.markers for column in manifest.columns]
         # The shape of a row, if an array of numbers needs no reading at all.
-        self.plain_shape = (len(self.names),) if all(self._plain) else None
+        self.plain_shape = (len(self.names),) if all(self.plain) else None
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""
-        return np.array([self.row(case)], np.float64)
-
-    def row(self, case: Any) -> list[float]:
-        return list(map(call, self._parsers, self._cells(case)))
+        return np.array([list(map(call, self.parsers, self._cells(case)))], np.float64)
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
@@ -174,22 +173,18 @@ class CaseReader:
             rows = np.array(rows, dtype=object)
         if rows.ndim != 2 or rows.shape[1] != len(self.names):
             raise InputError(f"Expected an array of shape (rows, {len(self.names)}), got {rows.shape}.")
-        if self.plain_shape and rows.dtype.kind in "fiu":
-            values = np.ascontiguousarray(rows, np.float64)
-            if _within(values, cells.LARGEST):
-                return values
-        return self.from_columns(rows.T.tolist())
+        if self.plain_shape and len(rows) and (values := _as_numbers(rows)) is not None:
+            return values
+        return self.from_columns(list(rows.T))
 
-    def from_columns(self, columns: Sequence[Sequence[Any]], first: int = 0) -> Floats:
-        """A sequence of cells for each column, all equally long."""
+    def from_columns(self, columns: Sequence[Cells], first: int = 0) -> Floats:
+        """The cells of each column, all equally many."""
         values = np.empty((len(self.names), len(columns[0])))
-        for out, column, parse, plain in zip(values, columns, self._parsers, self._plain, strict=False):
-            if plain and set(map(type, column)) <= {int, float}:
-                with suppress(OverflowError):
-                    out[:] = column
-                    if _within(out[None], cells.LARGEST):
-                        continue
-            out[:] = _each(parse, column, first)
+        for out, column, parse, plain in zip(values, columns, self.parsers, self.plain, strict=False):
+            if plain and (numbers := _as_numbers(column)) is not None:
+                out[:] = numbers
+            else:
+                out[:] = _each(parse, column.tolist() if isinstance(column, np.ndarray) else column, first)
         return np.ascontiguousarray(values.T)
 
     def _cells(self, case: Any) -> Any:
@@ -223,6 +218,20 @@ class CaseReader:
             raise InputError(message, absent[0], kind="missing")
 
 
+def _as_numbers(given: Cells) -> Floats | None:
+    """The cells as an array, if all are numbers that need no reading."""
+    if isinstance(given, np.ndarray) and given.dtype.kind in "fiu":
+        numbers = np.ascontiguousarray(given, np.float64)
+    elif set(map(type, given)) <= {int, float}:
+        try:
+            numbers = np.frombuffer(struct.pack(f"{len(given)}d", *given))  # quicker than np.array
+        except struct.error:  # a whole number beyond float64
+            return None
+    else:
+        return None
+    return numbers if _within(numbers.ravel(), cells.LARGEST) else None
+
+
 def _each(read: Callable[[Any], Any], items: Sequence[Any], first: int) -> list[Any]:
     done: list[Any] = []
     try:
@@ -232,9 +241,9 @@ def _each(read: Callable[[Any], Any], items: Sequence[Any], first: int) -> list[
     return done
 
 
-@kernel(reads("float64", 2), float64)
+@kernel(reads("float64"), float64)
 def _within(values: Floats, limit: float) -> bool:
     beyond = False
-    for value in values.ravel():
+    for value in values:
         beyond |= bool(abs(value) > limit)
     return not beyond
