@@ -7,7 +7,7 @@ find back towards the case.
 
 import math
 from bisect import bisect_left, bisect_right
-from itertools import combinations, pairwise, product
+from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 
@@ -44,7 +44,12 @@ class ChangeSearch:
             ]
             for column, profile in profiles.items()
         }
-        self._offered = {(column, stop) for column, stops in self._stops.items() for stop in stops}
+        self._offered = {
+            (column, stop): at for column, stops in self._stops.items() for at, stop in enumerate(stops)
+        }
+        self._by_stop: dict[int, dict[int, Trial]] = {column: {} for column in profiles}
+        self._filed = 0  # how many trials `_by_stop` has seen
+        self._costs: dict[tuple[int, float], float] = {}
         self._allowed: dict[Edit, bool] = {}
 
     def find(self, bridges: list[tuple[int, list[int]]]) -> list[Edit]:
@@ -92,11 +97,12 @@ class ChangeSearch:
     def _known(self, column: int) -> dict[int, Trial]:
         """The one-column trials so far, by position among the column's stops."""
         tried = self._trials.tried
-        return {
-            at: trial
-            for at, stop in enumerate(self._stops[column])
-            if (trial := tried.get(((column, stop),)))
-        }
+        if self._filed < len(tried):
+            for edit, trial in islice(tried.items(), self._filed, None):
+                if len(edit) == 1 and edit[0] in self._offered:
+                    self._by_stop[edit[0][0]][self._offered[edit[0]]] = trial
+            self._filed = len(tried)
+        return self._by_stop[column]
 
     def _singles(self) -> list[Edit]:
         """The untried stops that look likeliest to turn the vote."""
@@ -155,17 +161,21 @@ class ChangeSearch:
 
     def _cost(self, edit: Edit) -> float:
         cost = _PAIR_COST * (len(edit) - 1)
-        for column, value in edit:
-            if self._is_number(column):
-                stops, (low, high) = self._stops[column], sorted([value, self._start(column)])
-                cost += (bisect_right(stops, high) - bisect_left(stops, low)) / (len(stops) + 1)
-            else:
-                cost += _CATEGORY_COST
+        for move in edit:
+            if move not in self._costs:
+                self._costs[move] = self._move_cost(*move)
+            cost += self._costs[move]
         return cost
 
+    def _move_cost(self, column: int, value: float) -> float:
+        if not self._is_number(column):
+            return _CATEGORY_COST
+        stops, (low, high) = self._stops[column], sorted([value, self._start(column)])
+        return (bisect_right(stops, high) - bisect_left(stops, low)) / (len(stops) + 1)
+
     def _best(self) -> list[Edit]:
-        tried = self._trials.tried
-        turning = [edit for edit, trial in tried.items() if trial.differs and self._offered.issuperset(edit)]
+        tried, offered = self._trials.tried, self._offered.__contains__
+        turning = [edit for edit, trial in tried.items() if trial.differs and all(map(offered, edit))]
         chosen: list[Edit] = []
         taken: set[int] = set()
         for edit in sorted(turning, key=lambda edit: (len(edit), self._cost(edit), tried[edit].lead)):
