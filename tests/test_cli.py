@@ -85,6 +85,16 @@ def test_csv_output_keeps_formulas_as_text_and_input_columns_as_they_are(tmp_pat
     assert rows[0]["prediction"] == "mine" and rows[0]["likewise_prediction"] in ("yes", "no")
 
 
+def test_a_number_column_can_hold_a_formula_too(tmp_path):
+    table = make_customers(40).astype({"age": str})
+    table.loc[2, "age"] = "=NA()"
+    table.to_csv(tmp_path / "in.csv", index=False)
+    run("train", tmp_path / "in.csv", "--target=bought", "--na=age==NA()", *PINNED_FLAGS, cwd=tmp_path)
+    run("predict", tmp_path / "models" / "in", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    ages = [row["age"] for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())]
+    assert ages[:4] == [*table.age[:2], "'=NA()", table.age[3]]
+
+
 def test_predict_loses_nothing_when_it_fails(tmp_path, customers_model, new_file):
     before = new_file.read_text()
     assert "input file" in run("predict", customers_model, new_file, "--out", new_file, ok=False).stderr

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Scored(NamedTuple):
     row_numbers: Ints
     values: Floats
     decisions: Decisions
+    figures: set[str]  # columns of the frame that hold only plain numbers
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Scoring:
                 stored = engine.find_stored(values, row_numbers)
                 self._count(values, stored)
                 decisions = engine.decide(values, without=stored if self.leave_self_out else None)
-                yield Scored(frame, row_numbers, values, decisions)
+                yield Scored(frame, row_numbers, values, decisions, reader.figures)
 
     def _count(self, values: Floats, stored: Ints) -> None:
         self.rows += len(values)
@@ -86,12 +88,14 @@ def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
     suffix = out.suffix.lower()
     if suffix not in (".jsonl", ".csv", ".parquet"):
         raise OptionError(f"--out must end in .jsonl, .csv or .parquet, not {quote(out.name)}.")
+    answered = partial(_with_answers, scoring.model, neighbors=neighbors, suffix=suffix)
     with whole_file(out) as file:
         if suffix == ".jsonl":
             file.writelines(text for scored in scoring for text in _lines(scoring.model, scored, neighbors))
+        elif suffix == ".csv":
+            write_csv(((answered(scored), scored.figures) for scored in scoring), file)
         else:
-            frames = (_with_answers(scoring.model, scored, neighbors, suffix) for scored in scoring)
-            (write_csv if suffix == ".csv" else write_parquet)(frames, file)
+            write_parquet(map(answered, scoring), file)
 
 
 def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
@@ -102,7 +106,7 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     target = manifest.target
     scoring.label_columns = [target_name or target.name]
     parts = []
-    for frame, row_numbers, _, decisions in scoring:
+    for frame, row_numbers, _, decisions, _ in scoring:
         labels = frame[match_name(target_name or target.name, frame.columns, "the labels; see --target")]
         truth = known_targets(labels, target, row_numbers, scoring.source.decimal)
         parts.append(

@@ -1,5 +1,7 @@
 """The `likewise` command: parse, call, print."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -24,6 +26,7 @@ app.command("import")(training.import_pipeline)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out takes a tenth of a second
     try:
         app(prog_name="likewise")
     except LikewiseError as error:

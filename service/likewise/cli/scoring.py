@@ -1,5 +1,6 @@
 """The commands that use a model on files: predict, evaluate and explain."""
 
+import gc
 import json
 import signal
 import sys
@@ -38,6 +39,7 @@ def predict(
 ) -> None:
     """Score a file of any size."""
     arguments = dict(locals())
+    gc.set_threshold(100_000)  # starting makes many objects, and scoring few
     from likewise.scoring import write_answers
 
     if out.exists() and data.exists() and out.samefile(data):

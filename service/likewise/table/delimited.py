@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import polars as pl
 
@@ -17,9 +17,14 @@ _HEAD_LINES = 60
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
 
 
+class Block(NamedTuple):
+    frame: pl.DataFrame
+    quoted: bool  # if not, no cell holds the separator
+
+
 def delimited_frames(
     stream: TextIO, separator: str | None, skipped: int, block: int
-) -> tuple[str, Iterator[pl.DataFrame]]:
+) -> tuple[str, Iterator[Block]]:
     """The separator in use, and frames of about `block` characters each."""
     head = list(islice(stream, skipped, skipped + _HEAD_LINES))
     if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:  # Excel's hint
@@ -55,14 +60,16 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 def _guess_separator(head: list[str]) -> str:
     """The candidate that cuts the most lines to the width of a header."""
+    candidates = list(filter("".join(head).__contains__, _SEPARATORS))
+    if candidates == [","]:
+        return ","
     fits = {}
-    for candidate in _SEPARATORS:
-        if any(candidate in line for line in head):
-            rows = _split(head, candidate)
-            body = [row for row in rows[find_header(rows) :] if filled(row)]
-            width = len(body[0])
-            if width > 1 and 2 * len(body) >= sum(filled(row) > 0 for row in rows[:20]) - 8:
-                fits[candidate] = sum(len(row) == width for row in body)
+    for candidate in candidates:
+        rows = _split(head, candidate)
+        body = [row for row in rows[find_header(rows) :] if filled(row)]
+        width = len(body[0])
+        if width > 1 and 2 * len(body) >= sum(filled(row) > 0 for row in rows[:20]) - 8:
+            fits[candidate] = sum(len(row) == width for row in body)
     best = [candidate for candidate, fit in fits.items() if fit == max(fits.values())]
     if len(best) > 1:
         choices = " and ".join(map(quote, best))
@@ -72,7 +79,7 @@ def _guess_separator(head: list[str]) -> str:
 
 def _frames(
     first: list[str], stream: TextIO, names: list[str], separator: str, block: int, lines_before: int
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Block]:
     text = "".join(first) + stream.read(block) + stream.readline()
     rows_before = 0
     while True:
@@ -81,7 +88,7 @@ def _frames(
             frame, lines = _quoted_block(text, stream, names, separator, lines_before, rows_before)
         else:
             lines = frame.height
-        yield frame
+        yield Block(frame, '"' in text)
         lines_before += lines
         rows_before += frame.height
         if not (text := stream.read(block) + stream.readline()):

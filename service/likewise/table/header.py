@@ -18,11 +18,12 @@ def filled(row: Sequence[str]) -> int:
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
     """The position of the first row that is not a title, a comment or blank."""
-    used = [(position, row) for position, row in enumerate(rows) if filled(row)]
+    counts = list(map(filled, rows))
+    used = [(position, row) for position, row in enumerate(rows) if counts[position]]
     if not used:
         raise TableError("The table is empty: it has no header and no rows.")
     width = Counter(len(row) for _, row in reversed(used)).most_common(1)[0][0]
-    fullest = max(filled(row) for _, row in used if len(row) == width)
+    fullest = max(counts[position] for position, row in used if len(row) == width)
     for (position, row), (_, following) in pairwise(used[: _MOST_TITLE_ROWS + 1]):
         index_header = len(row) == 2 and not row[0].strip() and not _is_heading(following)
         sparse = filled(row) < fullest and 2 * filled(row) <= fullest and not index_header

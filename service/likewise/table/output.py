@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import orjson
 import polars as pl
 
 from likewise.errors import TableError
@@ -32,11 +31,13 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         raise TableError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
-def write_csv(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    for position, frame in enumerate(frames):
+def write_csv(frames: Iterator[tuple[pl.DataFrame, set[str]]], file: BinaryIO) -> None:
+    """Each frame comes with the names of the columns that are known to hold only figures."""
+    for position, (frame, figures) in enumerate(frames):
         if not position:
             _inert(pl.Series(frame.columns)).to_frame().transpose().write_csv(file, include_header=False)
-        pl.DataFrame([_flat(series) for series in frame.get_columns()]).write_csv(file, include_header=False)
+        columns = [series if series.name in figures else _flat(series) for series in frame.get_columns()]
+        pl.DataFrame(columns).write_csv(file, include_header=False)
 
 
 def write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
@@ -58,13 +59,13 @@ def _flat(series: pl.Series) -> pl.Series:
 
 def _inert(texts: pl.Series) -> pl.Series:
     """An apostrophe before would-be formulas keeps them text in a spreadsheet."""
-    if texts.cast(pl.Float64, strict=False).null_count() == texts.null_count():
-        return texts  # all numbers, which is quicker to see
     risky = texts.str.contains(_FORMULA).fill_null(False)
     return ("'" + texts).zip_with(risky, texts).alias(texts.name) if risky.any() else texts
 
 
 def spaced(numbers: Ints) -> pl.Series:
     """Each row of a 2-D array as text, such as `3 17 4`."""
-    text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b",", b" ").decode()
-    return pl.Series([text]).str.split("] [").explode().head(len(numbers))
+    if not len(numbers):
+        return pl.Series([], dtype=pl.String)
+    lines = pl.DataFrame(numbers, orient="row").write_csv(separator=" ", include_header=False)
+    return pl.read_csv(lines.encode(), has_header=False, infer_schema=False).to_series()

@@ -104,7 +104,8 @@ class Source:
         with self._text(file) as stream:
             separator, frames = delimited_frames(stream, options.separator, options.skip_rows, self._block)
             settled = options.decimal is not None
-            for frame in frames:
+            for frame, quoted in frames:
+                settled |= separator == "," and not quoted  # no cell can have a decimal comma
                 if not settled and (mark := decimal_mark(self._maybe_numbers(frame), separator)):
                     self.decimal, settled = mark, True
                 self.progress = file.tell() / size
@@ -115,12 +116,16 @@ class Source:
 
     def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Without blank rows, and without the header where joined files repeat it."""
+        first = frame.to_series()
+        # A lone empty cell is a missing value. Numbers under a name are the quickest to rule out.
+        if frame.width == 1 or (_all_numbers(first) and not _all_numbers(pl.Series([first.name]))):
+            return frame
         blank, heading = np.ones((2, frame.height), bool)
         for column in frame.get_columns():
             cells = column.str.strip_chars()
             blank &= ~(cells.str.len_bytes().to_numpy() > 0)
             heading &= cells.eq_missing(column.name).to_numpy()
-            if frame.width == 1 or not (blank.any() or heading.any()):  # a lone empty cell is a missing value
+            if not (blank.any() or heading.any()):
                 return frame
         self.blank_rows += int(blank.sum())
         return frame.filter(~(blank | heading))
@@ -168,6 +173,10 @@ class Source:
         yield self._data_rows(
             rows_to_frame([[cell_text(cell, self.decimal) for cell in row] for row in cells], names)
         )
+
+
+def _all_numbers(texts: pl.Series) -> bool:
+    return not texts.cast(pl.Float64, strict=False).null_count()
 
 
 def _encoding(file: BinaryIO) -> str:

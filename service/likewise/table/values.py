@@ -87,6 +87,7 @@ class ValueReader:
         self._source = source
         self._date_orders: dict[str, DateOrder | None] = {}
         self.rows_read = 0
+        self.figures: set[str] = set()  # the last frame's columns that held only plain numbers and blanks
         numbers = {column.name.casefold() for column in columns if column.kind == "number"}
         source.may_hold_numbers = {*numbers, *map(str.casefold, other_numbers)}.__contains__
 
@@ -95,9 +96,14 @@ class ValueReader:
         row_numbers = np.arange(frame.height) + self.rows_read + 1
         self.rows_read += frame.height
         values = np.empty((frame.height, len(self._columns)))
-        names = frame.columns
+        names, self.figures = frame.columns, set()
         for position, column in enumerate(self._columns):
             series = frame.get_column(match_name(column.name, names, "the model needs it"))
+            if column.kind == "number" and series.dtype == pl.String:
+                numbers = _cast(series, self._source.decimal)
+                if np.count_nonzero(np.abs(numbers.to_numpy()) <= cells.LARGEST) == series.count():
+                    series = numbers
+                    self.figures.add(series.name)
             order = self._date_order(column, series) if column.kind == "date" else None
             values[:, position] = column_values(column, series, row_numbers, self._source.decimal, order)
         return values, row_numbers
