@@ -21,7 +21,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read
 import likewise
 from harness.agree import check_agreement
 from harness.cases import Case, records
-from harness.load import single, speed
+from harness.load import Load, in_turns, single
 from harness.processes import KEY, serving
 from harness.suite import figure, print_table, read_options
 from peers.answers import Answerer
@@ -60,12 +60,12 @@ def figures(case: Case) -> Iterator[tuple[str, Any]]:
         check_agreement(f"Client ({case})", model.predict(rows), client.predict_batch(rows))
         yield "`Client.predict`: ms", milliseconds(client.predict, rows, seconds)
         yield "`Client.predict_batch`, 1,000 rows: ms", milliseconds(client.predict_batch, [rows], seconds)
-        for audience in ("person", "analyst"):
-            requests = [single(row, "/explain", audience=audience) for row in rows]
-            yield (
-                f"`/explain`, {audience}: requests a second (p99 in ms)",
-                speed(server, requests, 4, quick=quick),
-            )
+        loads = {
+            audience: Load(server, [single(row, "/explain", audience=audience) for row in rows], 4)
+            for audience in ("person", "analyst")
+        }
+        for audience, speed in in_turns(loads, quick=quick).items():
+            yield f"`/explain`, {audience}: requests a second (p99 in ms)", speed
 
 
 def main() -> None:

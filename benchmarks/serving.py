@@ -2,14 +2,15 @@
 
     python benchmarks/run.py --data FOLDER serving
 
-Servers run one at a time, each with one worker on one core; wrk runs on another core. Likewise has
-its key and metrics on. The peers have neither, and run the same pipeline in the form that is fastest
-for them (see peers/ and harness/peer_model.py). Each must first give Likewise's answers: class,
-shares, and every neighbour's row, label, distance, weight and features.
+Servers take turns, each with one worker on one core and the others paused; wrk runs on another core.
+Likewise has its key and metrics on. The peers have neither, and run the same pipeline in the form that
+is fastest for them (see peers/ and harness/peer_model.py). Each must first give Likewise's answers:
+class, shares, and every neighbour's row, label, distance, weight and features.
 
 Singles are 2,000 unseen rows in turn over 16 connections. Batches are 1,000 unseen rows each, over
-one connection. A figure is the median of three runs after a warm-up. "Batching" is a server's own
-grouping of concurrent requests. BentoML and LitServe are not timed on CSV and V2.
+one connection. A figure is the median of five rounds, in each of which every server runs once.
+"Batching" is a server's own grouping of concurrent requests. BentoML and LitServe are not timed on
+CSV and V2.
 
 Targets are judged against the fastest peer that runs the usual app: predict, predict_proba and
 kneighbors. The FastAPI app with one search and a hand-written vote is shown beside it.
@@ -17,6 +18,7 @@ kneighbors. The FastAPI app with one search and a hand-written vote is shown bes
 
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +26,7 @@ import orjson
 
 from harness.agree import Answer, check_agreement, from_tensors
 from harness.cases import Case, records
-from harness.load import CONNECTIONS, V2_PATH, Speed, csv_batch, json_batch, single, speed, v2_batch
+from harness.load import CONNECTIONS, V2_PATH, Load, Speed, csv_batch, in_turns, json_batch, single, v2_batch
 from harness.processes import Request, serving
 from harness.suite import figure, print_table, read_options, verdict
 
@@ -85,10 +87,11 @@ def measure(case: Case) -> dict[str, dict[str, Speed]]:
     """By work, then by server. Tuned models are timed on singles only."""
     rows, frames = records(case.unseen(2000)), [case.unseen(BATCH_ROWS, seed) for seed in range(1, 5)]
     expected: dict[str, list[Answer]] = {}
-    speeds: dict[str, dict[str, Speed]] = {}
-    for name, entries in SERVERS.items():
-        print(f"Timing {name} on {case}", file=sys.stderr)
-        with serving(name, case, PEER_ONE_SEARCH="1") as server:
+    loads: dict[str, dict[str, Load]] = {}
+    with ExitStack() as running:
+        for name, entries in SERVERS.items():
+            print(f"Checking {name} on {case}", file=sys.stderr)
+            server = running.enter_context(serving(name, case, PEER_ONE_SEARCH="1"))
             for label, work, request, answers in entries:
                 if case.tuned and work != SINGLE:
                     continue
@@ -98,10 +101,9 @@ def measure(case: Case) -> dict[str, dict[str, Speed]]:
                 requests = [request(each) for each in inputs]
                 given = [answer for each in requests[:checked] for answer in answers(server.ask(each))]
                 check_agreement(f"{label} ({case}, {work})", expected.setdefault(work, given), given)
-                speeds.setdefault(work, {})[label] = speed(
-                    server, requests, connections, quick=case.options.quick
-                )
-    return speeds
+                loads.setdefault(work, {})[label] = Load(server, requests, connections)
+            server.pause()
+        return {work: in_turns(each, quick=case.options.quick) for work, each in loads.items()}
 
 
 def fastest(speeds: dict[str, Speed], among: Callable[[str], bool] = bool) -> str:

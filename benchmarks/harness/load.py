@@ -16,7 +16,7 @@ from harness.cases import records
 from harness.processes import LOAD_CORE, Request, Server
 from harness.suite import figure
 
-CONNECTIONS = 16
+CONNECTIONS, ROUNDS = 16, 5
 V2_PATH = "/v2/models/model/infer"
 
 
@@ -63,14 +63,29 @@ def wrk(
     return Run(**orjson.loads(output.splitlines()[-1]))
 
 
-def speed(server: Server, requests: list[Request], connections: int = CONNECTIONS, *, quick: bool) -> Speed:
-    """Medians of three runs after a warm-up. A run lasts a second, or until two answers a connection."""
-    runs = []
-    for seconds in [0.2, 0.3] if quick else [0.3, 1, 1, 1]:
-        runs.append(wrk(server, requests, connections, seconds=seconds, answers=2 * connections).all_ok())
-        server.ask(requests[0])  # waits out what the run left in the queue
-    del runs[0]
-    return Speed(median(run.answers / run.seconds for run in runs), median(run.p99_ms for run in runs))
+class Load(NamedTuple):
+    server: Server
+    requests: list[Request]
+    connections: int = CONNECTIONS
+
+    def run(self, seconds: float) -> Run:
+        """For `seconds`, or until two answers a connection. The server is left paused."""
+        self.server.resume()
+        self.server.ask(self.requests[0])
+        run = wrk(*self, seconds=seconds, answers=2 * self.connections).all_ok()
+        self.server.ask(self.requests[0])  # waits out what the run left in the queue
+        self.server.pause()
+        return run
+
+
+def in_turns(loads: dict[str, Load], *, quick: bool) -> dict[str, Speed]:
+    """Medians over rounds, after one to warm up. Taking turns evens out the machine's changing speed."""
+    lengths = [0.2, 0.3] if quick else [0.3] + [1] * ROUNDS
+    rounds = [[load.run(seconds) for load in loads.values()] for seconds in lengths]
+    return {
+        label: Speed(median(run.answers / run.seconds for run in runs), median(run.p99_ms for run in runs))
+        for label, *runs in zip(loads, *rounds[1:], strict=True)
+    }
 
 
 def single(row: dict[str, Any], path: str = "/predict", **more: Any) -> Request:

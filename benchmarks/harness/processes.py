@@ -68,6 +68,15 @@ class Server:
     def processes(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
 
+    def pause(self) -> None:
+        """Some servers poll while idle, on the core that the next one needs."""
+        for each in self.processes():
+            each.suspend()
+
+    def resume(self) -> None:
+        for each in self.processes():
+            each.resume()
+
     def resident(self) -> int:
         return sum(each.memory_info().rss for each in self.processes())
 
@@ -124,6 +133,7 @@ def _stop(server: Server) -> None:
     if server.process.poll() is not None:
         return
     family = server.processes()
+    server.resume()
     server.process.terminate()
     with suppress(psutil.TimeoutExpired):
         server.process.wait(3)
