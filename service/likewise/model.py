@@ -86,13 +86,13 @@ class Model:
         engine = self.engine
         if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(engine.values)):
             raise OptionError(f"k must be a whole number between 1 and {len(engine.values)}, not {k}.")
-        points = None
-        # Reading rows in the general way takes longer than a small search, so a ready array skips it.
-        if type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape[1:] == engine.cases.plain_shape:
-            points = engine.space.transform_unchecked(np.ascontiguousarray(rows))
-        if points is None:
-            points = engine.space.transform(self._values(rows))
-        distances, positions = engine.index.query(points, k or engine.k)
+        # Reading rows in the general way takes longer than one search, so one ready row skips it.
+        ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == engine.cases.plain_shape
+        if ready and (point := engine.space.transform_unchecked(np.ascontiguousarray(rows))) is not None:
+            distances, positions = engine.index.query(point, k or engine.k)
+        else:
+            values = self._values(rows)
+            distances, positions = engine.index.query(values, k or engine.k, place=engine.space.transform)
         return distances, engine.row_numbers[positions]
 
     def explain(

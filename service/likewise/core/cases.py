@@ -155,8 +155,8 @@ class CaseReader:
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
         # Numbers in these columns stand for themselves, so they can be copied in bulk.
         self.plain = [column.kind == "number" and not column.markers for column in manifest.columns]
-        # The shape of a row, if an array of numbers needs no reading at all.
-        self.plain_shape = (len(self.names),) if all(self.plain) else None
+        # The shape of one case, if an array of numbers needs no reading at all.
+        self.plain_shape = (1, len(self.names)) if all(self.plain) else None
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""

@@ -53,13 +53,15 @@ class Engine:
 
     def decide(self, values: Floats, *, without: Ints | None = None, threads: int | None = None) -> Decisions:
         """Search once and vote. `without` gives each case a stored row to pass over, or -1."""
-        points = self.space.transform(values)
+        query, place = self.index.query, self.space.transform
         if without is None:
-            distances, positions = self.index.query(points, self.k, threads=threads)
+            distances, positions = query(values, self.k, threads=threads, place=place)
         elif self.k == len(self.values):
             raise OptionError(f"No row can be left out: k is {self.k}, which is all of the training rows.")
         else:
-            distances, positions = leave_out(*self.index.query(points, self.k + 1, threads=threads), without)
+            distances, positions = leave_out(
+                *query(values, self.k + 1, threads=threads, place=place), without
+            )
         return Decisions(distances, positions, self.vote(distances, positions))
 
     def vote(self, distances: Floats, positions: Ints) -> Vote:

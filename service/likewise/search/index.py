@@ -35,24 +35,42 @@ class Index:
 
         return cls(build_arrays(points), metric)
 
-    def query(self, queries: Floats, k: int, *, threads: int | None = None) -> tuple[Floats, Ints]:
-        """Distances and positions, each (queries, k), nearest first. `queries` is C-ordered."""
-        count, width = queries.shape
+    def query(
+        self,
+        queries: Floats,
+        k: int,
+        *,
+        threads: int | None = None,
+        place: Callable[[Floats], Floats] | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Distances and positions, each (queries, k), nearest first. `queries` is C-ordered.
+
+        `place` turns some of `queries` into points, so that threads share that work too.
+        """
+        count = len(queries)
+        if threads is None and count > 1:
+            cost = count * (self._scan_cost + _COST_PER_NEIGHBOUR * k)
+            threads = min(usable_cores(), cost // _COST_OF_THREAD)
+        if count > 1 and threads and threads > 1:
+            return self._in_parts(queries, k, min(threads, count), place)
+        queries = place(queries) if place else queries
+        width = queries.shape[1]
         if width != self._width or not 0 < k <= self._rows:
             raise ValueError(
                 f"Cannot find {k} rows of width {width} among {self._rows} of width {self._width}."
             )
         distances, positions = np.empty((count, k)), np.empty((count, k), np.int64)
-        if threads is None and count > 1:
-            threads = min(
-                usable_cores(), count * (self._scan_cost + _COST_PER_NEIGHBOUR * k) // _COST_OF_THREAD
-            )
-        if count < 2 or not threads or threads == 1:
-            self._answer(queries, distances, positions)
-            return distances, positions
+        self._answer(queries, distances, positions)
+        return distances, positions
+
+    def _in_parts(
+        self, queries: Floats, k: int, threads: int, place: Callable[[Floats], Floats] | None
+    ) -> tuple[Floats, Ints]:
+        distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def work(start: int, stop: int) -> None:
-            self._answer(queries[start:stop], distances[start:stop], positions[start:stop])
+            part = slice(start, stop)
+            distances[part], positions[part] = self.query(queries[part], k, threads=1, place=place)
 
-        share_out(work, count, min(threads, count))
+        share_out(work, len(queries), threads)
         return distances, positions
