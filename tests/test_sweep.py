@@ -131,7 +131,7 @@ def test_the_note_says_whether_differences_are_noise():
         return noise_note(likewise.sweep(WINE, "target", **ONE | options), SweepOptions(target="target"))
 
     assert "leads all others" in note(scaler="none,standard")
-    assert "1 of the other 1 settings lies within the noise" in note(weights="uniform,distance")
+    assert "2 of the 2 settings lie within the noise" in note(weights="uniform,distance")
 
 
 @pytest.mark.parametrize(
@@ -149,3 +149,8 @@ def test_the_note_says_whether_differences_are_noise():
 def test_what_cannot_be_swept_is_refused(options, error, message):
     with pytest.raises(error, match=message):
         likewise.sweep(WINE, "target", **options)
+
+
+def test_the_seed_moves_groups_of_unlike_sizes():
+    table = coin_flips(210).assign(who=np.repeat(range(20), range(1, 21)))
+    assert len({means(table, group="who", seed=seed, **ONE | {"k": 1})[0] for seed in range(4)}) == 4

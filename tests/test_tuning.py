@@ -226,3 +226,25 @@ def test_any_tiny_table_trains_or_is_refused(data, rows, options):
     with contextlib.suppress(TableError):
         model = train(table, **options)
         assert np.isfinite(model.kneighbors(table)[0]).all()
+
+
+def test_the_error_of_a_score_counts_groups_not_rows():
+    random = np.random.default_rng(0)
+    customers = pd.DataFrame(random.normal(size=(40, 3))).add_prefix("x")
+    customers = customers.assign(who=range(40), target=["a", "b"] * 20)
+    table = customers.loc[customers.index.repeat(25)].reset_index(drop=True)
+    table[["x0", "x1", "x2"]] += random.normal(0, 0.01, (1000, 3))
+    scores = likewise.train(table, "target", group="who", **PINNED).manifest.scores
+    assert scores.error == pytest.approx(np.sqrt(0.25 / 40), rel=0.4)
+    with pytest.raises(likewise.OptionError, match="names the target"):
+        likewise.train(table, "target", group="target")
+
+
+@pytest.mark.parametrize("trend", [0, 0.05])
+def test_training_says_when_later_dates_are_answered_worse(trend):
+    random = np.random.default_rng(0)
+    days, size = np.arange(600), random.normal(size=600)
+    table = pd.DataFrame({"day": (np.datetime64("2020-01-01") + days).astype(str), "size": size})
+    table["target"] = size + trend * days + random.normal(0, 0.5, 600)
+    notices = likewise.train(table, "target", **PINNED).manifest.notices
+    assert any("latest fifth by 'day'" in notice for notice in notices) == bool(trend)

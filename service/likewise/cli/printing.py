@@ -91,7 +91,7 @@ def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None
     guess = "the majority class" if scores.recall else "one value"
     show(
         f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
-        f"(baseline, always {guess}: {figure(scores.baseline)})"
+        f"(± one standard error; baseline, always {guess}: {figure(scores.baseline)})"
     )
     others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]
     show(f"Also: {', '.join(others)}")

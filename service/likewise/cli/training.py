@@ -134,10 +134,12 @@ def sweep(
     if as_json:
         show_json(rows)
     else:
+        settings, best = ("k", "metric", "weights", "scaler"), rows.best
         lines = [
-            (r["k"], r["metric"], r["weights"], r["scaler"], figure(r["mean"]), figure(r["sd"])) for r in rows
+            (*map(row.get, settings), figure(row["mean"]), figure(row["sd"]), "best" * (row is best))
+            for row in rows
         ]
-        show_table(("k", "metric", "weights", "scaler", "mean", "sd"), lines)
+        show_table((*settings, f"mean {rows.measure}", "sd", ""), lines)
     say(noise_note(rows, options))
 
 

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from likewise.report.subject import Split, Subject
-from likewise.search.arrays import Floats
+from likewise.search.arrays import Bools, Floats, Ints
 from likewise.training.plain import plain_space
-from likewise.training.scores import measure_of, summarise
+from likewise.training.scores import measure_of, standard_error, summarise
 
 Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
@@ -48,36 +48,37 @@ def compare_baselines(subject: Subject) -> Baselines:
         models["Gradient boosting"] = _boosting
     models["Logistic regression" if subject.classes else "Ridge regression"] = _linear
     models["Always the commonest class" if subject.classes else "Always the average"] = _constant
-    truth = subject.dataset.targets[np.concatenate([split.test for split in splits])]
+    tested = np.concatenate([split.test for split in splits])
+    truth, units = subject.dataset.targets[tested], subject.held_out.units[tested]
     entries, answers = [], {}
     for name, answer in models.items():
         outcomes, shares = map(np.concatenate, zip(*(answer(subject, each) for each in splits), strict=True))
-        scores = summarise(subject.dataset.target, subject.measure, truth, outcomes, shares)
+        scores = summarise(subject.dataset.target, subject.measure, truth, outcomes, shares, units)
         entries.append(Entry(name, scores.value, scores.error))
         answers[name] = outcomes, shares
     own, best = entries[0], max(entries, key=lambda entry: subject.sign * entry.score)
     clear = abs(best.score - own.score) > 2 * _gap_error(
-        subject, truth, answers[own.name], answers[best.name]
+        subject, truth, units, answers[own.name], answers[best.name]
     )
     learnt = min(len(split.learn) for split in splits)
     sampled = not all(split.whole for split in splits)
     return Baselines(entries, best if clear else None, boosted, learnt, len(truth), sampled)
 
 
-def _gap_error(subject: Subject, truth: Floats, first: Answers, second: Answers) -> float:
-    """The standard error of the gap between two scores, by the jackknife.
+def _gap_error(subject: Subject, truth: Floats, units: Ints, first: Answers, second: Answers) -> float:
+    """The standard error of the gap between two scores.
 
     Both answer the same rows and find much the same ones hard, so it is less than their own errors suggest.
     """
-    gaps = []
-    for part in subject.parts(len(truth), 20) if len(truth) > 1 else []:
-        rest = np.delete(np.arange(len(truth)), part)
+
+    def gap(rest: Bools) -> float:
         one, other = (
             measure_of(subject.measure, truth[rest], *(each[rest] for each in both))
             for both in (first, second)
         )
-        gaps.append(one - other)
-    return float(np.std(gaps) * np.sqrt(len(gaps) - 1)) if gaps else np.inf
+        return one - other
+
+    return standard_error(gap, units) if np.ptp(units) else np.inf
 
 
 def _affordable_splits(subject: Subject) -> tuple[list[Split], bool]:

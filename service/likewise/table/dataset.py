@@ -42,6 +42,8 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
 
     target_name = match_name(options.target, names, "--target")
     group = match_name(options.group, names, "--group") if options.group else None
+    if group == target_name:
+        raise OptionError("--group names the target. Name the column that says which rows belong together.")
     dropped, kept, shown = map(named, ("drop", "keep", "show"))
     kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), "category")
     if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:

@@ -53,8 +53,10 @@ def make_folds(dataset: Dataset, units: Ints, count: int, seed: int | None) -> l
             return list(kind(count, shuffle=seed is not None, random_state=seed).split(labels, labels))
     # Deal the units out like cards: class by class, the largest first.
     luck = firsts if seed is None else np.random.default_rng(seed).permutation(len(firsts))
+    # Without a stretch, groups of unlike sizes would leave luck no say.
+    stretch = 1 + luck / len(luck) * (seed is not None and dataset.groups is not None)
     hands = np.empty(len(firsts), np.int64)
-    hands[np.lexsort((luck, -sizes, labels[firsts]))] = np.arange(len(firsts)) % count
+    hands[np.lexsort((luck, -sizes * stretch, labels[firsts]))] = np.arange(len(firsts)) % count
     dealt = hands[members]
     return [(np.flatnonzero(dealt != hand), np.flatnonzero(dealt == hand)) for hand in range(count)]
 

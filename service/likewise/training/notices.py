@@ -8,6 +8,7 @@ from likewise.core.space import Space
 from likewise.errors import quote
 from likewise.search.arrays import Floats
 from likewise.table.dataset import Dataset
+from likewise.training.later import later_rows_notices
 from likewise.training.levels import Levels, explained, grouped, levels_of, outputs_of
 from likewise.training.shapes import fit_shapes
 from likewise.training.spaces import enough_rows, sample
@@ -34,6 +35,7 @@ def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scor
             *notices,
             f"The table has too few {need} to hold any out at k={settings.k}, so there is no score.",
         ]
+    notices += later_rows_notices(dataset, settings, space, scores)
     return notices + (_weak_classes(dataset, settings, scores) if dataset.target.classes else [])
 
 

@@ -1,12 +1,14 @@
 """Measures of how good a set of answers is."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.stats import rankdata
 
 from likewise.core.cells import text_of
 from likewise.core.manifest import Measure, Scores, Target
 from likewise.errors import OptionError
-from likewise.search.arrays import Floats, Ints
+from likewise.search.arrays import Bools, Floats, Ints
 
 CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
 NUMBER_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # lower is better
@@ -38,8 +40,18 @@ def measure_of(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats
     return float(np.mean(2 * right[either > 0] / either[either > 0]))
 
 
-def summarise(target: Target, measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> Scores:
-    """`truth` may hold one past the last class, for labels that the model never saw."""
+def summarise(
+    target: Target,
+    measure: Measure,
+    truth: Floats,
+    outcomes: Floats,
+    shares: Floats,
+    units: Ints | None = None,
+) -> Scores:
+    """`truth` may hold one past the last class, for labels that the model never saw.
+
+    `units` numbers the rows that belong together; by default none do.
+    """
     measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
     recall: dict[str, float | None] = {}
     confusion = []
@@ -55,7 +67,10 @@ def summarise(target: Target, measure: Measure, truth: Floats, outcomes: Floats,
     return Scores(
         measure=measure,
         value=measures[measure],
-        error=_standard_error(measure, truth, outcomes, shares),
+        error=standard_error(
+            lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]),
+            np.arange(len(truth)) if units is None else units,
+        ),
         baseline=measure_of(measure, truth, np.full(len(truth), constant), np.zeros_like(shares)),
         rows=len(truth),
         measures={str(name): value for name, value in measures.items()},
@@ -80,13 +95,11 @@ def _area(positive: np.ndarray, shares: Floats) -> float | None:
     return float((rankdata(shares)[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
 
 
-def _standard_error(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> float:
-    """By the jackknife over up to 20 parts."""
-    parts = min(20, len(truth))
+def standard_error(score_of: Callable[[Bools], float], units: Ints) -> float:
+    """By the jackknife over up to 20 parts. Rows of one unit rise and fall together, so they share a part."""
+    distinct, members = np.unique(units, return_inverse=True)
+    parts = min(20, len(distinct))
     if parts < 2:
         return 0.0
-    part = np.random.default_rng(0).permutation(len(truth)) % parts
-    without = [
-        measure_of(measure, truth[rest], outcomes[rest], shares[rest]) for rest in part != np.c_[:parts]
-    ]
-    return float(np.std(without) * np.sqrt(parts - 1))
+    part = np.random.default_rng(0).permutation(len(distinct))[members] % parts
+    return float(np.std([score_of(rest) for rest in part != np.c_[:parts]]) * np.sqrt(parts - 1))

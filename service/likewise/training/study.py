@@ -19,6 +19,7 @@ class HeldOut:
     outcomes: Floats  # as in Vote, for `positions`
     shares: Floats
     spaces: list[Space]  # for each fold, the distance as fitted on its learning rows alone
+    units: Ints  # for every row of the dataset, as in folds.py
 
 
 @dataclass

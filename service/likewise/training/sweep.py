@@ -106,8 +106,8 @@ def noise_note(rows: SweepRows, options: SweepOptions) -> str:
     if not alike:
         return f"The best setting leads all others by more than the noise (one standard error, {error:.2g})."
     return (
-        f"{alike} of the other {len(rows) - 1} settings {'lies' if alike == 1 else 'lie'} within the noise "
-        f"of the best (one standard error, {error:.2g}), so these folds cannot tell them from it."
+        f"{alike + 1} of the {len(rows)} settings lie within the noise of the best "
+        f"(one standard error, {error:.2g}), so these folds cannot tell them apart."
     )
 
 

@@ -24,7 +24,7 @@ from likewise.training.scores import choose_measure, summarise
 from likewise.training.spaces import Distance, enough_rows, fit_spaces, sample
 from likewise.training.study import HeldOut, Progress, Study
 
-_FOLDS = 5
+_FOLDS, _FEWEST_FOLDS = 5, 3
 _ENOUGH_SCORED = 4000  # further folds are not scored
 _MOST_SCORED = 10_000  # of one fold
 _MOST_TRIED = 2000  # of one fold, in one trial
@@ -66,14 +66,18 @@ class _Tuning:
             positions = np.concatenate([answered for _, answered in folds])
             outcomes = np.concatenate([each.outcomes for each in votes])
             shares = np.concatenate([each.shares for each in votes])
-            held_out = HeldOut(folds, positions, outcomes, shares, spaces)
-            scores = summarise(dataset.target, self.measure, dataset.targets[positions], outcomes, shares)
-        return Study(settings, space, held_out, scores, notices_for(dataset, settings, space, scores))
+            held_out = HeldOut(folds, positions, outcomes, shares, spaces, self.units)
+            truth = dataset.targets[positions]
+            scores = summarise(dataset.target, self.measure, truth, outcomes, shares, self.units[positions])
+        notices = notices_for(dataset, settings, space, scores)
+        if len(self.folds) < _FEWEST_FOLDS and not self.choices.settled and dataset.groups is not None:
+            notices.append("Tuning needs three groups or more, so the plainest settings are used.")
+        return Study(settings, space, held_out, scores, notices)
 
     def _choose(self) -> tuple[Choice, list[Choice]]:
         """The choice for the served model, and one for each scored fold."""
         ring = len(self.folds)
-        if self.choices.settled or ring < 3:
+        if self.choices.settled or ring < _FEWEST_FOLDS:
             return self.choices.plainest(), [self.choices.plainest()] * self.scored
         # Trial t leaves out folds t - 1 and t.
         trials = range(min(self.scored + 1, ring))
