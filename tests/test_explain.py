@@ -382,3 +382,18 @@ def test_odd_tables_and_cases_are_explained(seed):
 def test_a_notice_refuses_a_time_that_was_tampered_with(model):
     with pytest.raises(InputError, match="not 'yesterday'"):
         notice_text(model.explain(CASE) | {"time": "yesterday"}, model.manifest)
+
+
+def test_a_person_is_not_told_a_records_whole_number():
+    table = make_customers(200).drop(columns="bought")
+    model = likewise.train(table, "age", **PINNED | {"k": 1})
+    rows = table.head(40).to_dict("records")
+    told = np.array([model.explain(row)["prediction"] for row in rows])
+    assert not (told % 2).any() and np.abs(told - table.age[:40]).max() == 1
+
+
+def test_a_flag_is_set_against_shares():
+    table = make_customers(200).assign(flag=[0, 1, 1, 1] * 50)
+    model = likewise.train(table.assign(bought=table.flag), "bought", **PINNED)
+    reason = model.explain(CASE | {"flag": 0}, audience="analyst")["reasons"][0]
+    assert reason["column"] == "flag" and reason["text"].endswith("of similar cases and 25% of all.")

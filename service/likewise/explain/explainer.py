@@ -19,9 +19,10 @@ from likewise.explain.calibration import wide_circle, wide_shares
 from likewise.explain.changes import ChangeSearch
 from likewise.explain.gaps import Gaps
 from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
+from likewise.explain.profile import COARSE
 from likewise.explain.schema import TIME_FORMAT, Audience
 from likewise.explain.trials import Edit, Effect, Trials
-from likewise.explain.wording import TARGET_PARTS, TIE, UNUSUAL, Wording
+from likewise.explain.wording import TIE, UNUSUAL, Wording
 from likewise.search.arrays import Floats, Ints
 
 _MOST_REASONS = 4
@@ -61,7 +62,7 @@ class Explainer:
         distances, positions = engine.index.query(point, wide_circle(engine), threads=1)
         result = engine.vote(distances, positions)
         outcome = float(result.outcomes[0])
-        notable = max(self._notable, 2 * guide.target_scale.step(outcome, TARGET_PARTS))  # outlasts rounding
+        notable = max(self._notable, 2 * guide.target_scale.step(outcome, COARSE))  # outlasts rounding
         trials = Trials(engine, values, result, notable)
         given = {
             column.name: _echo(column, value, features)

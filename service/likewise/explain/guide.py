@@ -84,7 +84,7 @@ def make_guide(
         live=live,
         weighty=weighty,
         calibration=calibration,
-        target_scale=Scale.of(engine.targets, whole=False),
+        target_scale=Scale.of_target(engine.targets),
         review_share=_review_share(engine, calibration, weighty),
     )
     return guide.model_dump(mode="json", exclude_defaults=True), _notices(guide, manifest)

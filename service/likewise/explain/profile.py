@@ -10,9 +10,11 @@ from likewise.core.manifest import Column, Record
 from likewise.search.arrays import Floats, Ints
 
 CROWD = 10  # the fewest rows behind anything that a person is told of other cases
+COARSE = 40  # the most parts that a spread is cut into when rounding for a person
 
 _MOST_ROWS = 100_000
 _FEW_VALUES = 24
+_WIDE = 10  # a spread of whole numbers that can spare its last unit
 # Slices of a column by rank, each spoken for by its middle value. Thin ends keep rare large values in view.
 _SLICES = np.array([0, 0.04, 0.15, 0.32, 0.5, 0.68, 0.85, 0.96, 1])
 _STAND_INS = len(_SLICES) - 1
@@ -35,12 +37,20 @@ class Scale(Record):
         positive = bool(known.min() >= 0) and not date
         return cls(centre=centre, spread=spread, positive=positive, whole=whole or (date and spread > 5))
 
+    @classmethod
+    def of_target(cls, targets: Floats) -> "Scale":
+        """An average of ratings from 1 to 5 needs its fraction; one of ages does not."""
+        scale = cls.of(targets, whole=False)
+        return scale.model_copy(update={"whole": scale.spread >= _WIDE and not (targets % 1).any()})
+
     def step(self, value: float, parts: int) -> float:
         """A round step that cuts the spread into about `parts`; wider far out, finer near zero."""
         size = max(self.spread, abs(value - self.centre)) / parts
         if self.positive and value > 0:
             size = min(size, max(value * 4 / parts, size / 100))
-        size = max(size, 1.0 if self.whole else 1e-300)
+        # A step of 1 would leave a whole number, perhaps one person's own, as it is.
+        least_whole = 2.0 if parts <= COARSE and self.spread >= _WIDE else 1.0
+        size = max(size, least_whole if self.whole else 1e-300)
         power = 10.0 ** math.floor(math.log10(size))
         return power * (5 if size >= 5 * power else 2 if size >= 2 * power else 1)
 

@@ -8,7 +8,7 @@ from likewise.core.answers import filled_warning, unseen_warning
 from likewise.core.engine import Engine
 from likewise.core.vote import Vote
 from likewise.explain.guide import Guide
-from likewise.explain.profile import CROWD
+from likewise.explain.profile import COARSE, CROWD, spaced
 from likewise.explain.trials import Edit
 from likewise.search.arrays import Floats, Ints
 
@@ -16,7 +16,7 @@ UNUSUAL = "This case is unlike almost all past cases, so the answer rests on wea
 TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
 
 _CLOSE = 0.2  # a lead in the vote of no more than this
-TARGET_PARTS = 40  # how finely a person's regression answer is rounded
+_ROWS_COUNTED = 4000
 
 
 def listed(items: list[str], joint: str = "and") -> str:
@@ -48,19 +48,19 @@ class Wording:
 
     def figure(self, value: float) -> float:
         """A regression value as this audience gets it: a person's could be one other person's own."""
-        return self._guide.target_scale.rounded(value, TARGET_PARTS) if self._private else value
+        return self._guide.target_scale.rounded(value, COARSE) if self._private else value
 
     def interval(self, low: float, high: float, outcome: float) -> list[float]:
         """A person's ends are rounded outwards in the answer's own steps, so they tell no more than it."""
         if not self._private:
             return [low, high]
-        step = self._guide.target_scale.step(outcome, TARGET_PARTS)
+        step = self._guide.target_scale.step(outcome, COARSE)
         return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
 
     def outcome(self, outcome: float) -> str:
         if self._classes:
             return f"“{self._guide.target.label(self._classes[int(outcome)])}”"
-        parts = TARGET_PARTS if self._private else 2000
+        parts = COARSE if self._private else 2000
         return "about " + self._guide.target.amount(self._guide.target_scale.rounded(outcome, parts))
 
     def summary(self, result: Vote, positions: Ints) -> str:
@@ -108,6 +108,7 @@ class Wording:
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""
         column, naming = self._columns[at], self._guide.names[at]
+        profile, rows = self._guide.profiles[at], len(self._engine.values)
         if not effect:
             did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
         elif self._classes and effect < 0:
@@ -123,13 +124,15 @@ class Wording:
             if value == len(column.categories):
                 return capital(f"{naming.name} has a value that the model has never seen, which {did}.")
             own = f"{naming.name} being “{naming.cell(column, value)}”"
-            return capital(f"{own} {did}.{self._among_categories(at, value, similar)}")
-        return capital(
-            f"{naming.name} of {naming.cell(column, value)} {did}.{self._among_numbers(at, similar)}"
-        )
+            return capital(f"{own} {did}.{self._shared_by(value, similar, profile.counts[int(value)], rows)}")
+        if profile.stepped and len(profile.stops) == 2:  # a flag, whose median says little
+            cells = self._engine.values[spaced(rows, _ROWS_COUNTED), at]
+            among = self._shared_by(value, similar, int(np.count_nonzero(cells == value)), len(cells))
+        else:
+            among = self._among_numbers(at, similar)
+        return capital(f"{naming.name} of {naming.cell(column, value)} {did}.{among}")
 
-    def _among_categories(self, at: int, value: float, similar: Floats) -> str:
-        rows, count = len(self._engine.values), self._guide.profiles[at].counts[int(value)]
+    def _shared_by(self, value: float, similar: Floats, count: int, rows: int) -> str:
         near = float(np.mean(similar[: max(self._engine.k, CROWD)] == value))
         if not self._private:
             return f" It is shared by {_percent(near)} of similar cases and {_percent(count / rows)} of all."
@@ -177,7 +180,7 @@ class Wording:
     def doubt(self, plausible: list[int], outcome: float) -> str:
         names = [self.outcome(label) for label in plausible]
         if len(names) > 1:
-            return f"No single outcome is plausible: the vote leaves room for {listed(names)}."
+            return f"More than one outcome is plausible: {listed(names)}."
         if names:
             return (
                 f"The vote for {self.outcome(outcome)} is weak for that outcome, and {names[0]} is plausible."
