@@ -364,3 +364,28 @@ def model_rows(model):
         {c.name: shown_value(c, value) for c, value in zip(columns, row, strict=True)}
         for row in model.engine.values
     ]
+
+
+def test_a_file_of_numbers_without_a_header_is_refused(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)).round(3))
+    table.to_csv(tmp_path / "bare.csv", index=False, header=False)
+    with pytest.raises(likewise.TableError, match="Add a header row"):
+        likewise.train(tmp_path / "bare.csv", str(table[3][0]), **PINNED)
+    table.to_csv(tmp_path / "bands.csv", index=False, header=["400.5", "401.5", "402.5", "403.5"])
+    assert likewise.train(tmp_path / "bands.csv", "403.5", **PINNED).columns == ["400.5", "401.5", "402.5"]
+
+
+def test_joined_files_may_each_start_with_a_byte_order_mark(tmp_path):
+    table = make_customers(60).drop(columns="customer_id")
+    halves = (half.to_csv(index=False).encode("utf-8-sig") for half in (table[:30], table[30:]))
+    (tmp_path / "joined.csv").write_bytes(b"".join(halves))
+    joined, whole = (likewise.train(each, "bought", **PINNED) for each in (tmp_path / "joined.csv", table))
+    assert joined.version == whole.version
+
+
+def test_typical_values_of_whole_columns_are_whole(tmp_path, serve):
+    days = (np.datetime64("2020-01-01") + np.arange(20)).astype(str)
+    table = pd.DataFrame({"day": days, "flag": [0, 1] * 10, "y": list("aabb") * 5})
+    likewise.train(table, "y", out=tmp_path, **PINNED)
+    columns = serve(tmp_path).http.get("/model").json()["columns"]
+    assert [column["typical"] for column in columns] == ["2020-01-10", 0]

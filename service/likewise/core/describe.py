@@ -25,10 +25,11 @@ def describe(manifest: Manifest) -> dict[str, Any]:
 
 
 def _column(column: Column) -> dict[str, Any]:
+    typical = column.typical // 1 if column.whole else column.typical  # a median can fall between two
     facts = {
         "name": column.name,
         "type": column.kind,
-        "typical": shown_value(column, column.typical),
+        "typical": shown_value(column, typical),
         "missing": column.missing,
     }
     if column.low is None or column.high is None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 import polars as pl
 
+from likewise.core.cells import read_number
 from likewise.errors import TableError, quote
 from likewise.table.header import column_names, filled, find_header, rows_to_frame
 
@@ -41,7 +42,16 @@ def delimited_frames(
     lines = iter(head)
     reader = _reader(lines, separator)
     names = column_names(next(islice(reader, position, None)))
+    _check_not_data(names)
     return separator, _frames(list(lines), stream, names, separator, block, skipped + reader.line_num)
+
+
+def _check_not_data(names: list[str]) -> None:
+    """Numbers that name columns, such as years or wavelengths, are whole or in order."""
+    numbers = [number for number in map(read_number, names) if number is not None]
+    in_order = sorted(numbers) in (numbers, numbers[::-1])
+    if len(numbers) == len(names) and any(number % 1 for number in numbers) and not in_order:
+        raise TableError("The first row holds only numbers. Add a header row that names the columns.")
 
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:

@@ -64,7 +64,7 @@ def match_name(wanted: str, names: Sequence[str], purpose: str) -> str:
     listed = ", ".join(map(quote, names[:30])) + (", ..." if len(names) > 30 else "")
     hint = (
         suggest(wanted, names)
-        or f" The columns are {listed}. If those are a title, pass over it with --skip-rows."
+        or f" The columns are {listed}. If those are a title, use --skip-rows; if data, add a header row."
     )
     raise TableError(f"The table has no column {quote(wanted)} ({purpose}).{hint}")
 

@@ -7,8 +7,10 @@ import polars as pl
 
 from likewise.search.arrays import Floats
 
-_ID_WORD = re.compile(r"id|uuid|guid|ssn|iban|mrn|(row|cust|customer|user|patient|order|client)id")
-_NUMBERING = re.compile(r"no|nr|num|number|key|code|ref|row|#|.*nummer|.*phone|mobile|passport")
+_ID_WORD = re.compile(
+    r"id|uuid|guid|ssn|iban|mrn|(row|cust|customer|user|patient|order|client|account)(id|no|nr|nbr|num|number)"
+)
+_NUMBERING = re.compile(r"no|nr|nbr|num|number|key|code|ref|row|#|.*nummer|.*phone|mobile|passport")
 _OWNER = re.compile(
     r"cust|customer|client|user|patient|member|employee|student|person|order|invoice|account|card|policy"
 )

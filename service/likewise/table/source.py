@@ -122,7 +122,7 @@ class Source:
             return frame
         blank, heading = np.ones((2, frame.height), bool)
         for column in frame.get_columns():
-            cells = column.str.strip_chars()
+            cells = column.str.strip_chars().str.strip_prefix("\ufeff")
             blank &= ~(cells.str.len_bytes().to_numpy() > 0)
             heading &= cells.eq_missing(column.name).to_numpy()
             if not (blank.any() or heading.any()):
