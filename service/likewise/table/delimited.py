@@ -48,9 +48,12 @@ def delimited_frames(
 
 def _check_not_data(names: list[str]) -> None:
     """Numbers that name columns, such as years or wavelengths, are whole or in order."""
-    numbers = [number for number in map(read_number, names) if number is not None]
-    in_order = sorted(numbers) in (numbers, numbers[::-1])
-    if len(numbers) == len(names) and any(number % 1 for number in numbers) and not in_order:
+    numbers = []
+    for number in map(read_number, names):
+        if number is None:
+            return
+        numbers.append(number)
+    if any(number % 1 for number in numbers) and sorted(numbers) not in (numbers, numbers[::-1]):
         raise TableError("The first row holds only numbers. Add a header row that names the columns.")
 
 

@@ -99,11 +99,11 @@ class ValueReader:
         names, self.figures = frame.columns, set()
         for position, column in enumerate(self._columns):
             series = frame.get_column(match_name(column.name, names, "the model needs it"))
-            if column.kind == "number" and series.dtype == pl.String:
-                numbers = _cast(series, self._source.decimal)
-                if np.count_nonzero(np.abs(numbers.to_numpy()) <= cells.LARGEST) == series.count():
-                    series = numbers
+            if column.kind == "number" and not column.markers and series.dtype == pl.String:
+                values[:, position] = numbers = _cast(series, self._source.decimal).to_numpy()
+                if np.count_nonzero(np.abs(numbers) <= cells.LARGEST) == series.count():
                     self.figures.add(series.name)
+                    continue
             order = self._date_order(column, series) if column.kind == "date" else None
             values[:, position] = column_values(column, series, row_numbers, self._source.decimal, order)
         return values, row_numbers
