@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise.core.cases import packed
 from likewise.errors import InputError, quote
 
 _NUMERIC = {
@@ -77,9 +78,7 @@ def _from_json(data: list[Any]) -> NDArray[Any]:
     if kinds == {list}:
         data = list(chain.from_iterable(data))
         kinds = set(map(type, data))
-    if kinds == {float}:
-        return np.frombuffer(struct.pack(f"{len(data)}d", *data))  # quicker than np.array
-    return np.fromiter(data, object, len(data))
+    return packed(data) if kinds == {float} else np.fromiter(data, object, len(data))
 
 
 def _texts(data: bytes) -> list[str]:

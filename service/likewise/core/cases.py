@@ -218,13 +218,18 @@ class CaseReader:
             raise InputError(message, absent[0], kind="missing")
 
 
+def packed(numbers: Cells) -> Floats:
+    """Python numbers as a read-only array, several times as quickly as np.array makes one."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
 def _as_numbers(given: Cells) -> Floats | None:
     """The cells as an array, if all are numbers that need no reading."""
     if isinstance(given, np.ndarray) and given.dtype.kind in "fiu":
         numbers = np.ascontiguousarray(given, np.float64)
     elif set(map(type, given)) <= {int, float}:
         try:
-            numbers = np.frombuffer(struct.pack(f"{len(given)}d", *given))  # quicker than np.array
+            numbers = packed(given)
         except struct.error:  # a whole number beyond float64
             return None
     else:
