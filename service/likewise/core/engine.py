@@ -13,6 +13,7 @@ from likewise.core.space import Space
 from likewise.core.vote import Vote, vote
 from likewise.errors import OptionError
 from likewise.search.arrays import Bools, Floats, Ints
+from likewise.search.check import check_index
 from likewise.search.index import Index
 
 INDEX_PREFIX = "index_"
@@ -48,6 +49,7 @@ class Engine:
             {name.removeprefix(INDEX_PREFIX): array for name, array in prefixed.items()},
             manifest.settings.metric,
         )
+        check_index(self.index, manifest.settings.metric)
         self._class_weights = np.array(manifest.class_weights, np.float64)
         self._by_distance = manifest.settings.weights == "distance"
 

@@ -5,6 +5,7 @@ and stops at 256 bits. Offsets count elements from the start of a C-ordered arra
 and nothing checks them. A mask is an int64 with a bit for each lane.
 """
 
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ Lanes = Any  # a vector has no Python form
 
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _ROUGH = ir.VectorType(ir.IntType(16), 64)
+# LLVM 22 miscompiles vector.compress for Arm's SVE, so it is used only where it is tested.
+_COMPRESS_IS_TESTED = platform.machine().lower() in ("x86_64", "amd64")
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -143,6 +146,23 @@ def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
 @_instruction(types.void)
 def store_chosen(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
     """Store the lanes in `mask` side by side, and clobber up to 16 items after them."""
+    (_compress if _COMPRESS_IS_TESTED else _copy_each)(builder, array, offset, vector, mask)
+
+
+def _copy_each(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
+    spilled, left = cgutils.alloca_once(builder, vector.type), cgutils.alloca_once(builder, _LONG)
+    builder.store(vector, spilled)
+    builder.store(mask, left)
+    with cgutils.for_range(builder, builder.ctpop(mask)) as loop:
+        bits = builder.load(left)
+        lane = builder.gep(
+            builder.bitcast(spilled, _FLOAT.as_pointer()), [builder.cttz(bits, ir.IntType(1)(0))]
+        )
+        builder.store(builder.load(lane), _address(builder, array, builder.add(offset, loop.index), _FLOAT))
+        builder.store(builder.and_(bits, builder.sub(bits, _LONG(1))), left)
+
+
+def _compress(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
     kind = ir.VectorType(_FLOAT, 16)
     for first in range(0, vector.type.count, 16):
         some = builder.shuffle_vector(vector, vector, ir.VectorType(_INT, 16)([*range(first, first + 16)]))
