@@ -173,3 +173,67 @@ def test_a_joblib_file_is_served(tmp_path, serve):
         **{"row": 1, "label": 0, "distance": 0, "weight": 0},
         "features": WINE.data.iloc[0].to_dict(),
     }
+
+
+def steps_on(column, *steps):
+    columns = make_column_transformer((make_pipeline(*steps), [column]), (pre.StandardScaler(), ["size"]))
+    return make_pipeline(columns, KNeighborsRegressor(3))
+
+
+def ordinal(**options):
+    return pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, **options)
+
+
+def fitted_on(cells, steps):
+    table = pd.DataFrame(
+        {"odd": pd.Series(cells * 8), "size": np.random.default_rng(0).normal(size=8 * len(cells))}
+    )
+    return steps_on("odd", *steps).fit(table, table["size"] * 2.5), table.assign(price=table["size"] * 2.5)
+
+
+@pytest.mark.parametrize("with_data", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "steps", "asked"),
+    [
+        ([0.0, 1.5, 4.0], [SimpleImputer(missing_values=0.0)], [0.0, 0, 2.0]),
+        ([0.0, 1.5, 4.0], [SimpleImputer(missing_values=0.0, add_indicator=True)], [0.0, 2.0]),
+        (
+            ["a", "b", "c"],
+            [ordinal(), SimpleImputer(missing_values=-1, strategy="constant", fill_value=7)],
+            ["new", "b"],
+        ),
+        (
+            [np.nan, 1.5, 4.0],
+            [SimpleImputer(strategy="constant", fill_value=-1), SimpleImputer(missing_values=-1)],
+            [np.nan, -1.0, 2.0],
+        ),
+        (["", "a", "b"], [pre.OneHotEncoder(handle_unknown="ignore")], ["", "a", "new", None]),
+        (["", "a", "b"], [pre.OrdinalEncoder()], ["", "a"]),
+        (
+            ["?", "a", "a", "b"],
+            [
+                SimpleImputer(missing_values="?", strategy="most_frequent"),
+                pre.OneHotEncoder(handle_unknown="ignore"),
+            ],
+            ["?", "b", "new"],
+        ),
+    ],
+    ids=["zero", "zero flagged", "unknown code", "two imputers", "empty one-hot", "empty ordinal", "marker"],
+)
+def test_markers_blanks_and_unseen_values_go_where_the_pipeline_puts_them(
+    tmp_path, cells, steps, asked, with_data
+):
+    pipeline, table = fitted_on(cells, steps)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    model = adopt(tmp_path, pipeline, data=tmp_path / "table.csv" if with_data else None)
+    cases = [{"odd": cell, "size": 0.1} for cell in asked]
+    expected = pipeline[-1].kneighbors(pipeline[:-1].transform(pd.DataFrame(cases)))[0]
+    for given in (cases, pd.DataFrame(cases)):
+        np.testing.assert_allclose(model.kneighbors(given)[0], expected, atol=1e-7)
+
+
+def test_a_difference_that_no_fitted_row_shows_is_refused(tmp_path):
+    """A blank and the marker get different fillings, and Likewise has one place for both."""
+    steps = [SimpleImputer(strategy="constant", fill_value=9), SimpleImputer(missing_values=-999)]
+    with pytest.raises(likewise.ModelError, match="when 'odd' is -999"):
+        adopt(tmp_path, fitted_on([1.0, 2.0, 4.0], steps)[0])

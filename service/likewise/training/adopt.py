@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 
+from likewise.core.cells import text_of
 from likewise.core.engine import Engine
 from likewise.core.manifest import Axes, Column, NumberAxis, Settings, Target
 from likewise.core.options import ReadOptions
@@ -19,6 +20,7 @@ from likewise.table.dataset import Dataset
 from likewise.table.infer import described
 from likewise.training.assemble import assemble
 from likewise.training.originals import Fitted, rows_by_inverting, rows_from_file
+from likewise.training.probes import Probes
 from likewise.training.reading import Reading, read_preparation
 from likewise.training.scalers import cannot_reproduce
 
@@ -60,6 +62,7 @@ def adopt(path: Path, data: Any, options: ReadOptions) -> tuple[Engine, Any]:
     unused = [name for name in ([] if names is None else names) if name not in {c.name for c in columns}]
     dataset.left_out |= dict.fromkeys(unused, "not used by the pipeline")
     space = _with_blanks(axes, dataset)
+    Probes(steps, first, dict(zip(positions, columns, strict=True)), space).compare(dataset, reading.markers)
     engine = assemble(
         dataset,
         space,
@@ -116,7 +119,7 @@ def _used_columns(reading: Reading, names: Any) -> tuple[list[Column], list[Axes
             name=f"x{position}" if names is None else names[position],
             kind="category" if position in reading.categories else "number",
             categories=reading.categories.get(position, []),
-            markers=reading.markers.get(position, []),
+            markers=[text_of(marker) for marker in reading.markers.get(position, [])],
             true_false=True,  # until the rows show otherwise
         )
         for position in used

@@ -133,6 +133,7 @@ def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
         except (InputError, TableError) as error:
             problem = str(error)
             continue
+        _restore_empty_texts(fitted, values)
         unused = frame.drop([column.name for column in columns], strict=False)
         chosen, target_name = _match(fitted, values, _label_columns(fitted, unused, source))
         if (wrong := np.flatnonzero((chosen < 0) | ~fitted.agrees(values[chosen]))).size:
@@ -150,6 +151,16 @@ def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
     if fitted.positions is not None:
         problem = "It was fitted on an array, so the table needs those columns side by side, in that order."
     raise ModelError(f"--data does not match the table that the pipeline was fitted on. {problem}")
+
+
+def _restore_empty_texts(fitted: Fitted, values: Floats) -> None:
+    """A file shows the category "" as a blank. Take it back where no fitted row was blank."""
+    for at, column in enumerate(fitted.columns):
+        if "" in column.categories:
+            own = fitted.space.owners == at
+            blank = fitted.space.transform(np.full((1, values.shape[1]), np.nan))[:, own]
+            if not np.isclose(fitted.points[:, own], blank).all(axis=1).any():
+                values[np.isnan(values[:, at]), at] = column.categories.index("")
 
 
 def _namings(fitted: Fitted, frame: pl.DataFrame, source: Source) -> list[list[Column]]:

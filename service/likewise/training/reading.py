@@ -45,7 +45,7 @@ Track = Cells | Encoded
 class Reading:
     axes: list[Axes]  # `blank` is NaN where the pipeline has no answer for a missing cell
     categories: dict[int, list[Label]]
-    markers: dict[int, list[str]]
+    markers: dict[int, list[Any]]  # values that an imputer takes for missing
 
 
 def read_preparation(step: Any, inputs: int) -> Reading:
@@ -55,7 +55,7 @@ def read_preparation(step: Any, inputs: int) -> Reading:
         if isinstance(track, Encoded):
             if reading.categories.setdefault(track.column, list(track.categories)) != list(track.categories):
                 raise ModelError("The pipeline encodes one column in two different ways.")
-            reading.axes.append(CategoryAxes(column=track.column, table=_dense(track.table).tolist()))
+            reading.axes.append(CategoryAxes(column=track.column, table=dense(track.table).tolist()))
         else:
             reading.axes.append(NumberAxis(column=track.column, steps=list(track.steps), blank=track.blank))
     if any(isinstance(axes, NumberAxis) and axes.column in reading.categories for axes in reading.axes):
@@ -107,7 +107,7 @@ def _single(tracks: list[Track]) -> list[Track]:
     result: list[Track] = []
     for track in tracks:
         if isinstance(track, Encoded):
-            result += [replace(track, table=column[:, None]) for column in _dense(track.table).T]
+            result += [replace(track, table=column[:, None]) for column in dense(track.table).T]
         else:
             result.append(track)
     return result
@@ -121,7 +121,7 @@ def _stepped(track: Track, steps: list[Step]) -> Track:
     if not steps:
         return track
     if isinstance(track, Encoded):
-        return replace(track, table=apply(_dense(track.table)))
+        return replace(track, table=apply(dense(track.table)))
     return Cells(track.column, (*track.steps, *steps), float(apply(np.array(track.blank, np.float64))))
 
 
@@ -132,24 +132,29 @@ def _is_missing(value: Any) -> bool:
 
 
 def _imputed(imputer: Any, tracks: list[Track], reading: Reading) -> list[Track]:
+    marker = imputer.missing_values
+
+    def is_filled(value: Any) -> bool:
+        return _is_missing(value) or (not _is_missing(marker) and bool(value == marker))
+
     result: list[Track] = []
     for track, fill in zip(tracks, imputer.statistics_, strict=True):
         if isinstance(track, Encoded):
-            result.append(replace(track, table=np.where(np.isnan(track.table), fill, track.table)))
+            result.append(
+                replace(track, table=np.where(np.vectorize(is_filled)(track.table), fill, track.table))
+            )
             continue
-        if not _is_missing(imputer.missing_values):
+        if not _is_missing(marker):
             if track.steps:
                 raise cannot_reproduce(imputer, " with its own missing_values, after another step")
-            reading.markers.setdefault(track.column, []).append(str(imputer.missing_values))
+            reading.markers.setdefault(track.column, []).append(marker)
         if not _is_missing(fill):  # scikit-learn drops a column that was always empty
-            result.append(replace(track, blank=fill) if _is_missing(track.blank) else track)
+            result.append(replace(track, blank=fill) if is_filled(track.blank) else track)
     for at in imputer.indicator_.features_ if imputer.add_indicator else []:
         track = tracks[at]
         if isinstance(track, Encoded) or isinstance(imputer.statistics_[at], str):
             raise cannot_reproduce(imputer, " with add_indicator on a category column")
-        result.append(
-            Cells(track.column, (Curve(knots=[0.0], values=[0.0]),), float(_is_missing(track.blank)))
-        )
+        result.append(Cells(track.column, (Curve(knots=[0.0], values=[0.0]),), float(is_filled(track.blank))))
     return result
 
 
@@ -165,7 +170,8 @@ def _encoded(encoder: Any, at: int, track: Track) -> Encoded:
         output = encoder.transform(probe)
     output = output.to_numpy() if hasattr(output, "to_numpy") else output
     rows = output[:, _outputs_of(encoder, at)].astype(np.float64)
-    real = [row for row, value in enumerate(known) if not _is_missing(value) and value != ""]
+    # An empty text is a category like any other, unless it is what blanks were filled with.
+    real = [row for row, value in enumerate(known) if not (_is_missing(value) or value == "" == track.blank)]
     blank = [
         row
         for row, value in enumerate(known)
@@ -191,9 +197,9 @@ def _unseen_row(encoder: Any, at: int, rows: Any) -> Floats:
     elif encoder.handle_unknown in ("infrequent_if_exist", "warn"):
         infrequent = getattr(encoder, "infrequent_categories_", None)
         if infrequent is not None and infrequent[at] is not None:
-            row[:] = _dense(rows[[list(encoder.categories_[at]).index(infrequent[at][0])]])
+            row[:] = dense(rows[[list(encoder.categories_[at]).index(infrequent[at][0])]])
     return row
 
 
-def _dense(table: Any) -> Floats:
+def dense(table: Any) -> Floats:
     return np.asarray(table.toarray() if sparse.issparse(table) else table, np.float64)
