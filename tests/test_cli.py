@@ -180,3 +180,18 @@ def test_the_demos_curl_line_works(tmp_path):
         assert "<html" in server.http.get("/report").text
     finally:
         server.stop()
+
+
+def test_version():
+    assert re.fullmatch(r"likewise \d+\.\d+\S*\n", run("--version").stdout)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_output_that_cannot_be_encoded_is_escaped(tmp_path, encoding):
+    name = "płeć é 🙂"
+    make_customers().rename(columns={"region": name}).to_csv(tmp_path / "table.csv", index=False)
+    train = ["train", tmp_path / "table.csv", "--target", "bought", *PINNED_FLAGS, "--out"]
+    options = {"env": {"PYTHONIOENCODING": encoding}, "encoding": encoding}
+    assert r"p\u0142e\u0107" in run(*train, tmp_path / "plain", **options).stdout
+    printed = run(*train, tmp_path / "json", "--json", **options).stdout.encode(encoding)
+    assert name in [column["name"] for column in json.loads(printed)["columns"]]

@@ -1,13 +1,18 @@
 """The `likewise` command: parse, call, print."""
 
 import atexit
+import codecs
 import gc
+import io
+import json
 import sys
+from typing import Annotated
 
 import typer
 
 from likewise.cli import models, scoring, serving, training
-from likewise.cli.printing import say
+from likewise.cli.printing import say, show
+from likewise.cli.signals import stop_on_sigterm
 from likewise.errors import LikewiseError
 
 app = typer.Typer(
@@ -25,7 +30,38 @@ for command in (
 app.command("import")(training.import_pipeline)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"likewise {version('likewise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _escape_as_json(error: UnicodeError) -> tuple[str, int]:
+    """Unlike Python's own backslash escapes, these keep the output of --json valid and whole."""
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
 def main() -> None:
+    stop_on_sigterm()
+    codecs.register_error("json_escape", _escape_as_json)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding
+        if encoding != "utf-8":  # JSON and the notice are read as UTF-8, of which ASCII is a part
+            encoding = "ascii" if "--json" in sys.argv else "utf-8" if "--html" in sys.argv else encoding
+        sys.stdout.reconfigure(encoding=encoding, errors="json_escape")
     atexit.register(gc.freeze)  # collecting numba's objects on the way out takes a tenth of a second
     try:
         app(prog_name="likewise")

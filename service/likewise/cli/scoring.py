@@ -2,8 +2,6 @@
 
 import gc
 import json
-import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +42,6 @@ def predict(
 
     if out.exists() and data.exists() and out.samefile(data):
         raise OptionError("--out is the input file itself. Choose another name.")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that a partial file is removed
     with _scoring(arguments) as scoring:
         write_answers(scoring, out, neighbors)
     if as_json:

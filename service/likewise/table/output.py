@@ -1,34 +1,20 @@
 """Writing scored frames."""
 
+import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
-from likewise.errors import TableError
 from likewise.search.arrays import Ints
 from likewise.table.values import as_text
+from likewise.table.whole_file import whole_file as whole_file
 
 # A spreadsheet runs a cell that starts with = or @, or with a sign and is not just a number.
 _FORMULA = r"(?s)^\s*(?:[=@]|[+-].*(?:[^\d.,' eE$€£¥%+-]|[^eE-][+-]))"
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete. Others cannot read it."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".likewise-partial-", dir=path.parent) as scratch:
-            partial = Path(scratch, "output")
-            with partial.open("wb") as file:
-                yield file
-            partial.chmod(0o640)
-            partial.replace(path)
-    except OSError as error:
-        raise TableError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def write_csv(frames: Iterator[tuple[pl.DataFrame, set[str]]], file: BinaryIO) -> None:
@@ -41,12 +27,15 @@ def write_csv(frames: Iterator[tuple[pl.DataFrame, set[str]]], file: BinaryIO) -
 
 
 def write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """polars cannot append to Parquet, so the frames wait in files and are then streamed into one."""
-    parts: list[Path] = []
-    for frame in frames:
-        parts.append(Path(file.name).with_name(f"{len(parts)}.parquet"))
-        frame.write_parquet(parts[-1], compression="lz4")
-    pl.scan_parquet(parts, glob=False).sink_parquet(file)
+    """polars cannot append to Parquet, so the frames wait in a nameless file and are then streamed."""
+    with tempfile.TemporaryFile(dir=Path(file.name).parent) as waiting:
+        sizes = []
+        for frame in frames:
+            frame.write_parquet(part := io.BytesIO(), compression="lz4")
+            sizes.append(waiting.write(part.getbuffer()))
+        waiting.seek(0)
+        parts = (pl.read_parquet(waiting.read(size)) for size in sizes)
+        register_io_source(lambda *_: parts, schema=frame.schema).sink_parquet(file)
 
 
 def _flat(series: pl.Series) -> pl.Series:
