@@ -32,6 +32,10 @@ make_clients() {
         "$1/bin/pip" install --quiet --requirement .ci/requirements-clients.txt 2>&1 | tail -n 10
 }
 
+make_uv() {
+    "${PYTHON:-python3}" -m venv "$1" && "$1/bin/pip" install --quiet uv
+}
+
 # Run make_NAME, again if it was cut short or its recipe has changed.
 provide() {
     local folder=$tools/$1 recipe
@@ -44,9 +48,11 @@ provide() {
 
 install_tools() {
     mkdir -p "$tools"
-    retry install_debian buildah ca-certificates chromium debootstrap fonts-dejavu-core git openssl prometheus wrk
+    retry install_debian buildah ca-certificates chromium debootstrap fonts-dejavu-core gcc \
+        gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl prometheus qemu-user wrk
     retry provide cluster_tools
     retry provide base_root
     retry provide clients .ci/requirements-clients.txt
+    retry provide uv
     export CI_TOOLS=$tools PATH=$PATH:/usr/sbin:/sbin
 }
