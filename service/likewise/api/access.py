@@ -48,7 +48,7 @@ class Access:
 
     def _admit_keyless(self, call: Call) -> None:
         host = _host_name(call.headers.get(b"host", b"localhost").decode("latin-1"))
-        listening = (call.scope.get("server") or ("localhost",))[0]
+        listening = (call.scope.get("server") or ("localhost",))[0].removeprefix("::ffff:")
         local = listening == "127.0.0.1" or is_loopback(listening)
         if not local and _is_address(listening) and not self._no_auth:
             raise Refusal(403, "Beyond loopback the service needs LIKEWISE_API_KEY, or --no-auth.")
@@ -57,10 +57,13 @@ class Access:
         if not (host == listening or named or any_host or is_loopback(host)):
             message = f"Without a key, the host {quote(host)} is refused. Allow it with --allowed-host."
             raise Refusal(403, message)
-        if not (self._no_auth or named or _PROXY_HEADERS.isdisjoint(call.headers)):
+        # nginx adds no header unless told to, but it speaks HTTP/1.0, which hardly any client does.
+        forwarded = call.scope.get("http_version") == "1.0" or not _PROXY_HEADERS.isdisjoint(call.headers)
+        if forwarded and not (self._no_auth or named):
             raise Refusal(
                 403,
-                "Without a key, a request forwarded by a proxy is refused. Set LIKEWISE_API_KEY, or allow "
+                "Without a key, a request that looks forwarded by a proxy (by a header, or by HTTP/1.0) is "
+                "refused. Set LIKEWISE_API_KEY, or allow "
                 "it with --no-auth, or with --allowed-host for the Host that the proxy sends.",
             )
 

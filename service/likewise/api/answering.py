@@ -1,6 +1,6 @@
 """The routes that answer cases: /predict, /predict/batch and /explain."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from likewise.api.access import needs_full_key
 from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, member, parse_json
 from likewise.api.live import Live, Version
 from likewise.core.options import ReadOptions
-from likewise.errors import InputError, LikewiseError, quote, suggest
+from likewise.errors import InputError, LikewiseError
 from likewise.search.arrays import Floats
 
 NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
@@ -21,10 +21,10 @@ _CASE = '{"column": value, ...}'
 _COMMA = ord(",")
 _PARSED_AT_ONCE = 1 << 19
 _CSV_TYPES = (b"text/csv", b"application/csv", b"text/tab-separated-values")
-_EXPLAIN_FIELDS = ("features", "audience", "fixed")
+_EXPLAIN_OPTIONS = ("audience", "fixed")
 
 
-class _Batch(msgspec.Struct):
+class _Batch(msgspec.Struct, forbid_unknown_fields=True):
     rows: list[msgspec.Raw]
 
 
@@ -34,12 +34,12 @@ _split_batch = msgspec.json.Decoder(_Batch).decode
 async def predict(call: Call, live: Live) -> Reply:
     neighbors = neighbors_allowed(call)
     body = await call.body()
-    document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
+    document = parse_json(body) if len(body) <= SMALL_BODY else await live.batches.run(call, parse_json, body)
     version = live.version
     values = _case(version, document)
-    if version.quick_cases:
+    if version.budget.allows(values):
         return Reply(version.answer(values, neighbors))
-    return Reply(await live.off_loop(version.answer, values, neighbors))
+    return Reply(await live.singles.run(call, version.answer, values, neighbors))
 
 
 async def predict_batch(call: Call, live: Live) -> Reply:
@@ -49,24 +49,26 @@ async def predict_batch(call: Call, live: Live) -> Reply:
     is_csv = call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
     try:
         if is_csv or len(body) > SMALL_BODY:
-            values = await live.off_loop(_csv_values if is_csv else _json_values, call, version, body)
+            values = await live.batches.run(
+                call, _csv_values if is_csv else _json_values, call, version, body
+            )
         else:
             values = _json_values(call, version, body)
     except InputError as error:
         raise Refusal.of(error, "rows") from None
     except LikewiseError as error:
         raise Refusal(422, str(error), "body") from None
-    if len(values) <= version.quick_cases:
+    if version.budget.allows(values):
         return Reply(b'{"results":[%b]}' % version.answer(values, neighbors, _COMMA)[:-1])
     call.take_slot()
-    return Reply(_stream(live, version, values, neighbors))
+    return Reply(_stream(call, live, version, values, neighbors))
 
 
 async def explain(call: Call, live: Live) -> Reply:
     body = await call.body()
-    document = parse_json(body) if len(body) <= SMALL_BODY else await live.off_loop(parse_json, body)
+    document = parse_json(body) if len(body) <= SMALL_BODY else await live.batches.run(call, parse_json, body)
     version = live.version
-    values = _case(version, document)
+    values = _case(version, document, _EXPLAIN_OPTIONS)
     audience, fixed = _explain_options(document)
     if call.restricted and audience != "person":
         raise needs_full_key("explanations for the analyst")
@@ -85,7 +87,7 @@ async def explain(call: Call, live: Live) -> Reply:
         )
 
     try:
-        return await live.off_loop(work)
+        return await live.explanations.run(call, work)
     except InputError as error:
         raise Refusal.of(error) from None
 
@@ -97,17 +99,14 @@ def neighbors_allowed(call: Call) -> int | None:
     return neighbors
 
 
-def _case(version: Version, document: Any) -> Floats:
+def _case(version: Version, document: Any, optional: Sequence[str] = ()) -> Floats:
     try:
-        return version.engine.cases.one(member(document, "features", _CASE))
+        return version.engine.cases.one(member(document, "features", _CASE, optional))
     except InputError as error:
         raise Refusal.of(error, "features") from None
 
 
 def _explain_options(document: dict[str, Any]) -> tuple[Any, list[str]]:
-    for name in document.keys() - _EXPLAIN_FIELDS:  # a misspelt `fixed` must not pass unnoticed
-        message = f"{quote(name)} is not a field of this request.{suggest(name, _EXPLAIN_FIELDS)}"
-        raise Refusal(422, message, "body", name[:200], kind="extra_forbidden")
     audience, fixed = document.get("audience", "person"), document.get("fixed", [])
     if audience not in ("person", "analyst"):
         raise Refusal(
@@ -162,12 +161,12 @@ def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
 
 
 async def _stream(
-    live: Live, version: Version, values: Floats, neighbors: int | None
+    call: Call, live: Live, version: Version, values: Floats, neighbors: int | None
 ) -> AsyncIterator[bytes]:
     step = version.slice_rows(neighbors)
     yield b'{"results":['
     for start in range(0, len(values), step):
-        text = await live.off_loop(
-            version.answer, values[start : start + step], neighbors, _COMMA, live.threads
+        text = await live.batches.run(
+            call, version.answer, values[start : start + step], neighbors, _COMMA, live.threads
         )
         yield text if start + step < len(values) else text[:-1] + b"]}"

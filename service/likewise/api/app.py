@@ -3,7 +3,7 @@
 import asyncio
 import io
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
 
 from likewise.api.answering import NOTICE_POLICY
 from likewise.api.docs import add_docs
@@ -22,20 +23,21 @@ from likewise.api.page import add_page
 from likewise.api.settings import ServiceSettings
 from likewise.api.v2 import add_v2
 from likewise.core.describe import describe
-from likewise.core.folder import REPORT
+from likewise.core.folder import REPORT, checksum_of
 from likewise.model import Model
 
 
 def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
     """The service for a model. `settings` are named as in ServiceSettings, and override LIKEWISE_*."""
     checked = ServiceSettings.checked(**settings)
-    live = Live(path if isinstance(path, Model) else Path(path), checked)
-    gate = Gate(live, checked)
+    return build_app(Live(path if isinstance(path, Model) else Path(path), checked), checked)
 
+
+def build_app(live: Live, checked: ServiceSettings) -> FastAPI:
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Gate]]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         following = asyncio.create_task(live.follow())
-        yield {"gate": gate}  # for api/shortcut.py
+        yield {"gate": gate, "settings": checked}  # for the HTTP protocol
         following.cancel()
 
     app = FastAPI(
@@ -44,10 +46,11 @@ def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers={Refusal: _refuse},
+        exception_handlers={Refusal: _refuse, HTTPException: _refuse},
         # FastAPI's own telemetry would record error messages, which can quote a value.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
+    gate = Gate(live, checked, app.routes)
 
     def openapi() -> dict[str, Any]:
         from likewise.api.openapi import build_openapi
@@ -71,9 +74,11 @@ def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
     return app
 
 
-async def _refuse(request: Request, refusal: Any) -> Response:
-    reply = refusal.reply(request.scope["route"].path)
-    return Response(reply.body, reply.status, media_type="application/json")
+async def _refuse(request: Request, error: Any) -> Response:
+    refusal = error if isinstance(error, Refusal) else Refusal(error.status_code, error.detail)
+    reply = refusal.reply(request.scope["path"].removeprefix(request.scope.get("root_path", "")))
+    headers = None if error is refusal else error.headers
+    return Response(reply.body, reply.status, headers, media_type="application/json")
 
 
 def _add_descriptions(app: FastAPI, live: Live) -> None:
@@ -100,11 +105,15 @@ def _add_descriptions(app: FastAPI, live: Live) -> None:
 
     @app.get("/report", summary="The training report", response_class=HTMLResponse, responses=absent)
     def report() -> Response:
-        page = io.BytesIO()
-        try:
-            live.version.model.attachments[REPORT](page)
-        except (KeyError, FileNotFoundError):
-            raise Refusal(
-                404, "This version has no report: it was imported, or trained with --no-report."
-            ) from None
-        return HTMLResponse(page.getvalue(), headers={"content-security-policy": NOTICE_POLICY})
+        return HTMLResponse(_report(live.version.model), headers={"content-security-policy": NOTICE_POLICY})
+
+
+def _report(model: Model) -> bytes:
+    if REPORT not in model.attachments:
+        raise Refusal(404, "This version has no report: it was imported, or trained with --no-report.")
+    page = io.BytesIO()
+    with suppress(OSError):
+        model.attachments[REPORT](page)
+        if model.manifest.files.get(REPORT) in (None, checksum_of(page.getvalue())):
+            return page.getvalue()
+    raise Refusal(404, f"The report of version {model.version} was deleted or changed after it was loaded.")

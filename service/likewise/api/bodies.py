@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
+from likewise.api.budget import LoopBudget
 from likewise.core.cases import CaseReader
 from likewise.core.cells import LARGEST
 from likewise.errors import InputError
@@ -22,7 +23,6 @@ from likewise.search.arrays import Floats
 Row = Sequence[float | None]
 _Decode = Callable[[bytes], Any]
 
-_NUMBER = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)] | None
 _CELL = str | bool | Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | float | None
 _MISFITS = (msgspec.MsgspecError, InputError, RecursionError, UnicodeError)
 _NO_FIELD_NAME = re.compile(r'["\\\x00-\x1f]')  # msgspec's rule
@@ -31,19 +31,26 @@ _struct = partial(msgspec.defstruct, forbid_unknown_fields=True, gc=False)
 
 
 class BodyDecoder:
-    def __init__(self, cases: CaseReader) -> None:
+    def __init__(self, cases: CaseReader, budget: LoopBudget) -> None:
         self._width = len(cases.names)
         self._pack = struct.Struct(f"{self._width}d").pack
         self._parsers = [(at, parse) for at, parse in enumerate(cases.parsers) if not cases.plain[at]]
-        case = _case_type(cases)
-        self._single: _Decode = msgspec.json.Decoder(_struct("Single", [("features", case)])).decode
+        bounds = list(zip(budget.low.tolist(), budget.high.tolist(), strict=True))
+        self._parsed_bounds = [(at, *bounds[at]) for at, _ in self._parsers]
+        near, case = _case_type(cases, bounds), _case_type(cases, [(-LARGEST, LARGEST)] * self._width)
+        self._single: _Decode = msgspec.json.Decoder(_struct("Single", [("features", near)])).decode
         self._batch: _Decode = msgspec.json.Decoder(_struct("Batch", [("rows", list[case])])).decode  # type: ignore[valid-type]
 
     def single(self, body: bytes) -> Row | None:
+        """A case fits only within the bounds of the event loop's budget."""
         try:
-            return self._row(self._single(body).features)
+            row: Any = self._row(self._single(body).features)
         except _MISFITS:
             return None
+        for at, low, high in self._parsed_bounds:
+            if row[at] < low or row[at] > high:
+                return None
+        return row  # type: ignore[no-any-return]
 
     def batch(self, body: bytes) -> Floats | None:
         try:
@@ -67,12 +74,16 @@ class BodyDecoder:
         return row
 
 
-def _case_type(cases: CaseReader) -> Any:
+def _case_type(cases: CaseReader, bounds: Sequence[tuple[float, float]]) -> Any:
     """The model's columns in order, then those that it ignores."""
     if any(map(_NO_FIELD_NAME.search, cases.names)):
         return Annotated[str, msgspec.Meta(pattern="(?!)")]  # which nothing fits
     ignored = [name for name in cases.allowed.difference(cases.names) if not _NO_FIELD_NAME.search(name)]
     names = {f"cell_{at}": name for at, name in enumerate([*cases.names, *ignored])}
-    kinds = [(_NUMBER if plain else _CELL,) for plain in cases.plain] + [(_CELL, None)] * len(ignored)
+    numbers = [Annotated[float, msgspec.Meta(ge=low, le=high)] | None for low, high in bounds]
+    kinds: list[Any] = [
+        (number if plain else _CELL,) for number, plain in zip(numbers, cases.plain, strict=True)
+    ]
+    kinds += [(_CELL, None)] * len(ignored)
     fields: list[Any] = [(field, *kind) for field, kind in zip(names, kinds, strict=True)]
     return _struct("Case", fields, rename=names)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -12,10 +12,12 @@ import orjson
 from starlette.types import Receive, Scope
 
 from likewise.api.settings import ServiceSettings
-from likewise.errors import InputError, quote
+from likewise.errors import InputError, quote, suggest
 
 SMALL_BODY = 64 * 1024
 JSON = b"application/json"
+CLIENT_LEFT = 499  # nginx's status for it, seen in metrics and logs only
+PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 Headers = Iterable[tuple[bytes, bytes]]
 
@@ -54,6 +56,10 @@ class Refusal(Exception):
             content = {"detail": [{"type": self.kind, "loc": self.location, "msg": message}]}
         # Unlike orjson, json can write a lone surrogate that a client sent as a name.
         return Reply(json.dumps(content).encode(), self.status, JSON, self.headers)
+
+
+def busy(kind: str) -> Refusal:
+    return Refusal(503, f"Too many {kind} are at work. Try again shortly.", headers=[(b"retry-after", b"1")])
 
 
 @dataclass
@@ -101,12 +107,16 @@ class Call:
                 if not message.get("more_body"):
                     return b"".join(parts)
 
+    async def disconnected(self) -> None:
+        """Returns once the client has left."""
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
     def take_slot(self) -> None:
         """Count this request as a large one, or refuse it if too many are at work."""
         if not self._holds_slot:
             if not self._slots.free:
-                message = "Too many large requests are at work. Try again shortly."
-                raise Refusal(503, message, headers=[(b"retry-after", b"1")])
+                raise busy("large requests")
             self._slots.free -= 1
             self._holds_slot = True
 
@@ -142,7 +152,13 @@ def parse_json(body: bytes) -> Any:
         ) from None
 
 
-def member(document: Any, name: str, example: str) -> Any:
+def member(document: Any, name: str, example: str, optional: Sequence[str] = ()) -> Any:
+    """A body's required field. Unknown ones are refused, or their sender would think that they count."""
     if type(document) is not dict or name not in document:
         raise Refusal(422, f'The body must be {{"{name}": {example}}}.', "body", name, kind="missing")
+    known = (name, *optional)
+    for key in document:
+        if key not in known:
+            message = f"{quote(key)} is not a field of this request.{suggest(key, known)}"
+            raise Refusal(422, message, "body", key[:200], kind="extra_forbidden")
     return document[name]

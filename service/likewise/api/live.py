@@ -2,27 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
 
 from likewise.api.bodies import BodyDecoder
+from likewise.api.budget import LoopBudget
+from likewise.api.copies import SharedCopies
 from likewise.api.logs import failure, fields, log
 from likewise.api.metrics import CaseCounter, Metrics
+from likewise.api.queues import WorkQueue
 from likewise.api.settings import ServiceSettings
 from likewise.core import folder
 from likewise.core.engine import Decisions
-from likewise.errors import LikewiseError
+from likewise.errors import LikewiseError, ModelError
 from likewise.model import Model, load
 from likewise.search.arrays import Floats
 from likewise.search.threads import usable_cores
 
-Result = TypeVar("Result")
-
-_ON_LOOP_SECONDS = 0.001  # shorter work is not worth the hand-over to a thread
+_MOST_WAITING = 1024
 _SLICE_SECONDS = 0.008
 _SLICE_BYTES = 1 << 20
 _RETRY_SECONDS = 10
@@ -34,17 +30,9 @@ class Version:
     def __init__(self, model: Model, metrics: Metrics) -> None:
         self.model = model
         self.engine = model.engine
-        self.bodies = BodyDecoder(model.engine.cases)
+        self.budget = LoopBudget(model)
+        self.bodies = BodyDecoder(model.engine.cases, self.budget)
         self.counter = CaseCounter(metrics, model.engine)
-        stored = model.engine.values
-        timings = []
-        for position in np.linspace(0, len(stored) - 1, 7).astype(int):
-            values = stored[position : position + 1]
-            started = time.thread_time()
-            model.writer.write(values, model.engine.decide(values, threads=1))
-            timings.append(time.thread_time() - started)
-        self._case_seconds = max(float(np.median(timings)), 1e-6)
-        self.quick_cases = int(_ON_LOOP_SECONDS / self._case_seconds)  # so many may run on the event loop
 
     def decide(self, values: Floats, threads: int = 1) -> Decisions:
         decisions = self.engine.decide(values, threads=threads)
@@ -56,22 +44,32 @@ class Version:
 
     def slice_rows(self, neighbors: int | None) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""
-        by_time = max(256, int(_SLICE_SECONDS / self._case_seconds))
+        by_time = max(256, int(_SLICE_SECONDS / self.budget.case_seconds))
         return min(by_time, self.model.writer.cases_within(_SLICE_BYTES, neighbors))
 
 
 class Live:
-    def __init__(self, model: Model | Path, settings: ServiceSettings) -> None:
+    def __init__(
+        self, model: Model | Path, settings: ServiceSettings, copies: SharedCopies | None = None
+    ) -> None:
         self.metrics = Metrics()
         self.threads = max(1, usable_cores() // settings.workers)
         self._root = model if isinstance(model, Path) and (model / folder.CURRENT).exists() else None
         self._interval = settings.reload_interval
-        self._pool = ThreadPoolExecutor(self.threads + 1, "likewise")
-        self.version = Version(load(model) if isinstance(model, Path) else model, self.metrics)
+        self.singles = WorkQueue("predictions", threads=self.threads, limit=_MOST_WAITING)
+        self.batches = WorkQueue("batches", threads=self.threads + 1, limit=_MOST_WAITING)
+        self.explanations = WorkQueue(  # which leave a core to the event loop
+            "explanations", threads=max(1, self.threads - 1), limit=settings.max_explanations
+        )
+        self._load = copies.load if copies else load
+        try:
+            first = self._load(model) if isinstance(model, Path) else model
+        except ModelError:  # a worker that replaces another joins the rest, whatever became of the folder
+            if not (copies and (shared := copies.in_service())):
+                raise
+            first, self._root = shared, model if isinstance(model, Path) else None
+        self.version = Version(first, self.metrics)
         self.metrics.mark_in_service(self.version.model.manifest, True)
-
-    def off_loop(self, work: Callable[..., Result], *arguments: Any) -> "asyncio.Future[Result]":
-        return asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
 
     async def follow(self) -> None:
         """Swap to whatever `current` names, for as long as the service runs."""
@@ -93,7 +91,7 @@ class Live:
                 problem, retry_at = wanted or folder.CURRENT, time.monotonic() + _RETRY_SECONDS
 
     def _open(self, path: Path) -> Version:
-        return Version(load(path), self.metrics)
+        return Version(self._load(path), self.metrics)
 
     def _swap(self, version: Version) -> None:
         self.metrics.mark_in_service(self.version.model.manifest, False)

@@ -23,7 +23,8 @@ _REFUSALS = {
     "403": "The key, host or proxy is not allowed.",
     "408": "The body arrived too slowly.",
     "413": "The body has too many bytes or rows.",
-    "503": "Too many large requests are at work; see Retry-After.",
+    "431": "The URL and headers are too large.",
+    "503": "Too many requests of this kind are at work; see Retry-After.",
 }
 
 
@@ -124,7 +125,7 @@ def _paths(manifest: Manifest, settings: ServiceSettings) -> dict[str, Schema]:
     rows = _record(rows=_list(_ref("Features"), maxItems=settings.max_rows))
     batch = _operation("predict_batch", "Answer many cases", rows, _record(results=_list(_ref("Answer"))))
     batch["requestBody"]["content"]["text/csv"] = {"schema": _TEXT}
-    case = _record(explain_options, features=_ref("Features")) | {"additionalProperties": False}
+    case = _record(explain_options, features=_ref("Features"))
     explain = _operation("explain", "Explain one decision", case, _ref("Explanation"))
     explain["responses"]["200"]["content"]["text/html"] = {"schema": _TEXT}
     return {
@@ -135,10 +136,11 @@ def _paths(manifest: Manifest, settings: ServiceSettings) -> dict[str, Schema]:
 
 
 def _operation(name: str, summary: str, request: Schema, answer: Schema) -> Schema:
+    closed = request | {"additionalProperties": False}
     return {
         "operationId": name,
         "summary": summary,
-        "requestBody": {"required": True, "content": {"application/json": {"schema": request}}},
+        "requestBody": {"required": True, "content": {"application/json": {"schema": closed}}},
         "responses": {
             "200": _response("The answer.", answer),
             "422": _response("The request does not fit the model.", _ref("Invalid")),

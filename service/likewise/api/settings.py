@@ -50,9 +50,11 @@ class ServiceSettings(BaseSettings):
     max_body_bytes: int = Field(16 * 1024 * 1024, ge=1)
     max_rows: int = Field(10_000, ge=1)
     max_large_requests: int = Field(32, ge=1)
+    max_explanations: int = Field(64, ge=1)
     body_timeout: float = Field(30.0, gt=0)
     reload_interval: float = Field(1.0, gt=0)
     drain_seconds: int = Field(0, ge=0)
+    stop_timeout: int = Field(30, ge=1)
 
     @classmethod
     def checked(cls, **given: Any) -> Self:

@@ -12,15 +12,15 @@ from functools import lru_cache
 from time import monotonic, time
 from typing import Any, cast
 
-import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
+from likewise.api.connection import GuardedProtocol
+from likewise.api.exchange import PRIVATE
 from likewise.api.together import Admitted, Together
 
 _MOST_HEADS, _LONGEST_HEAD = 64, 1024  # heads differ by their Content-Length
 _REPLY = (
     b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
-    b"x-request-id: %b\r\ndate: %b\r\n\r\n%b"
+    + b"".join(b"%b: %b\r\n" % header for header in PRIVATE)
+    + b"x-request-id: %b\r\ndate: %b\r\n\r\n%b"
 )
 
 
@@ -29,7 +29,7 @@ def _date(second: int) -> bytes:
     return formatdate(second, usegmt=True).encode()
 
 
-class ShortcutProtocol(HttpToolsProtocol):
+class ShortcutProtocol(GuardedProtocol):
     _held: bytes | None = None  # the body so far of a request that uvicorn has not been told of
     _taken: tuple[Admitted, int] | None = None
     _between_requests = True
@@ -69,33 +69,13 @@ class ShortcutProtocol(HttpToolsProtocol):
     def _parse(self, data: bytes) -> tuple[Admitted, int] | None:
         """Gives the last request that took the shortcut, with the size of its body."""
         self._taken = None
-        try:
-            while data:
-                data = self._feed(data)
-        except httptools.HttpParserError:
-            self.send_400_response("Invalid HTTP request received.")
+        self.parse(data)
         self._hand_over()
         return self._taken
 
-    def _feed(self, data: bytes) -> bytes:
-        """Parse `data`, and give back what must be parsed again.
-
-        Java's client offers an upgrade to HTTP/2, upon which the parser would skip the body.
-        """
-        try:
-            self.parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            kept = [b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade"]
-            if len(kept) == len(self.headers):
-                raise httptools.HttpParserError("CONNECT is not served") from None
-            start = b"%b %b HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
-            self.parser = httptools.HttpRequestParser(self)
-            return b"".join([start, *kept, b"\r\n", data[upgrade.args[0] :]])
-        return b""
-
     def _is_free(self) -> bool:
         return (self.cycle is None or self.cycle.response_complete) and not (
-            self.flow.write_paused or self.server_state.lame_duck
+            self.flow.write_paused or self._refused or self.server_state.lame_duck
         )
 
     def on_message_begin(self) -> None:
@@ -106,6 +86,7 @@ class ShortcutProtocol(HttpToolsProtocol):
         if self.parser.should_upgrade():
             return
         self._settle()  # replies go out in the order of the requests
+        self.check_head()
         if (
             self.url.partition(b"?")[0] == b"/predict"
             and self.parser.get_method() == b"POST"
@@ -118,6 +99,7 @@ class ShortcutProtocol(HttpToolsProtocol):
             super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
         if self._held is None:
             super().on_body(body)
         else:
@@ -126,7 +108,7 @@ class ShortcutProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self.parser.should_upgrade():
             return
-        self._between_requests = True
+        self._between_requests, self._head_bytes = True, 0
         if (body := self._held) is not None:
             scope = cast(dict[str, Any], self.scope)
             scope["method"], scope["path"], scope["query_string"] = "POST", "/predict", self.url[9:]
@@ -137,8 +119,13 @@ class ShortcutProtocol(HttpToolsProtocol):
             self._hand_over()
         super().on_message_complete()
 
-    def eof_received(self) -> None:
+    def eof_received(self) -> bool:  # type: ignore[override]
         self._settle()
+        return super().eof_received()
+
+    def _refuse_head(self) -> None:
+        self._settle()
+        super()._refuse_head()
 
     def shutdown(self) -> None:
         self._settle()
@@ -150,13 +137,14 @@ class ShortcutProtocol(HttpToolsProtocol):
 
     def _write(self, request_id: bytes, answer: bytes | None) -> None:
         self._owed = False
+        self._progress += 1
         if answer is None:
             self.transport.close()
         elif not self.transport.is_closing():
             self.transport.write(_REPLY % (len(answer), request_id, _date(int(time())), answer))
 
     def _hand_over(self) -> None:
-        if self._held is not None and not self.transport.is_closing():
+        if self._held is not None and not (self._refused or self.transport.is_closing()):
             body, self._held = self._held, None
             super().on_headers_complete()
             if body:

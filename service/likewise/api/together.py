@@ -36,9 +36,9 @@ class Together:
         """Take on a quick, sound case; False if it must come through ASGI instead."""
         started, version = perf_counter(), self._live.version
         neighbors, request_id = admitted
-        if not version.quick_cases or (row := version.bodies.single(body)) is None:
+        if not version.budget.cases or (row := version.bodies.single(body)) is None:
             return False
-        if self._kind != (version, neighbors) or len(self._waiting) >= version.quick_cases:
+        if self._kind != (version, neighbors) or len(self._waiting) >= version.budget.cases:
             self.answer()
             self._kind = (version, neighbors)
             asyncio.get_running_loop().call_soon(self.answer)

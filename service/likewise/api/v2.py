@@ -1,5 +1,6 @@
 """The REST routes of the Open Inference Protocol (V2)."""
 
+import json
 import re
 from importlib.metadata import version as package_version
 from typing import Any
@@ -22,7 +23,7 @@ INFER = "/v2/models/{name}/infer"
 INFER_PATH = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
 
 _HEADER_LENGTH = b"inference-header-content-length"
-_decode = msgspec.json.Decoder(InferRequest).decode
+_decode_strictly = msgspec.json.Decoder(InferRequest).decode
 
 
 def add_v2(app: FastAPI, live: Live) -> None:
@@ -63,14 +64,14 @@ async def infer(call: Call, live: Live) -> Reply:
     _check_name(version.model, *(match.groups() if match else ("",)))
     try:
         if len(body) > SMALL_BODY:
-            return await live.off_loop(
-                lambda: _answer(version, *_read(call, version.model, body), live.threads)
+            return await live.batches.run(
+                call, lambda: _answer(version, *_read(call, version.model, body), live.threads)
             )
         request, values = _read(call, version.model, body)
-        if len(values) <= version.quick_cases:
+        if version.budget.allows(values):
             return _answer(version, request, values, 1)
         call.take_slot()
-        return await live.off_loop(_answer, version, request, values, live.threads)
+        return await live.batches.run(call, _answer, version, request, values, live.threads)
     except InputError as error:
         raise Refusal(400, str(error)) from None
 
@@ -108,13 +109,25 @@ def _metadata(model: Model) -> dict[str, Any]:
     }
 
 
+def _decode(text: memoryview) -> InferRequest:
+    try:
+        return _decode_strictly(text)
+    except msgspec.DecodeError:
+        if b"NaN" not in (whole := bytes(text)):
+            raise
+    # A bare NaN is not JSON, but it is how Python clients write a missing number.
+    request = msgspec.convert(json.loads(whole, object_hook=lambda members: members), InferRequest)
+    (request.id or "").encode()  # unlike msgspec, json lets half a character through
+    return request
+
+
 def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
     stated = call.headers.get(_HEADER_LENGTH, b"%d" % len(body))
     if not stated.isdigit() or len(stated) > 18 or int(stated) > len(body):
         raise InputError("Inference-Header-Content-Length must be a number of bytes within the body.")
     try:
         request = _decode(memoryview(body)[: int(stated)])
-    except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
+    except (msgspec.MsgspecError, RecursionError, ValueError) as error:
         raise InputError(f"The body is not an inference request: {str(error)[:200]}.") from None
     tensors, binary = {}, memoryview(body)[int(stated) :]
     for tensor in request.inputs:

@@ -40,6 +40,9 @@ def serve(
     max_large_requests: Annotated[
         int | None, option("Large requests at work in a worker.  [default: 32]")
     ] = None,
+    max_explanations: Annotated[
+        int | None, option("Explanations at work or waiting in a worker.  [default: 64]")
+    ] = None,
     body_timeout: Annotated[
         float | None, option("Seconds allowed for a body to arrive.  [default: 30]")
     ] = None,

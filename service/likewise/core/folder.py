@@ -1,7 +1,10 @@
 """Reading a model folder. Nothing here unpickles, so opening a model runs none of its code."""
 
 import hashlib
+import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +21,19 @@ CURRENT = "current"
 MANIFEST = "manifest.json"
 PIPELINE = "pipeline.joblib"
 REPORT = "report.html"
+PRIVATE = ".likewise-private"  # marks a folder of copies that only one running service knows of
 VERSION_NAME = re.compile(r"[0-9a-f]{12}")
+
+_ALIGNMENT = 64  # the index lays its records out in cache lines
 
 
 def file_checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def checksum_of(content: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(content)
 
 
 def content_checksum(content: dict[str, Any]) -> str:
@@ -77,19 +87,54 @@ def verify(folder: Path) -> Manifest:
     """The manifest of a version whose files are all as they were written."""
     manifest = read_manifest(folder)
     for name, checksum in manifest.files.items():
-        try:
-            if Path(name).name != name or file_checksum(folder / name) != checksum:
-                raise _damaged(folder / name)
-        except OSError as error:
-            raise unreadable(folder / name, error) from None
+        with _reading(folder, name) as path:
+            if file_checksum(path) != checksum:
+                raise _damaged(path)
     return manifest
 
 
 def open_version(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
-    """Verify a version and map its arrays, which processes then share."""
-    manifest = verify(folder)
-    paths = [folder / name for name in manifest.files if name.endswith(".npy")]
-    return manifest, {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in paths}
+    """Verify a version and read its arrays into memory.
+
+    Only a private copy is mapped: a process dies if a file is written over while it has it mapped.
+    """
+    manifest, arrays = read_manifest(folder), {}
+    private = (folder.parent / PRIVATE).exists()
+    for name, checksum in manifest.files.items():
+        with _reading(folder, name) as path:
+            if path.suffix == ".npy" and not private:
+                arrays[path.stem] = _read_array(path, checksum)
+            elif file_checksum(path) != checksum:
+                raise _damaged(path)
+            elif path.suffix == ".npy":
+                arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
+    return manifest, arrays
+
+
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[Path]:
+    if Path(name).name != name:
+        raise _damaged(folder / name)
+    try:
+        yield folder / name
+    except OSError as error:
+        raise unreadable(folder / name, error) from None
+
+
+def _read_array(path: Path, checksum: str) -> NDArray[Any]:
+    """The bytes that are checked are the bytes that are used, whatever happens to the file meanwhile."""
+    size = path.stat().st_size
+    room = np.zeros(size + _ALIGNMENT, np.uint8)
+    content = room[-room.ctypes.data % _ALIGNMENT :][:size].data
+    with path.open("rb") as file:
+        complete = file.readinto(content) == size
+    if not complete or checksum_of(content) != checksum:
+        raise _damaged(path)
+    head = io.BytesIO(content[:4096])
+    np.lib.format.read_magic(head)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(head)
+    cells = np.frombuffer(content[head.tell() :].toreadonly(), dtype)
+    return cells.reshape(shape, order="F" if fortran else "C")
 
 
 def version_folders(root: Path) -> list[Path]:
