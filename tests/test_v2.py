@@ -111,3 +111,21 @@ def test_health_and_unknown_models(http):
         http.post("/v2/models/other/infer", json={"inputs": inputs()}),
     ):
         assert reply.status_code == 404 and "customers" in reply.json()["error"]
+
+
+def test_a_bare_nan_is_a_missing_value(http):
+    tensors = inputs()
+    tensors[1]["data"][0] = tensors[2]["data"][0] = float("nan")
+    rows = [CASE | {"income": None, "region": None}, CASES[1]]
+    expected = outputs_of(http.post("/predict/batch", json={"rows": rows}).json()["results"])
+    reply = http.post(INFER, content=json.dumps({"id": "NaN", "inputs": tensors})).json()
+    assert reply["id"] == "NaN" and {each["name"]: each["data"] for each in reply["outputs"]} == expected
+    assert http.post(INFER, content=json.dumps({"id": "\ud800", "inputs": tensors})).status_code == 400
+    tensors[1]["data"][1] = float("inf")
+    assert "'income'" in http.post(INFER, content=json.dumps({"inputs": tensors})).json()["error"]
+
+
+def test_unknown_routes_and_methods_have_the_protocols_shape(http):
+    for reply, status in ((http.get("/v2/repository/index"), 404), (http.post("/v2/health/live"), 405)):
+        assert (reply.status_code, list(reply.json())) == (status, ["error"])
+    assert list(http.get("/repository").json()) == ["detail"]
