@@ -107,8 +107,9 @@ def test_a_killed_service_frees_its_port_and_the_next_removes_its_rows(root, scr
     (copy,) = scratch.rglob("values.npy")
     server.process.kill()
     server.process.communicate(timeout=60)  # the workers hold its output open while they live
-    with server.http, pytest.raises(httpx.TransportError):
-        server.http.get("/health")
+    server.http.close()
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(server.url, trust_env=False)
     serve(root, "--workers=2", env={"TMPDIR": str(scratch)})
     assert not copy.exists()
 
