@@ -19,21 +19,26 @@ class Supervisor(Multiprocess):
     def __init__(self, config: Config, sockets: list[socket.socket]) -> None:
         super().__init__(config, sockets)
         self._started: set[Process] = set()
-        self._deadlines: dict[Process, float] = {}  # to answer by or, after a failed start, to retry at
-        self._failed: set[Process] = set()
+        self._deadlines: dict[Process, float] = {}  # to answer by
+        self._retry_at: dict[Process, float] = {}
+        self._failing: set[int] = set()  # places in `processes` whose last start failed
 
     def keep_subprocess_alive(self) -> None:
         for at, worker in enumerate(self.processes):
             if self.should_exit.is_set():
                 return
-            if worker.exitcode is None:
+            if not (ended := worker.exitcode is not None):
                 self._check(worker)
-            elif worker not in self._started | self._failed and worker.exitcode > 0:
-                self._failed.add(worker)
-                self._deadlines[worker] = monotonic() + _RETRY_SECONDS
-            elif worker not in self._failed or monotonic() > self._deadlines[worker]:
+            if worker in self._started:
+                self._failing.discard(at)
+            elif ended:
+                self._failing.add(at)
+                self._retry_at.setdefault(worker, monotonic() + _RETRY_SECONDS)
+            if ended and monotonic() > self._retry_at.get(worker, 0):
                 self.processes[at] = self._replacement(worker)
-        if self._failed.issuperset(self.processes):  # an open port would only leave requests hanging
+        if len(self._failing) == len(self.processes):  # an open port would only leave requests hanging
+            self.terminate_all()
+            self.join_all()
             raise LikewiseError("No worker can start. The log says why.")
 
     def join_all(self) -> None:
@@ -57,7 +62,7 @@ class Supervisor(Multiprocess):
         log.warning("A worker ended and is replaced", extra=fields(worker=worker.pid, status=worker.exitcode))
         worker.kill()  # which closes its pipes
         self._started.discard(worker)
-        self._failed.discard(worker)
+        self._retry_at.pop(worker, None)
         self._deadlines.pop(worker, None)
         replacement = Process(self.config, self.sockets)
         replacement.start()
