@@ -114,7 +114,7 @@ def test_values_that_repeat_naturally_are_not_taken_for_copies():
 def test_groups_share_a_fold():
     table = pd.concat([coin_flips(200).assign(person=np.arange(200))] * 3)
     table["x0"] += np.random.default_rng(1).normal(0, 1e-3, len(table))
-    assert means(table, drop="person", **ONE)[0] > 0.9
+    assert means(table, drop="person", shuffle=True, **ONE)[0] > 0.9
     assert means(table, group="person", **ONE)[0] < 0.62
 
 

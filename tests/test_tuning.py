@@ -83,7 +83,7 @@ def test_copies_neither_flatter_the_score_nor_steer_the_choice():
 def test_groups_do_not_flatter_the_score():
     people = noise(150, 3).assign(person=np.arange(150), y=np.arange(150) % 2)
     table = pd.concat([people.assign(n0=people.n0 + visit / 1000) for visit in range(4)])
-    assert train(table, drop="person", **PINNED).manifest.scores.value > 0.75
+    assert train(table, drop="person", shuffle=True, **PINNED).manifest.scores.value > 0.75
     assert train(table, group="person").manifest.scores.value < 0.63
 
 
@@ -238,13 +238,3 @@ def test_the_error_of_a_score_counts_groups_not_rows():
     assert scores.error == pytest.approx(np.sqrt(0.25 / 40), rel=0.4)
     with pytest.raises(likewise.OptionError, match="names the target"):
         likewise.train(table, "target", group="target")
-
-
-@pytest.mark.parametrize("trend", [0, 0.05])
-def test_training_says_when_later_dates_are_answered_worse(trend):
-    random = np.random.default_rng(0)
-    days, size = np.arange(600), random.normal(size=600)
-    table = pd.DataFrame({"day": (np.datetime64("2020-01-01") + days).astype(str), "size": size})
-    table["target"] = size + trend * days + random.normal(0, 0.5, 600)
-    notices = likewise.train(table, "target", **PINNED).manifest.notices
-    assert any("latest fifth by 'day'" in notice for notice in notices) == bool(trend)

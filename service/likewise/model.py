@@ -198,7 +198,9 @@ def train(
     engine, pipeline, study = fit(dataset, checked, name, progress)
     held = study.held_out
     answered = (held.positions, held.outcomes, held.shares) if held else None
-    guide, notices = make_guide(engine, answered, changeable=checked.changeable, labels=checked.labels)
+    guide, notices = make_guide(
+        engine, answered, changeable=checked.changeable, labels=checked.labels, folds=study.strict_folds
+    )
     model = _finished(engine, pipeline, guide, notices)
     if checked.report:
         from likewise.report.page import write_report

@@ -34,7 +34,11 @@ Keep = Annotated[list[str] | None, option("Use a column that would be left out. 
 Categorical = Annotated[list[str] | None, option("Read a column as categories. Repeatable.", "COLUMN")]
 Numeric = Annotated[list[str] | None, option("Read a column as numbers. Repeatable.", "COLUMN")]
 Markers = Annotated[list[str] | None, option("A value that means missing. Repeatable.", "COLUMN=VALUE")]
-Group = Annotated[str | None, option("Keep rows that share this column's value in one fold.", "COLUMN")]
+Group = Annotated[
+    str | None, option("Keep rows that share this column's value in one fold. Found by default.", "COLUMN")
+]
+Time = Annotated[str | None, option("Hold out the latest rows by this column. Found by default.", "COLUMN")]
+Shuffle = Annotated[bool | None, flag("--shuffle", "Shuffle the folds: look for no groups and no time.")]
 Score = Annotated[
     str | None,
     option("accuracy (default), balanced_accuracy, f1_macro, roc_auc; rmse (default), mae.", "NAME"),

@@ -25,6 +25,7 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
         entries.append(
             {"version": path.name, "current": path.name == current, "created": manifest.created}
             | {"rows": manifest.rows, "measure": scores and scores.measure, "score": scores and scores.value}
+            | {"split": scores.split.method if scores and scores.split else None}
         )
     if not entries:
         raise ModelError(f"{folder} holds no model versions.")
@@ -38,11 +39,12 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
             entry["created"][:19].replace("T", " "),
             f"{entry['rows']:,}",
             f"{entry['measure']} {figure(entry['score'])}" if entry["measure"] else "-",
+            entry["split"] or "-",
             "current" if entry["current"] else "",
         )
         for entry in entries
     ]
-    show_table(("Version", "Trained (UTC)", "Rows", "Score", ""), rows)
+    show_table(("Version", "Trained (UTC)", "Rows", "Score", "Held out", ""), rows)
 
 
 def use(

@@ -59,7 +59,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def show_model(manifest: "Manifest") -> None:
-    from likewise.core.describe import describe
+    from likewise.core.describe import describe, describe_split
 
     target, settings = manifest.target, manifest.settings
     classes = f", {len(target.classes)} classes" if target.classes else ""
@@ -85,6 +85,8 @@ def show_model(manifest: "Manifest") -> None:
     )
     if manifest.scores:
         show_scores(manifest.scores, "held-out rows")
+        if split := manifest.scores.split:
+            show(f"Held out: {describe_split(split)}. {split.reason}")
 
 
 def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None:

@@ -9,6 +9,7 @@ import typer
 from likewise.cli import arguments as arg
 from likewise.cli.arguments import flag, given, option
 from likewise.cli.printing import figure, progress_bar, say, show, show_json, show_model, show_table
+from likewise.errors import NotPromoted
 
 if TYPE_CHECKING:
     from likewise.model import Model
@@ -41,6 +42,8 @@ def train(
     ] = None,
     na: arg.Markers = None,
     group: arg.Group = None,
+    time: arg.Time = None,
+    shuffle: arg.Shuffle = None,
     changeable: Annotated[
         list[str] | None, option("A column that a person may be advised to change. Repeatable.", "COLUMN")
     ] = None,
@@ -109,6 +112,8 @@ def sweep(
     numeric: arg.Numeric = None,
     na: arg.Markers = None,
     group: arg.Group = None,
+    time: arg.Time = None,
+    shuffle: arg.Shuffle = None,
     seed: arg.Seed = None,
     separator: arg.Separator = None,
     decimal: arg.Decimal = None,
@@ -121,7 +126,7 @@ def sweep(
     """Cross-validate every combination of the listed settings."""
     keywords = given(locals(), "data", "as_json")
     from likewise.table.dataset import read_dataset
-    from likewise.training.sweep import SweepOptions, noise_note, run_sweep
+    from likewise.training.sweep import SweepOptions, noise_note, run_sweep, split_note
 
     options = SweepOptions.checked(**keywords)
     dataset = read_dataset(data, options)
@@ -140,7 +145,8 @@ def sweep(
             for row in rows
         ]
         show_table((*settings, f"mean {rows.measure}", "sd", ""), lines)
-    say(noise_note(rows, options))
+    say(split_note(rows, options))
+    say(noise_note(rows))
 
 
 def _destination(out: Path | None, source: Path) -> Path:
@@ -155,11 +161,13 @@ def _save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -
     from likewise.core.describe import describe
     from likewise.core.folder import REPORT
 
-    if not as_json:
-        show_model(model.manifest)
-    for notice in model.manifest.notices:
-        say(f"Notice: {notice}")
-    saved = model.save(out, promote=promote)
+    # Saving comes first, so that a failure to print cannot lose the model.
+    try:
+        saved = model.save(out, promote=promote)
+    except NotPromoted:
+        _show_findings(model, as_json=as_json)
+        raise
+    _show_findings(model, as_json=as_json)
     if as_json:
         show_json(describe(model.manifest) | {"path": str(saved)})
         return
@@ -167,3 +175,16 @@ def _save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -
     if REPORT in model.attachments:
         show(f"Report: {saved / REPORT}")
     show(f"Serve it: likewise serve {shlex.quote(str(out))}")
+
+
+def _show_findings(model: "Model", *, as_json: bool) -> None:
+    from likewise.core.describe import baseline_warning
+
+    warning = None if as_json else baseline_warning(model.manifest.scores)
+    if warning:
+        show(f"{warning}\n")
+    if not as_json:
+        show_model(model.manifest)
+    for notice in model.manifest.notices:
+        if notice != warning:
+            say(f"Notice: {notice}")

@@ -3,7 +3,8 @@
 from typing import Any
 
 from likewise.core.cells import shown_value
-from likewise.core.manifest import Column, Manifest
+from likewise.core.manifest import Column, Manifest, Scores, Split
+from likewise.errors import quote
 
 
 def describe(manifest: Manifest) -> dict[str, Any]:
@@ -19,9 +20,30 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),
-        "scores": manifest.scores and manifest.scores.model_dump(),
+        "scores": manifest.scores and _scores(manifest.scores),
         "notices": manifest.notices,
     }
+
+
+def describe_split(split: Split) -> str:
+    time, groups = (", ".join(map(quote, names)) for names in (split.time, split.groups))
+    if split.method == "time":
+        return f"time split by {time}" + f", with groups by {groups}" * bool(groups)
+    return f"folds of whole groups by {groups}" if groups else "shuffled folds"
+
+
+def baseline_warning(scores: Scores | None) -> str | None:
+    if scores is None or scores.beats_baseline:
+        return None
+    return (
+        f"The model is no better than the baseline, within the noise: {scores.measure} {scores.value:.4g} "
+        f"(standard error {scores.error:.2g}), against {scores.baseline:.4g} for giving every case the "
+        "same answer."
+    )
+
+
+def _scores(scores: Scores) -> dict[str, Any]:
+    return scores.model_dump() | {"beats_baseline": scores.beats_baseline}
 
 
 def _column(column: Column) -> dict[str, Any]:

@@ -117,6 +117,15 @@ class Settings(Record):
     class_weight: Literal["balanced"] | None = None
 
 
+class Split(Record):
+    """How rows were held out. A time split keeps any groups whole too."""
+
+    method: Literal["shuffled", "groups", "time"]
+    time: list[str] = []  # column names
+    groups: list[str] = []
+    reason: str = ""
+
+
 class Scores(Record):
     """Measured on `rows` rows that had no part in choosing the settings."""
 
@@ -128,6 +137,13 @@ class Scores(Record):
     measures: dict[str, float]
     recall: dict[str, float | None] = {}  # None for a class that could not be scored
     confusion: list[list[int]] = []  # true class by predicted class
+    split: Split | None = None  # None where it was not recorded
+
+    @property
+    def beats_baseline(self) -> bool:
+        """By more than two standard errors."""
+        gain = self.baseline - self.value if self.measure in ("rmse", "mae") else self.value - self.baseline
+        return gain > 2 * self.error
 
 
 class Manifest(Record):

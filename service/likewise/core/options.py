@@ -65,6 +65,8 @@ class DataOptions(ReadOptions):
     show: Names = []
     na: Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_markers)] = []
     group: str | None = None
+    time: str | None = None
+    shuffle: bool | None = None  # if true, no groups or time are sought beyond those named
 
 
 class ScoringOptions(DataOptions):

@@ -15,7 +15,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from likewise.core import folder
-from likewise.core.manifest import Manifest
+from likewise.core.describe import describe_split
+from likewise.core.manifest import Manifest, Split
 from likewise.errors import ModelError, NotPromoted
 
 Attachments = Mapping[str, Callable[[BinaryIO], object]]  # file name to a function that writes it
@@ -150,10 +151,34 @@ def _objections(in_service: Path, new: Manifest) -> list[str]:
         found.append(f"the task changed from {old.target.task} to {new.target.task}")
     elif repr(old.target.classes) != repr(new.target.classes):  # repr tells 1 from true
         found.append(f"the classes changed from {old.target.classes} to {new.target.classes}")
-    elif old.scores and new.scores and (measure := new.scores.measure) in old.scores.measures:
-        before, after = old.scores.measures[measure], new.scores.value
-        if after > before * (1 + _ERROR_RISE) if measure in ("rmse", "mae") else after < before - _SCORE_DROP:
-            found.append(f"the score ({measure}) went from {before:.4g} to {after:.4g}")
+    elif objection := _score_objection(old, new):
+        found.append(objection)
     if new.rows < old.rows * (1 - _ROW_DROP):
         found.append(f"the row count fell from {old.rows:,} to {new.rows:,}")
     return found
+
+
+def _score_objection(old: Manifest, new: Manifest) -> str | None:
+    if not old.scores or not new.scores:
+        return None
+    was, now = _split_of(old), _split_of(new)
+    if describe_split(was).casefold() != describe_split(now).casefold():
+        # The scores answer different questions, so each is only held against its own baseline.
+        if old.scores.beats_baseline and not new.scores.beats_baseline and old.fingerprint != new.fingerprint:
+            return (
+                f"its score ({describe_split(now)}) is no better than the baseline, and cannot be compared "
+                f"with that of the version in service ({describe_split(was)})"
+            )
+    elif (measure := new.scores.measure) in old.scores.measures:
+        before, after = old.scores.measures[measure], new.scores.value
+        if after > before * (1 + _ERROR_RISE) if measure in ("rmse", "mae") else after < before - _SCORE_DROP:
+            return f"the score ({measure}) went from {before:.4g} to {after:.4g}"
+    return None
+
+
+def _split_of(manifest: Manifest) -> Split:
+    """A version that records no split was shuffled, in the groups of --group if it had any."""
+    if manifest.scores and manifest.scores.split:
+        return manifest.scores.split
+    group = manifest.options.get("group")
+    return Split(method="groups", groups=[group]) if group else Split(method="shuffled")

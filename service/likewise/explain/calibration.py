@@ -5,7 +5,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from likewise.core.engine import Engine, leave_out
+from likewise.core.engine import Engine
+from likewise.core.holdout import HoldoutSearch
 from likewise.core.manifest import Record
 from likewise.core.vote import Vote, vote
 from likewise.explain.profile import spaced
@@ -51,25 +52,24 @@ def wide_shares(engine: Engine, positions: Ints) -> Floats:
     return vote(ranks, positions, positions.shape[1], engine.targets, even, True).shares
 
 
-def left_out(engine: Engine, rows: Ints) -> tuple[Vote, Floats]:
-    """The vote and the wide shares for stored rows, each answered as if it were not there."""
-    reach = min(wide_circle(engine) + 1, len(engine.values))
-    distances, positions = engine.index.query(engine.space.transform(engine.values[rows]), reach)
-    if reach > engine.k:  # else every row votes on every case, and none can be spared
-        distances, positions = leave_out(distances, positions, rows)
+def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:
+    """The vote and the wide shares for stored rows, each answered as if it were new."""
+    engine = search.engine
+    distances, positions = search.query(rows, wide_circle(engine))
     return engine.vote(distances, positions), wide_shares(engine, positions)
 
 
-def calibrate(engine: Engine, answered: Answered | None) -> Calibration:
+def calibrate(search: HoldoutSearch, answered: Answered | None) -> Calibration:
+    engine = search.engine
     if answered is None:
         rows = spaced(len(engine.values), _ROWS_LEFT_OUT)
-        result, _ = left_out(engine, rows)
+        result, _ = left_out(search, rows)
         answered = rows, result.outcomes, result.shares
     positions, outcomes, shares = answered
     truth = engine.targets[positions]
     if not engine.manifest.target.classes:
         return _intervals(outcomes, np.abs(truth - outcomes))
-    floors = [_floors(engine, label, shares[truth == label, label]) for label in range(shares.shape[1])]
+    floors = [_floors(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
     return Calibration(floors=[floor for floor, _ in floors], wide_floors=[wide for _, wide in floors])
 
 
@@ -82,17 +82,18 @@ def _floor(shares: Floats) -> float:
     return float(np.sort(shares)[_misses_allowed(len(shares))])
 
 
-def _floors(engine: Engine, label: int, shares: Floats) -> tuple[float, float]:
-    members = np.flatnonzero(engine.targets == label)
+def _floors(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
+    engine = search.engine
+    members = search.rows[engine.targets[search.rows] == label]
     if not len(members):
         return _ALWAYS_PLAUSIBLE, 0.0
     members = members[
         spaced(len(members), max(2 * _ROWS_LEFT_OUT // len(engine.manifest.target.classes), 100))
     ]
-    result, wide = left_out(engine, members)
+    result, wide = left_out(search, members)
     served = result.shares[:, label]
     # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
-    # all but miss a class. The served model's own leave-one-out shares guard against both.
+    # all but miss a class. The served model's own shares for left-out rows guard against both.
     if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _floor(served) < _floor(shares):
         shares = served
     floor = _floor(shares)

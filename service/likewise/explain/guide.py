@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from likewise.core.engine import Engine
+from likewise.core.holdout import HoldoutSearch
 from likewise.core.manifest import Manifest, Record, Target
 from likewise.core.vote import Vote
 from likewise.errors import quote
@@ -67,15 +68,20 @@ def make_guide(
     *,
     changeable: Sequence[str],
     labels: str | PathLike[str] | None,
+    folds: Sequence[tuple[Ints, Ints]] = (),
 ) -> tuple[dict[str, Any], list[str]]:
-    """The guide and notices for the trainer. `answered` is held-out positions, outcomes and shares."""
+    """The guide and notices for the trainer. `answered` is held-out positions, outcomes and shares.
+
+    With `folds`, a stored row is only ever answered by the rows that its fold learnt from.
+    """
     manifest, columns = engine.manifest, engine.cases.names
     content = read_labels(labels, [*columns, *manifest.left_out, *manifest.shown], manifest.target.name)
     names, target = namings(content, manifest)
     profiles = profile_columns(manifest.columns, engine.values)
     live = [at for at, profile in enumerate(profiles) if _moves_a_case(engine, at, profile)]
     weighty = _weighty(engine, live)
-    calibration = calibrate(engine, answered)
+    search = HoldoutSearch(engine, folds)
+    calibration = calibrate(search, answered)
     guide = Guide(
         changeable=_changeable(changeable, columns),
         names=names,
@@ -85,7 +91,7 @@ def make_guide(
         weighty=weighty,
         calibration=calibration,
         target_scale=Scale.of_target(engine.targets),
-        review_share=_review_share(engine, calibration, weighty),
+        review_share=_review_share(search, calibration, weighty),
     )
     return guide.model_dump(mode="json", exclude_defaults=True), _notices(guide, manifest)
 
@@ -140,9 +146,9 @@ def _tally(result: Vote) -> Floats:
     return result.shares if result.shares.shape[1] else result.outcomes
 
 
-def _review_share(engine: Engine, calibration: Calibration, weighty: list[int]) -> float:
-    rows = spaced(len(engine.values), _ROWS_FOR_REVIEW)
-    result, wide = left_out(engine, rows)
+def _review_share(search: HoldoutSearch, calibration: Calibration, weighty: list[int]) -> float:
+    engine, rows = search.engine, search.rows[spaced(len(search.rows), _ROWS_FOR_REVIEW)]
+    result, wide = left_out(search, rows)
     review = result.ties | engine.unusual(result) | np.isnan(engine.values[rows][:, weighty]).any(axis=1)
     if engine.manifest.target.classes:
         winners = result.outcomes[:, None] == np.arange(wide.shape[1])

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from likewise.report.subject import Split, Subject
 from likewise.search.arrays import Bools, Floats, Ints
 from likewise.training.plain import plain_space
-from likewise.training.scores import measure_of, standard_error, summarise
+from likewise.training.scores import constant_answer, measure_of, standard_error, summarise
 
 Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
@@ -47,7 +47,10 @@ def compare_baselines(subject: Subject) -> Baselines:
     if boosted:
         models["Gradient boosting"] = _boosting
     models["Logistic regression" if subject.classes else "Ridge regression"] = _linear
-    models["Always the commonest class" if subject.classes else "Always the average"] = _constant
+    usual = (
+        "commonest class" if subject.classes else "middle value" if subject.measure == "mae" else "average"
+    )
+    models[f"Always the {usual}"] = _constant
     tested = np.concatenate([split.test for split in splits])
     truth, units = subject.dataset.targets[tested], subject.held_out.units[tested]
     entries, answers = [], {}
@@ -119,8 +122,8 @@ def _neighbours(subject: Subject, split: Split) -> Answers:
 
 def _constant(subject: Subject, split: Split) -> Answers:
     targets = subject.dataset.targets[split.learn]
-    answer = np.bincount(targets.astype(np.int64)).argmax() if subject.classes else targets.mean()
-    return np.full(len(split.test), float(answer)), np.zeros((len(split.test), subject.classes))
+    answer = constant_answer(subject.measure, targets)
+    return np.full(len(split.test), answer), np.zeros((len(split.test), subject.classes))
 
 
 def _linear(subject: Subject, split: Split) -> Answers:

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from threadpoolctl import threadpool_limits
 
+from likewise.core.describe import describe_split
 from likewise.core.engine import Engine
 from likewise.report import wording
 from likewise.report.baselines import compare_baselines
@@ -67,6 +68,7 @@ def _template() -> Template:
     environment.filters |= {spell.__name__: spell for spell in spellings}
     environment.globals |= {
         "wording": wording,
+        "describe_split": describe_split,
         "JURY": JURY,
         "MAP_SIZE": MAP_SIZE,
         "BLURRED_BEYOND": BLURRED_BEYOND,

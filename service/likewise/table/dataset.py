@@ -1,11 +1,14 @@
 """A training table, read whole and typed."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from likewise.core.cells import CATEGORY_MARKERS
 from likewise.core.manifest import Column, Target
 from likewise.core.options import DataOptions
 from likewise.errors import OptionError, TableError, quote
@@ -14,9 +17,11 @@ from likewise.table.header import match_name
 from likewise.table.infer import Context, Kind, LeftOut, read_column
 from likewise.table.source import Source
 from likewise.table.target import read_target
+from likewise.table.times import Cells, Time, named_time
 from likewise.table.values import as_text, plain_numbers
 
 MOST_COLUMNS = 10_000
+_MOST_SPELT = 2000  # categories of a column that is left out
 
 
 @dataclass
@@ -27,9 +32,16 @@ class Dataset:
     targets: Floats  # (rows,)
     row_numbers: Ints
     shown: dict[str, pl.Series] = field(default_factory=dict)
-    groups: Ints | None = None  # from --group: rows of one number belong together
+    groups: Ints | None = None  # rows of one number belong together
     left_out: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    group_columns: list[str] = field(default_factory=list)
+    time: Time | None = None  # if set, rows are held out by it
+    aside: list[Cells] = field(default_factory=list)  # left out, but they may hold groups or a time
+
+    def all_columns(self) -> list[Cells]:
+        """The inputs, then the columns that are left out."""
+        return [*zip(self.columns, self.values.T, strict=True), *self.aside]
 
 
 def read_dataset(data: Any, options: DataOptions) -> Dataset:
@@ -44,6 +56,9 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     group = match_name(options.group, names, "--group") if options.group else None
     if group == target_name:
         raise OptionError("--group names the target. Name the column that says which rows belong together.")
+    time = match_name(options.time, names, "--time") if options.time else None
+    if time == target_name:
+        raise OptionError("--time names the target. Name the column that says when each row happened.")
     dropped, kept, shown = map(named, ("drop", "keep", "show"))
     kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), "category")
     if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
@@ -73,10 +88,12 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
         left_out[group] = "names the groups (--group)"
     columns: list[Column] = []
     values = np.empty((len(table), len(labelled)))
-    for name in [name for name in table if name not in left_out]:
+    unused = [table.pop(name) for name in left_out if name in table]
+    for name in list(table):
+        series = table.pop(name)
         try:
             column, values[len(columns)] = read_column(
-                table.pop(name),
+                series,
                 context,
                 markers=markers[name],
                 kind=kinds.get(name),
@@ -86,10 +103,12 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
             columns.append(column)
         except LeftOut as reason:
             left_out[name] = str(reason)
+            unused.append(series)
     if not columns:
         reasons = "".join(f" {quote(name)}: {reason}." for name, reason in list(left_out.items())[:10])
         raise TableError(f"No column is left to learn from.{reasons} --keep uses a column all the same.")
-    return Dataset(
+    aside = (_read_aside(series, context, markers[series.name]) for series in unused)
+    dataset = Dataset(
         columns=columns,
         values=np.ascontiguousarray(values[: len(columns)].T),
         target=target,
@@ -99,7 +118,27 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
         groups=groups,
         left_out=left_out,
         notices=context.notices,
+        group_columns=[group] if group else [],
+        aside=[cells for cells in aside if cells],
     )
+    return replace(dataset, time=named_time(time, dataset.all_columns())) if time else dataset
+
+
+def _read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells | None:
+    """A column that is left out. Nothing in it may stop training, and only its first categories are spelt."""
+    if series.dtype.is_nested():
+        return None
+    quiet = replace(context, notices=[])
+    read = partial(read_column, context=quiet, markers=markers, kind=None, keep=True, first=False)
+    with suppress(TableError, LeftOut):
+        # Reading a million names as categories takes seconds, so a sample tells the kind first.
+        if read(series.drop_nulls().gather_every(1 + len(series) // 1000))[0].kind != "category":
+            return read(series)
+    texts = as_text(series).str.strip_chars().str.to_lowercase()
+    texts = texts.set(texts.is_in([*CATEGORY_MARKERS, *map(str.lower, markers)]).fill_null(False), None)
+    spelt = texts.drop_nulls().unique().bottom_k(_MOST_SPELT).sort().to_list()
+    codes = texts.rank("dense").cast(pl.Float64).to_numpy() - 1
+    return Column(name=series.name, kind="category", categories=spelt), codes
 
 
 def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:

@@ -1,4 +1,4 @@
-"""Splitting rows into folds, so that no row is answered by its own copy or its own group."""
+"""Splitting rows into folds, so that no row is answered by its own copy, its own group or a later row."""
 
 import warnings
 from collections.abc import Iterable
@@ -30,10 +30,44 @@ def units_of(dataset: Dataset, *, copies: bool = True) -> Ints:
     if dataset.groups is None:
         return units
     groups = np.unique(dataset.groups, return_inverse=True)[1]
-    links = coo_array((np.ones(rows, np.bool_), (units, rows + groups)), shape=(2 * rows, 2 * rows))
-    joined: Ints = connected_components(links, directed=False)[1][units].astype(np.int64)
+    both = joined(units, groups)
     # Copies can chain most groups into one, which would leave nothing to split.
-    return joined if np.bincount(joined).max() <= rows / 2 else groups
+    return both if np.bincount(both).max() <= rows / 2 else groups
+
+
+def joined(first: Ints, second: Ints) -> Ints:
+    """A number for each row, shared by rows that either numbering links. Both count from 0."""
+    rows = len(first)
+    links = coo_array((np.ones(rows, np.bool_), (first, rows + second)), shape=(2 * rows, 2 * rows))
+    return np.asarray(connected_components(links, directed=False)[1][first], np.int64)
+
+
+def time_folds(times: Floats, units: Ints, rows: Ints, *, periods: int, count: int) -> list[Fold]:
+    """`rows` cut into `periods`, of which up to `count` are each answered from earlier ones; latest first.
+
+    Rows of one time share a period, and rows without a time are in none.
+    """
+    folds = []
+    rows = rows[~np.isnan(times[rows])]
+    for left in range(periods, periods - count, -1):
+        moments, sizes = np.unique(times[rows], return_counts=True)
+        if len(moments) < 2:
+            break
+        last = moments[np.abs(np.cumsum(sizes[:-1]) - len(rows) * (1 - 1 / left)).argmin()]
+        rows, period = rows[times[rows] <= last], rows[times[rows] > last]
+        if fold := _apart(rows, period, units):
+            folds.append(fold)
+    return folds
+
+
+def _apart(earlier: Ints, period: Ints, units: Ints) -> Fold | None:
+    """No unit on both sides. Where most units run through both, only some of them are answered."""
+    present = np.random.default_rng(0).permutation(np.unique(units[period]))
+    for step in (1, 2, 3, 5):
+        learning = earlier[~np.isin(units[earlier], present[::step])]
+        if len(learning) >= 0.6 * len(earlier):
+            break
+    return (learning, period[np.isin(units[period], present[::step])]) if len(learning) else None
 
 
 def make_folds(dataset: Dataset, units: Ints, count: int, seed: int | None) -> list[Fold]:

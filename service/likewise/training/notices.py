@@ -8,7 +8,6 @@ from likewise.core.space import Space
 from likewise.errors import quote
 from likewise.search.arrays import Floats
 from likewise.table.dataset import Dataset
-from likewise.training.later import later_rows_notices
 from likewise.training.levels import Levels, explained, grouped, levels_of, outputs_of
 from likewise.training.shapes import fit_shapes
 from likewise.training.spaces import enough_rows, sample
@@ -30,12 +29,11 @@ def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scor
             "training again does not change the API; --drop removes them."
         )
     if scores is None:
-        need = "separate groups" if dataset.groups is not None else "rows"
+        need = "separate groups" if dataset.groups is not None else "earlier rows" if dataset.time else "rows"
         return [
             *notices,
             f"The table has too few {need} to hold any out at k={settings.k}, so there is no score.",
         ]
-    notices += later_rows_notices(dataset, settings, space, scores)
     return notices + (_weak_classes(dataset, settings, scores) if dataset.target.classes else [])
 
 

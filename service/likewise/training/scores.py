@@ -47,10 +47,13 @@ def summarise(
     outcomes: Floats,
     shares: Floats,
     units: Ints | None = None,
+    *,
+    constants: Floats | None = None,
 ) -> Scores:
     """`truth` may hold one past the last class, for labels that the model never saw.
 
-    `units` numbers the rows that belong together; by default none do.
+    `units` numbers the rows that belong together; by default none do. `constants` is the baseline's
+    answer for each row; by default the best single answer to `truth`.
     """
     measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
     recall: dict[str, float | None] = {}
@@ -61,9 +64,8 @@ def summarise(
         confusion = matrix.tolist()
         for at, label in enumerate(target.classes):
             recall[text_of(label)] = float(matrix[at, at] / matrix[at].sum()) if matrix[at].any() else None
-        constant = float(np.bincount(truth.astype(np.int64)).argmax())
-    else:
-        constant = float(np.median(truth) if measure == "mae" else truth.mean())
+    if constants is None:
+        constants = np.full(len(truth), constant_answer(measure, truth))
     return Scores(
         measure=measure,
         value=measures[measure],
@@ -71,12 +73,19 @@ def summarise(
             lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]),
             np.arange(len(truth)) if units is None else units,
         ),
-        baseline=measure_of(measure, truth, np.full(len(truth), constant), np.zeros_like(shares)),
+        baseline=measure_of(measure, truth, constants, np.zeros_like(shares)),
         rows=len(truth),
         measures={str(name): value for name, value in measures.items()},
         recall=recall,
         confusion=confusion,
     )
+
+
+def constant_answer(measure: Measure, targets: Floats) -> float:
+    """The baseline: the commonest class, the mean, or for `mae` the median."""
+    if measure in CLASS_MEASURES:
+        return float(np.bincount(targets.astype(np.int64)).argmax())
+    return float(np.median(targets) if measure == "mae" else targets.mean())
 
 
 def _measures(target: Target) -> tuple[Measure, ...]:

@@ -29,3 +29,9 @@ class Study:
     held_out: HeldOut | None  # None for a table too small to score
     scores: Scores | None
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def strict_folds(self) -> list[tuple[Ints, Ints]]:
+        """The folds, if they keep out groups or later rows, so that leaving out one row is not enough."""
+        split = self.scores.split if self.scores else None
+        return self.held_out.folds if self.held_out and split and split.method != "shuffled" else []

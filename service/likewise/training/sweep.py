@@ -6,15 +6,17 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from likewise.core.manifest import Measure, Scaler, Weights
+from likewise.core.describe import describe_split
+from likewise.core.manifest import Measure, Scaler, Split, Weights
 from likewise.core.options import ScoringOptions
 from likewise.errors import OptionError, TableError
 from likewise.search.arrays import Ints, Metric
 from likewise.table.dataset import Dataset
 from likewise.training.crossval import cross_validate, side_by_side
-from likewise.training.folds import Fold, make_folds, units_of
+from likewise.training.folds import Fold, make_folds, time_folds, units_of
 from likewise.training.scores import NUMBER_MEASURES, choose_measure
 from likewise.training.spaces import Distance, fit_spaces
+from likewise.training.split import choose_split
 
 _USUAL_KS = (1, 3, 5, 7, 11, 15, 25, 51)
 
@@ -41,19 +43,20 @@ class SweepOptions(ScoringOptions):
     scaler: Several[Scaler] = Field(["standard"])
     folds: int = Field(5, ge=2)
     repeats: int = Field(1, ge=1, le=1000)
-    shuffle: bool = True
     no_shuffle: bool = False
     plain_folds: bool = False  # let copies of a row fall into different folds, as scikit-learn does
 
     @property
     def shuffled(self) -> bool:
-        return self.shuffle and not self.no_shuffle
+        return self.shuffle is not False and not self.no_shuffle
 
 
 class SweepRows(list[dict[str, Any]]):
     """A plain list that also knows what its figures measure."""
 
     measure: Measure
+    split: Split
+    folds: int  # in one repeat
 
     @property
     def best(self) -> dict[str, Any]:
@@ -65,6 +68,10 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
     measure = choose_measure(options.score, dataset.target)
     if options.class_weight and not dataset.target.classes:
         raise OptionError("--class-weight applies to classes, but this target is a number.")
+    if options.shuffle and options.no_shuffle:
+        raise OptionError("--shuffle and --no-shuffle contradict each other. Give one.")
+    find = options.shuffled and not options.shuffle and not options.plain_folds
+    dataset, split = choose_split(dataset, options, find=find)
     units = units_of(dataset, copies=options.shuffled and not options.plain_folds)
     folds = _folds(dataset, units, options)
     fewest = min(len(learning) for learning, _ in folds)
@@ -75,7 +82,11 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
             f"{len(dataset.values)} rows leave {fewest}."
         )
     rows = SweepRows()
-    rows.measure = measure
+    rows.measure, rows.split, rows.folds = (
+        measure,
+        split,
+        len(folds) // (1 if dataset.time else options.repeats),
+    )
     distances = [Distance(*pair) for pair in product(options.scaler, options.metric)]
     fitted = side_by_side(
         lambda fold: fit_spaces(dataset, fold[0], units, distances, options),
@@ -95,11 +106,18 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
     return rows
 
 
-def noise_note(rows: SweepRows, options: SweepOptions) -> str:
+def split_note(rows: SweepRows, options: SweepOptions) -> str:
+    if rows.split.method == "shuffled" and not options.shuffled:
+        return "Held out: folds in file order."
+    once = " A time split is the same in every repeat." * (bool(rows.split.time) and options.repeats > 1)
+    return f"Held out: {describe_split(rows.split)}. {rows.split.reason}{once}"
+
+
+def noise_note(rows: SweepRows) -> str:
     """Which differences from the best row mean nothing."""
     best = rows.best
     # Repeats reuse the same rows, so they do not shrink the error.
-    error = best["sd"] / np.sqrt(options.folds - 1)
+    error = best["sd"] / np.sqrt(max(1, rows.folds - 1))
     alike = sum(abs(row["mean"] - best["mean"]) <= error for row in rows) - 1
     if len(rows) == 1:
         return f"The mean has a standard error of {error:.2g}; a smaller difference is noise."
@@ -114,13 +132,21 @@ def noise_note(rows: SweepRows, options: SweepOptions) -> str:
 def _folds(dataset: Dataset, units: Ints, options: SweepOptions) -> list[Fold]:
     if options.repeats > 1 and not options.shuffled:
         raise OptionError("--repeats needs shuffled folds; with --no-shuffle every repeat is the same.")
+    if dataset.time:
+        rows = np.arange(len(units))
+        if folds := time_folds(
+            dataset.time.days, units, rows, periods=options.folds + 1, count=options.folds
+        ):
+            return folds
+        raise TableError("A time split leaves no earlier rows of other groups to learn from.")
     seeds = [(options.seed + repeat) % 2**32 for repeat in range(options.repeats)]
     folds = [
         fold
         for seed in seeds
         for fold in make_folds(dataset, units, options.folds, seed if options.shuffled else None)
     ]
-    if len(folds) < options.folds * options.repeats:
+    found_groups = dataset.groups is not None and not options.group  # these give as many folds as they can
+    if len(folds) < options.folds * options.repeats and not found_groups:
         kind = "different rows" if dataset.groups is None else "groups"
         raise TableError(
             f"--folds {options.folds} needs at least {options.folds} {kind}, "

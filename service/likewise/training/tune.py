@@ -4,13 +4,15 @@ The folds lie in a ring. A trial leaves out two adjacent folds, fits every dista
 answers both. A fold is then scored with the settings that did best on its two neighbours, in the
 two trials that left it out, so none of its rows had a part in that choice. The served settings are
 those that did best over all trials.
+
+In a time split, a fold's settings are those that did best on the latest of its own learning rows.
 """
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from likewise.core.manifest import Settings
+from likewise.core.manifest import Scores, Settings
 from likewise.core.options import TrainOptions
 from likewise.core.space import Space
 from likewise.core.vote import Vote
@@ -18,13 +20,15 @@ from likewise.search.arrays import Floats, Ints
 from likewise.table.dataset import Dataset
 from likewise.training.choice import choices_for
 from likewise.training.crossval import Job, Result, search_fold, search_folds, side_by_side
-from likewise.training.folds import Fold, make_folds, units_of
+from likewise.training.folds import Fold, make_folds, time_folds, units_of
 from likewise.training.notices import notices_for
-from likewise.training.scores import choose_measure, summarise
+from likewise.training.scores import choose_measure, constant_answer, summarise
 from likewise.training.spaces import Distance, enough_rows, fit_spaces, sample
+from likewise.training.split import PERIODS, choose_split
 from likewise.training.study import HeldOut, Progress, Study
 
 _FOLDS, _FEWEST_FOLDS = 5, 3
+_SCORED_PERIODS = 2  # earlier ones have too little to learn from to stand for the served model
 _ENOUGH_SCORED = 4000  # further folds are not scored
 _MOST_SCORED = 10_000  # of one fold
 _MOST_TRIED = 2000  # of one fold, in one trial
@@ -38,17 +42,26 @@ def tune(dataset: Dataset, options: TrainOptions, progress: Progress) -> Study:
 
 class _Tuning:
     def __init__(self, dataset: Dataset, options: TrainOptions, progress: Progress) -> None:
-        self.dataset, self.options, self.progress = dataset, options, progress
         self.measure = choose_measure(options.score, dataset.target)
+        dataset, self.split = choose_split(dataset, options, find=not options.shuffle)
+        self.dataset, self.options, self.progress = dataset, options, progress
         self.choices = choices_for(dataset, options)
         self.units = units_of(dataset)
-        self.folds = make_folds(dataset, self.units, _FOLDS, options.seed)
+        if dataset.time:
+            rows = np.arange(len(self.units))
+            self.folds = time_folds(
+                dataset.time.days, self.units, rows, periods=PERIODS, count=_SCORED_PERIODS
+            )
+        else:
+            self.folds = make_folds(dataset, self.units, _FOLDS, options.seed)
         before = np.cumsum([0, *(len(answered) for _, answered in self.folds)])[:-1]
         self.scored = int(np.count_nonzero(before < _ENOUGH_SCORED))
 
     def run(self) -> Study:
         dataset = self.dataset
-        (distance, settings), fold_choices = self._choose()
+        (distance, settings), fold_choices = (
+            self._choose_by_time(dataset.time.days) if dataset.time else self._choose()
+        )
         folds = [
             (learning, self._sample(answered, _MOST_SCORED))
             for learning, answered in self.folds[: self.scored]
@@ -67,12 +80,22 @@ class _Tuning:
             outcomes = np.concatenate([each.outcomes for each in votes])
             shares = np.concatenate([each.shares for each in votes])
             held_out = HeldOut(folds, positions, outcomes, shares, spaces, self.units)
-            truth = dataset.targets[positions]
-            scores = summarise(dataset.target, self.measure, truth, outcomes, shares, self.units[positions])
+            scores = self._scores(held_out)
         notices = notices_for(dataset, settings, space, scores)
-        if len(self.folds) < _FEWEST_FOLDS and not self.choices.settled and dataset.groups is not None:
+        if len(self.folds) < _FEWEST_FOLDS and not self.choices.settled and self.split.method == "groups":
             notices.append("Tuning needs three groups or more, so the plainest settings are used.")
         return Study(settings, space, held_out, scores, notices)
+
+    def _scores(self, held: HeldOut) -> Scores:
+        targets, constants = self.dataset.targets, None
+        if self.dataset.time:  # the baseline may not know a period's average in advance either
+            answers = [constant_answer(self.measure, targets[learning]) for learning, _ in held.folds]
+            constants = np.repeat(answers, [len(answered) for _, answered in held.folds])
+        truth, units = targets[held.positions], self.units[held.positions]
+        scores = summarise(
+            self.dataset.target, self.measure, truth, held.outcomes, held.shares, units, constants=constants
+        )
+        return scores.model_copy(update={"split": self.split})
 
     def _choose(self) -> tuple[Choice, list[Choice]]:
         """The choice for the served model, and one for each scored fold."""
@@ -82,8 +105,27 @@ class _Tuning:
         # Trial t leaves out folds t - 1 and t.
         trials = range(min(self.scored + 1, ring))
         learning = [np.setdiff1d(self.folds[t][0], self.folds[t - 1][1], assume_unique=True) for t in trials]
-        learning = [self._sample(rows, enough_rows(self.dataset)) for rows in learning]
-        tried = [self._sample(answered, _MOST_TRIED) for _, answered in self.folds]
+        losses = self._try([(learning[t], [self.folds[t - 1][1], self.folds[t][1]]) for t in trials])
+        return self.choices.best(losses.mean(axis=(0, 1))), [
+            self.choices.best(losses[fold, 0] + losses[(fold + 1) % ring, 1]) for fold in range(self.scored)
+        ]
+
+    def _choose_by_time(self, times: Floats) -> tuple[Choice, list[Choice]]:
+        outer, plainest = self.folds[: self.scored], self.choices.plainest()
+        if self.choices.settled or not outer:
+            return plainest, [plainest] * self.scored
+        inner = [time_folds(times, self.units, rows, periods=PERIODS - 1, count=1) for rows, _ in outer]
+        trials = [*outer, *(fold for found in inner for fold in found)]
+        losses = self._try([(learning, [answered]) for learning, answered in trials])[:, 0]
+        own = iter(losses[len(outer) :])
+        return self.choices.best(losses[: len(outer)].mean(axis=0)), [
+            self.choices.best(next(own)) if found else plainest for found in inner
+        ]
+
+    def _try(self, trials: list[tuple[Ints, list[Ints]]]) -> Floats:
+        """Losses as (trials, sets, distances, ks, weightings). A trial is learning rows and sets to answer."""
+        learning = [self._sample(rows, enough_rows(self.dataset)) for rows, _ in trials]
+        tried = [[self._sample(rows, _MOST_TRIED) for rows in answered] for _, answered in trials]
         distances = self.choices.distances
         spaces = self._stage(
             "Learning the distance", 0.05, 0.35, lambda rows: self._fit(rows, distances), learning
@@ -92,19 +134,15 @@ class _Tuning:
         def try_out(job: tuple[int, int]) -> list[Floats]:
             trial, which = job
             found = search_folds(
-                *(self.dataset, learning[trial], [tried[trial - 1], tried[trial]]),
+                *(self.dataset, learning[trial], tried[trial]),
                 *(spaces[trial][which], distances[which].metric, max(self.choices.ks)),
                 balanced=bool(self.options.class_weight),
             )
             return [self.choices.losses(each, self.measure) for each in found]
 
-        jobs = [(trial, which) for trial in trials for which in range(len(distances))]
+        jobs = [(trial, which) for trial in range(len(trials)) for which in range(len(distances))]
         losses = np.array(self._stage("Trying settings", 0.35, 0.55, try_out, jobs))
-        # To (trials, the earlier and the later fold, distances, ks, weightings).
-        losses = losses.reshape(len(trials), len(distances), *losses.shape[1:]).swapaxes(1, 2)
-        return self.choices.best(losses.mean(axis=(0, 1))), [
-            self.choices.best(losses[fold, 0] + losses[(fold + 1) % ring, 1]) for fold in range(self.scored)
-        ]
+        return losses.reshape(len(trials), len(distances), *losses.shape[1:]).swapaxes(1, 2)
 
     def _fit(self, rows: Ints, distances: list[Distance]) -> list[Space]:
         return fit_spaces(self.dataset, rows, self.units, distances, self.options)
