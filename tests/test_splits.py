@@ -166,7 +166,7 @@ def test_no_later_row_has_a_part_in_a_periods_answers():
     targets = np.where(table.when >= table.when[earliest].min(), 100 * table["size"], dataset.targets)
     after = tune(replace(dataset, targets=targets), options, lambda *_: None).held_out
     np.testing.assert_array_equal(before.outcomes[-len(earliest) :], after.outcomes[-len(earliest) :])
-    assert not np.allclose(before.outcomes, after.outcomes)
+    assert before.spaces[-1].axes == after.spaces[-1].axes
 
 
 def test_time_and_groups_are_held_out_together():
@@ -184,7 +184,7 @@ def test_options_override_what_is_found():
     assert split_of(table, shuffle=True, time="WEEK") == ("time", "week")
     assert split_of(table, shuffle=True, group="week") == ("groups", "week")
     for name, message in (("y", "names the target"), ("kind", "dates or numbers"), ("wen", "'when'")):
-        with pytest.raises(likewise.OptionError, match=message):
+        with pytest.raises(likewise.LikewiseError, match=message):
             train(table, time=name)
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import likewise
 from likewise.errors import OptionError, TableError
-from likewise.training.sweep import SweepOptions, noise_note
+from likewise.training.sweep import noise_note
 
 WINE = load_wine(as_frame=True).frame
 ONE = {"k": 1, "metric": "euclidean", "weights": "uniform"}
@@ -128,7 +128,7 @@ def test_the_learned_scaler_is_learnt_inside_each_fold():
 
 def test_the_note_says_whether_differences_are_noise():
     def note(**options):
-        return noise_note(likewise.sweep(WINE, "target", **ONE | options), SweepOptions(target="target"))
+        return noise_note(likewise.sweep(WINE, "target", **ONE | options))
 
     assert "leads all others" in note(scaler="none,standard")
     assert "2 of the 2 settings lie within the noise" in note(weights="uniform,distance")

@@ -5,7 +5,8 @@ answers both. A fold is then scored with the settings that did best on its two n
 two trials that left it out, so none of its rows had a part in that choice. The served settings are
 those that did best over all trials.
 
-In a time split, a fold's settings are those that did best on the latest of its own learning rows.
+A time split scores the latest period, which is the most like what the served model will meet, with
+the settings that did best on the periods before it.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,7 +29,7 @@ from likewise.training.split import PERIODS, choose_split
 from likewise.training.study import HeldOut, Progress, Study
 
 _FOLDS, _FEWEST_FOLDS = 5, 3
-_SCORED_PERIODS = 2  # earlier ones have too little to learn from to stand for the served model
+_TUNING_PERIODS = 2
 _ENOUGH_SCORED = 4000  # further folds are not scored
 _MOST_SCORED = 10_000  # of one fold
 _MOST_TRIED = 2000  # of one fold, in one trial
@@ -49,9 +50,7 @@ class _Tuning:
         self.units = units_of(dataset)
         if dataset.time:
             rows = np.arange(len(self.units))
-            self.folds = time_folds(
-                dataset.time.days, self.units, rows, periods=PERIODS, count=_SCORED_PERIODS
-            )
+            self.folds = time_folds(dataset.time.days, self.units, rows, periods=PERIODS, count=1)
         else:
             self.folds = make_folds(dataset, self.units, _FOLDS, options.seed)
         before = np.cumsum([0, *(len(answered) for _, answered in self.folds)])[:-1]
@@ -111,19 +110,18 @@ class _Tuning:
         ]
 
     def _choose_by_time(self, times: Floats) -> tuple[Choice, list[Choice]]:
-        outer, plainest = self.folds[: self.scored], self.choices.plainest()
-        if self.choices.settled or not outer:
+        plainest = self.choices.plainest()
+        if self.choices.settled or not self.folds:
             return plainest, [plainest] * self.scored
-        inner = [time_folds(times, self.units, rows, periods=PERIODS - 1, count=1) for rows, _ in outer]
-        trials = [*outer, *(fold for found in inner for fold in found)]
-        losses = self._try([(learning, [answered]) for learning, answered in trials])[:, 0]
-        own = iter(losses[len(outer) :])
-        return self.choices.best(losses[: len(outer)].mean(axis=0)), [
-            self.choices.best(next(own)) if found else plainest for found in inner
-        ]
+        earlier = time_folds(times, self.units, self.folds[0][0], periods=PERIODS - 1, count=_TUNING_PERIODS)
+        losses = self._try([(learning, [answered]) for learning, answered in self.folds + earlier])[:, 0]
+        # Periods differ widely in how hard they are, and each should have the same say.
+        losses = np.array([each / (each.mean() or 1.0) for each in losses])
+        own = self.choices.best(losses[1:].mean(axis=0)) if earlier else plainest
+        return self.choices.best(losses.mean(axis=0)), [own]
 
     def _try(self, trials: list[tuple[Ints, list[Ints]]]) -> Floats:
-        """Losses as (trials, sets, distances, ks, weightings). A trial is learning rows and sets to answer."""
+        """Losses as (trials, sets, distances, ks, weightings). A trial is rows to learn and sets to try."""
         learning = [self._sample(rows, enough_rows(self.dataset)) for rows, _ in trials]
         tried = [[self._sample(rows, _MOST_TRIED) for rows in answered] for _, answered in trials]
         distances = self.choices.distances
