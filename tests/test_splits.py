@@ -41,10 +41,10 @@ def visits(people=150, each=6, seed=0):
 
 
 def sales(slope=0.05, first=0, rows=800):
-    """A sale a day, in no order. No New Year, at which the error jumps, falls in days 640 to 960."""
+    """A sale a day, in no order."""
     random = np.random.default_rng(first)
     days, size = first + random.permutation(rows), random.normal(size=rows)
-    when = pd.Timestamp("2020-04-20") + pd.to_timedelta(days, "D")
+    when = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
     return pd.DataFrame({"size": size, "when": when, "y": size + slope * days + random.normal(0, 0.5, rows)})
 
 
@@ -136,7 +136,10 @@ def test_a_trend_is_held_out_by_time(spelling, option, tmp_path):
     model = train(tmp_path / "sales.csv", **{option: list(columns)} if option else {})
     answers = [answer["prediction"] for answer in model.predict(later[model.columns], neighbors=0)]
     scores = model.manifest.scores
-    assert 0.5 < scores.value / np.sqrt(np.mean((answers - later.y) ** 2)) < 2
+    ratio = scores.value / np.sqrt(np.mean((answers - later.y) ** 2))
+    assert ratio > 0.5
+    # With the month as an input the error jumps at New Year, which only the held-out period has.
+    assert ratio < (2 if option or len(columns) == 1 else 3)
     assert (scores.split.method, scores.split.time) == ("time", list(columns))
 
 
@@ -199,9 +202,10 @@ def test_sweep_holds_rows_out_as_training_does():
     assert mean(sales()) > 2 * mean(sales(), shuffle=True)
 
 
-def test_the_review_share_is_that_of_new_groups():
+@pytest.mark.parametrize("scaler", ["standard", "learned"])
+def test_the_review_share_is_that_of_new_groups(scaler):
     table, new = (visits(seed=seed).rename(columns={"who": "customer_id"}) for seed in (0, 1))
-    model = train(table)
+    model = train(table, scaler=scaler)
     cases = new.drop_duplicates("customer_id")[model.columns]
     reviewed = np.mean([model.explain(case)["review"] for case in cases.to_dict("records")])
     assert model.manifest.guide["review_share"] == pytest.approx(reviewed, abs=0.15)

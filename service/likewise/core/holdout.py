@@ -1,41 +1,47 @@
 """Searching for stored rows as if they were new cases."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from likewise.core.engine import Engine, leave_out
+from likewise.core.space import Space
 from likewise.search.arrays import Floats, Ints
 from likewise.search.index import Index
+
+
+class FittedFold(NamedTuple):
+    learning: Ints
+    answered: Ints
+    space: Space
 
 
 class HoldoutSearch:
     """A row finds only the rows that its fold learnt from or, without `folds`, any row but itself."""
 
-    def __init__(self, engine: Engine, folds: Sequence[tuple[Ints, Ints]] = ()) -> None:
+    def __init__(self, engine: Engine, folds: Sequence[FittedFold] = ()) -> None:
         self.engine = engine
-        self._folds = [
-            (learning, answered, Index.build(self._points(learning), engine.manifest.settings.metric))
-            for learning, answered in folds
-            if len(learning) >= engine.k
+        self.folds = [fold for fold in folds if len(fold.learning) >= engine.k]
+        metric = engine.manifest.settings.metric
+        self._indexes = [
+            Index.build(fold.space.transform(engine.values[fold.learning]), metric) for fold in self.folds
         ]
-        parts = [answered for _, answered, _ in self._folds] or [np.arange(len(engine.values))]
+        parts = [fold.answered for fold in self.folds] or [np.arange(len(engine.values))]
         self.rows: Ints = np.sort(np.concatenate(parts))  # those that can be answered
 
     def query(self, rows: Ints, count: int) -> tuple[Floats, Ints]:
         """Distances and stored positions of up to `count` neighbours for each of `rows`."""
-        if not self._folds:
-            reach = min(count + 1, len(self.engine.values))
-            found = self.engine.index.query(self._points(rows), reach)
+        engine, values = self.engine, self.engine.values[rows]
+        if not self.folds:
+            reach = min(count + 1, len(engine.values))
+            found = engine.index.query(engine.space.transform(values), reach)
             # Where every row votes on every case, none can be spared.
-            return leave_out(*found, rows) if reach > self.engine.k else found
-        count = min(count, *(len(learning) for learning, _, _ in self._folds))
+            return leave_out(*found, rows) if reach > engine.k else found
+        count = min(count, *(len(fold.learning) for fold in self.folds))
         distances, positions = np.empty((len(rows), count)), np.empty((len(rows), count), np.int64)
-        for learning, answered, index in self._folds:
-            if (own := np.isin(rows, answered)).any():
-                distances[own], nearest = index.query(self._points(rows[own]), count)
-                positions[own] = learning[nearest]
+        for fold, index in zip(self.folds, self._indexes, strict=True):
+            if (own := np.isin(rows, fold.answered)).any():
+                distances[own], nearest = index.query(fold.space.transform(values[own]), count)
+                positions[own] = fold.learning[nearest]
         return distances, positions
-
-    def _points(self, rows: Ints) -> Floats:
-        return self.engine.space.transform(self.engine.values[rows])

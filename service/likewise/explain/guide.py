@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likewise.core.engine import Engine
-from likewise.core.holdout import HoldoutSearch
+from likewise.core.holdout import FittedFold, HoldoutSearch
 from likewise.core.manifest import Manifest, Record, Target
 from likewise.core.vote import Vote
 from likewise.errors import quote
@@ -68,7 +68,7 @@ def make_guide(
     *,
     changeable: Sequence[str],
     labels: str | PathLike[str] | None,
-    folds: Sequence[tuple[Ints, Ints]] = (),
+    folds: Sequence[FittedFold] = (),
 ) -> tuple[dict[str, Any], list[str]]:
     """The guide and notices for the trainer. `answered` is held-out positions, outcomes and shares.
 
@@ -149,7 +149,10 @@ def _tally(result: Vote) -> Floats:
 def _review_share(search: HoldoutSearch, calibration: Calibration, weighty: list[int]) -> float:
     engine, rows = search.engine, search.rows[spaced(len(search.rows), _ROWS_FOR_REVIEW)]
     result, wide = left_out(search, rows)
-    review = result.ties | engine.unusual(result) | np.isnan(engine.values[rows][:, weighty]).any(axis=1)
+    # A fold's distances have their own scale, so there the limit is taken as training takes it.
+    remote = result.remoteness > np.quantile(result.remoteness, 0.99)
+    unusual = remote if search.folds else engine.unusual(result)
+    review = result.ties | unusual | np.isnan(engine.values[rows][:, weighty]).any(axis=1)
     if engine.manifest.target.classes:
         winners = result.outcomes[:, None] == np.arange(wide.shape[1])
         review |= (calibration.classes(result.shares, wide) != winners).any(axis=1)

@@ -50,7 +50,8 @@ def fit(dataset: Dataset, options: TrainOptions, name: str, progress: Progress) 
         notices=notices,
     )
     if study.strict_folds:
-        beyond = _unusual_beyond(HoldoutSearch(engine, study.strict_folds))
+        folds = [fold._replace(space=space) for fold in study.strict_folds]  # the limit is in served units
+        beyond = _unusual_beyond(HoldoutSearch(engine, folds))
         engine.manifest = engine.manifest.model_copy(update={"unusual_beyond": beyond})
     return (
         engine,

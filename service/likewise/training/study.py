@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from likewise.core.holdout import FittedFold
 from likewise.core.manifest import Scores, Settings
 from likewise.core.space import Space
 from likewise.search.arrays import Floats, Ints
@@ -29,9 +30,5 @@ class Study:
     held_out: HeldOut | None  # None for a table too small to score
     scores: Scores | None
     notices: list[str] = field(default_factory=list)
-
-    @property
-    def strict_folds(self) -> list[tuple[Ints, Ints]]:
-        """The folds, if they keep out groups or later rows, so that leaving out one row is not enough."""
-        split = self.scores.split if self.scores else None
-        return self.held_out.folds if self.held_out and split and split.method != "shuffled" else []
+    # The served kind of distance on each fold, where groups or time make leaving out one row too little.
+    strict_folds: list[FittedFold] = field(default_factory=list)

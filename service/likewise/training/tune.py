@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from likewise.core.holdout import FittedFold
 from likewise.core.manifest import Scores, Settings
 from likewise.core.options import TrainOptions
 from likewise.core.space import Space
@@ -83,7 +84,12 @@ class _Tuning:
         notices = notices_for(dataset, settings, space, scores)
         if len(self.folds) < _FEWEST_FOLDS and not self.choices.settled and self.split.method == "groups":
             notices.append("Tuning needs three groups or more, so the plainest settings are used.")
-        return Study(settings, space, held_out, scores, notices)
+        strict = [
+            FittedFold(*fold, own if chosen == distance else self._fit(fold[0], [distance])[0])
+            for fold, own, (chosen, _) in zip(folds, spaces, fold_choices, strict=False)
+            if self.split.method != "shuffled"
+        ]
+        return Study(settings, space, held_out, scores, notices, strict)
 
     def _scores(self, held: HeldOut) -> Scores:
         targets, constants = self.dataset.targets, None
