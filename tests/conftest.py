@@ -48,6 +48,11 @@ def make_customers(rows=240, seed=0):
     return table
 
 
+def numbered(answers):
+    """Answers as a file with no blank row gets them."""
+    return [answer | {"input_row": row} for row, answer in enumerate(answers, 1)]
+
+
 def clean_environment(extra=None):
     own = {name: value for name, value in os.environ.items() if not name.startswith("LIKEWISE_")}
     return own | (extra or {})

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import likewise
-from conftest import CASE, PINNED, make_customers
+from conftest import CASE, PINNED, make_customers, numbered
 
 ROWS = json.loads(make_customers(700, seed=4).to_json(orient="records"))
 
@@ -133,10 +133,9 @@ def test_batches_equal_single_answers(server, customers_model, count):
     expected = {"results": likewise.load(customers_model).predict(ROWS[:count])}
     assert server.http.post("/predict/batch", json={"rows": ROWS[:count]}).json() == expected
     text = make_customers(700, seed=4)[:count].to_csv(index=False, sep=";", decimal=",")
-    assert (
-        server.http.post("/predict/batch", content=text, headers={"content-type": "text/csv"}).json()
-        == expected
-    )
+    assert server.http.post("/predict/batch", content=text, headers={"content-type": "text/csv"}).json() == {
+        "results": numbered(expected["results"])
+    }
 
 
 def test_a_bad_cell_deep_in_a_batch_is_named(server):

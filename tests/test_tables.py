@@ -257,7 +257,8 @@ def test_a_frames_declared_categories_hold():
 def test_a_scored_row_does_not_depend_on_other_cells(train, tmp_path):
     model = train(lines("x,day,y", ["7.925,13/01/2024", "7925,03/04/2024", "1.5,04/03/2024"]))
     (tmp_path / "new.csv").write_text('x,day,note\n7.925,03/04/2024,"12,14"\n')
-    assert model.predict(tmp_path / "new.csv") == model.predict({"x": 7.925, "day": "2024-04-03"})
+    (alone,) = model.predict({"x": 7.925, "day": "2024-04-03"})
+    assert model.predict(tmp_path / "new.csv") == [alone | {"input_row": 1}]
     (tmp_path / "new.csv").write_text("x,day\n1,03/04/2024\n1,01/13/2024\n")
     with pytest.raises(likewise.InputError, match=r"Row 2.*--date-order"):
         model.predict(tmp_path / "new.csv")

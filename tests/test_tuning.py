@@ -158,16 +158,16 @@ def test_the_version_does_not_depend_on_the_number_of_threads(monkeypatch):
     assert len(versions) == 1
 
 
-def test_pinned_settings_stay_and_a_vote_that_could_tie_is_weighted():
+def test_pinned_settings_stay_and_the_vote_is_smooth():
     chosen = train(WINE, metric="chebyshev", scaler="robust").manifest.settings
-    assert (chosen.metric, chosen.scaler, chosen.weights) == ("chebyshev", "robust", "distance")
-    assert train(WINE[WINE.y > 0], k=4, scaler="standard").manifest.settings.weights == "distance"
+    assert (chosen.metric, chosen.scaler, chosen.weights) == ("chebyshev", "robust", "smooth")
+    assert train(WINE[WINE.y > 0], k=4, scaler="standard").manifest.settings.weights == "smooth"
 
 
 def test_of_settings_that_score_alike_the_simplest_wins():
     table = noise(100, 2).assign(y=np.arange(100) % 2)
     chosen = train(table.assign(n0=table.n0 + 50 * table.y, n1=table.n1 - 50 * table.y)).manifest.settings
-    assert (chosen.k, chosen.scaler, chosen.metric) == (1, "standard", "euclidean")
+    assert (chosen.k, chosen.scaler, chosen.metric) == (5, "standard", "euclidean")
 
 
 def test_a_mostly_missed_class_is_named_and_the_advice_works():

@@ -2,7 +2,9 @@
 
 import gc
 import shutil
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -12,11 +14,11 @@ import numpy as np
 import orjson
 
 from likewise.core import folder
-from likewise.core.answers import AnswerWriter
+from likewise.core.answers import NO_ROWS, AnswerWriter
 from likewise.core.engine import Engine
 from likewise.core.manifest import Manifest
 from likewise.core.options import ReadOptions, TrainOptions, as_list
-from likewise.errors import ModelError, OptionError, quote
+from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.results import Answer
 from likewise.search.arrays import Floats, Ints
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from likewise.training.study import Progress
 
 _COMMA = ord(",")
+_PAUSING = threading.Lock()
 _FLOAT = np.dtype(np.float64)
 
 
@@ -70,16 +73,10 @@ class Model:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
-        values = self._values(rows)
-        text = self.writer.write(values, self.engine.decide(values), neighbors, _COMMA)
-        # Answers hold no cycles, and collecting while they are made would take most of the time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        values, input_rows = self._read(rows)
+        text = self.writer.write(values, self.engine.decide(values), neighbors, _COMMA, input_rows)
+        with _collector_paused():
             return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
-        finally:
-            if collecting:
-                gc.enable()
 
     def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
@@ -91,7 +88,7 @@ class Model:
         if ready and (point := engine.space.transform_unchecked(np.ascontiguousarray(rows))) is not None:
             distances, positions = engine.index.query(point, k or engine.k)
         else:
-            values = self._values(rows)
+            values, _ = self._read(rows)
             distances, positions = engine.index.query(values, k or engine.k, place=engine.space.transform)
         return distances, engine.row_numbers[positions]
 
@@ -117,26 +114,47 @@ class Model:
         from likewise.core.publish import publish
 
         root = Path(path)
-        self.engine.manifest = self.manifest.model_copy(update={"name": root.resolve().name})
-        self.writer = AnswerWriter(self.engine)
-        publish(root, self.manifest, self.engine.arrays, self.attachments, promote=promote)
+        named = self.manifest.model_copy(update={"name": root.resolve().name})
+        try:
+            publish(root, named, self.engine.arrays, self.attachments, promote=promote)
+        except NotPromoted:  # saved all the same
+            self._rename(named)
+            raise
+        self._rename(named)
         return root / self.version
 
-    def _values(self, rows: Any) -> Floats:
+    def _rename(self, manifest: Manifest) -> None:
+        self.engine.manifest = manifest
+        self.writer = AnswerWriter(self.engine)
+
+    def _read(self, rows: Any) -> tuple[Floats, Ints]:
+        """The values, and for a file each case's row in it."""
+        cases = self.engine.cases
         if isinstance(rows, np.ndarray):
-            return self.engine.cases.from_array(rows)
+            return cases.from_array(rows), NO_ROWS
         if isinstance(rows, Mapping) or (hasattr(rows, "items") and rows.ndim == 1):  # or a pandas row
-            return self.engine.cases.one(rows)
+            return cases.one(rows), NO_ROWS
         if isinstance(rows, list | tuple):
-            if rows and isinstance(rows[0], list | tuple | np.ndarray):
-                return self.engine.cases.from_array(rows)
-            return self.engine.cases.many(rows)
+            nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
+            return cases.from_array(rows) if nested else cases.many(rows), NO_ROWS
         from likewise.table.source import Source
         from likewise.table.values import ValueReader
 
-        source = Source(rows, ReadOptions())
-        reader = ValueReader(self.manifest.columns, source)
-        return np.concatenate([reader.read(frame)[0] for frame in source.frames()])
+        values, input_rows = ValueReader(self.manifest.columns, Source(rows, ReadOptions())).read_all()
+        return values, input_rows if isinstance(rows, str | PathLike) else NO_ROWS
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Answers hold no cycles, and collecting while they are made would take most of the time."""
+    with _PAUSING:  # or one thread could take another's pause for the program's own setting
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) -> Model:

@@ -27,3 +27,4 @@ class Answer(TypedDict):
     neighbors: list[Neighbor]
     warnings: list[str]
     model: Identity
+    input_row: NotRequired[int]  # in an answer to a file

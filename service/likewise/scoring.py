@@ -1,5 +1,6 @@
 """Scoring files of any size, a frame at a time: `likewise predict` and `likewise evaluate`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,16 +12,18 @@ import numpy as np
 import polars as pl
 
 from likewise.core.cells import text_of
+from likewise.core.doubts import WARNINGS
 from likewise.core.engine import Decisions
 from likewise.core.manifest import Scores
 from likewise.errors import OptionError, TableError, quote
 from likewise.model import Model
 from likewise.search.arrays import Floats, Ints
 from likewise.table.header import match_name
-from likewise.table.output import spaced, whole_file, write_csv, write_parquet
+from likewise.table.output import spaced, write_csv, write_parquet
 from likewise.table.source import Source
 from likewise.table.target import known_targets
 from likewise.table.values import ValueReader
+from likewise.table.whole_file import whole_file
 
 _NEIGHBORS_A_FRAME = 1 << 19
 _TEXT_AT_ONCE = 1 << 22
@@ -29,7 +32,7 @@ _NEWLINE = ord("\n")
 
 class Scored(NamedTuple):
     frame: pl.DataFrame
-    row_numbers: Ints
+    input_rows: Ints
     values: Floats
     decisions: Decisions
     figures: set[str]  # columns of the frame that hold only plain numbers
@@ -46,8 +49,7 @@ class Scoring:
     label_columns: list[str] = field(default_factory=list)  # read by the caller, perhaps as numbers
     rows: int = 0
     training_rows: int = 0
-    filled: dict[str, int] = field(default_factory=dict)
-    unseen: dict[str, int] = field(default_factory=dict)
+    flagged: dict[int, Counter[str]] = field(default_factory=dict)  # cells by kind of warning and column
 
     def __iter__(self) -> Iterator[Scored]:
         """The next frame is read and searched while the caller writes this one."""
@@ -64,23 +66,21 @@ class Scoring:
         reader = ValueReader(engine.manifest.columns, self.source, self.label_columns)
         step = max(1, _NEIGHBORS_A_FRAME // engine.k)
         for whole in self.source.frames():
-            for frame in whole.iter_slices(step) if whole.height else [whole]:
+            for start in range(0, max(whole.height, 1), step):
+                frame, input_rows = whole[start : start + step], self.source.input_rows[start : start + step]
                 values, row_numbers = reader.read(frame)
                 stored = engine.find_stored(values, row_numbers)
                 self._count(values, stored)
                 decisions = engine.decide(values, without=stored if self.leave_self_out else None)
-                yield Scored(frame, row_numbers, values, decisions, reader.figures)
+                yield Scored(frame, input_rows, values, decisions, reader.figures)
 
     def _count(self, values: Floats, stored: Ints) -> None:
         self.rows += len(values)
         self.training_rows += int((stored >= 0).sum())
-        for counts, marks in (
-            (self.filled, np.isnan(values)),
-            (self.unseen, values == self.model.engine.unseen_codes),
-        ):
-            if marks.any():
-                for name, count in zip(self.model.columns, marks.sum(axis=0).tolist(), strict=True):
-                    counts |= {name: counts.get(name, 0) + count} if count else {}
+        flags = self.model.engine.flags(values)
+        for kind in WARNINGS if flags.any() else ():
+            counts = dict(zip(self.model.columns, (flags == kind).sum(axis=0).tolist(), strict=True))
+            self.flagged[kind] = self.flagged.get(kind, Counter()) + Counter(counts)
 
 
 def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
@@ -125,7 +125,8 @@ def _lines(model: Model, scored: Scored, neighbors: int | None) -> Iterator[byte
     step = model.writer.cases_within(_TEXT_AT_ONCE, neighbors)
     for start in range(0, len(scored.values), step):
         part = slice(start, start + step)
-        yield model.writer.write(scored.values[part], scored.decisions.part(part), neighbors, _NEWLINE)
+        decisions, input_rows = scored.decisions.part(part), scored.input_rows[part]
+        yield model.writer.write(scored.values[part], decisions, neighbors, _NEWLINE, input_rows)
 
 
 def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: str) -> pl.DataFrame:
@@ -144,6 +145,7 @@ def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: s
         added["neighbor_rows"] = (
             spaced(rows) if suffix == ".csv" else pl.Series(rows, dtype=listed).arr.to_list()
         )
+    added["input_row"] = pl.Series(scored.input_rows)
     taken = set(scored.frame.columns)
     prefix = ""
     while taken & {prefix + name for name in added}:  # never overwrite a column of the input

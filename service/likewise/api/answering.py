@@ -10,10 +10,11 @@ import orjson
 
 from likewise.api.access import needs_full_key
 from likewise.api.exchange import SMALL_BODY, Call, Refusal, Reply, member, parse_json
-from likewise.api.live import Live, Version
+from likewise.api.live import Live, Version, View
+from likewise.core.answers import NO_ROWS
 from likewise.core.options import ReadOptions
 from likewise.errors import InputError, LikewiseError
-from likewise.search.arrays import Floats
+from likewise.search.arrays import Floats, Ints
 
 NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 
@@ -32,26 +33,27 @@ _split_batch = msgspec.json.Decoder(_Batch).decode
 
 
 async def predict(call: Call, live: Live) -> Reply:
-    neighbors = neighbors_allowed(call)
+    view = view_allowed(call)
     body = await call.body()
     document = parse_json(body) if len(body) <= SMALL_BODY else await live.batches.run(call, parse_json, body)
     version = live.version
     values = _case(version, document)
     if version.budget.allows(values):
-        return Reply(version.answer(values, neighbors))
-    return Reply(await live.singles.run(call, version.answer, values, neighbors))
+        return Reply(version.answer(values, view))
+    return Reply(await live.singles.run(call, version.answer, values, view))
 
 
 async def predict_batch(call: Call, live: Live) -> Reply:
-    neighbors = call.neighbors()
+    view = view_allowed(call)
     body = await call.body()
     version = live.version
+    input_rows = NO_ROWS
     is_csv = call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
     try:
-        if is_csv or len(body) > SMALL_BODY:
-            values = await live.batches.run(
-                call, _csv_values if is_csv else _json_values, call, version, body
-            )
+        if is_csv:
+            values, input_rows = await live.batches.run(call, _csv_values, call, version, body)
+        elif len(body) > SMALL_BODY:
+            values = await live.batches.run(call, _json_values, call, version, body)
         else:
             values = _json_values(call, version, body)
     except InputError as error:
@@ -59,9 +61,9 @@ async def predict_batch(call: Call, live: Live) -> Reply:
     except LikewiseError as error:
         raise Refusal(422, str(error), "body") from None
     if version.budget.allows(values):
-        return Reply(b'{"results":[%b]}' % version.answer(values, neighbors, _COMMA)[:-1])
+        return Reply(b'{"results":[%b]}' % version.answer(values, view, _COMMA, 1, input_rows)[:-1])
     call.take_slot()
-    return Reply(_stream(call, live, version, values, neighbors))
+    return Reply(_stream(call, live, version, values, view, input_rows))
 
 
 async def explain(call: Call, live: Live) -> Reply:
@@ -92,11 +94,11 @@ async def explain(call: Call, live: Live) -> Reply:
         raise Refusal.of(error) from None
 
 
-def neighbors_allowed(call: Call) -> int | None:
+def view_allowed(call: Call) -> View:
     neighbors = call.neighbors()
     if call.restricted and neighbors != 0:
         raise needs_full_key("neighbours (ask for /predict?neighbors=0)")
-    return neighbors
+    return View(neighbors, rounded=call.restricted)
 
 
 def _case(version: Version, document: Any, optional: Sequence[str] = ()) -> Floats:
@@ -144,7 +146,7 @@ def _json_slice(call: Call, version: Version, body: bytes, first: int) -> Floats
     return version.engine.cases.many(rows, first)
 
 
-def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
+def _csv_values(call: Call, version: Version, body: bytes) -> tuple[Floats, Ints]:
     from likewise.table.source import Source
     from likewise.table.values import ValueReader
 
@@ -152,21 +154,17 @@ def _csv_values(call: Call, version: Version, body: bytes) -> Floats:
         name: text for name, text in call.query().items() if name in ReadOptions.model_fields
     }
     source = Source(body, ReadOptions.checked(**given), block=_PARSED_AT_ONCE)
-    reader = ValueReader(version.model.manifest.columns, source)
-    parts = []
-    for frame in source.frames():
-        call.check_rows(reader.rows_read + frame.height)
-        parts.append(reader.read(frame)[0])
-    return np.concatenate(parts)
+    return ValueReader(version.model.manifest.columns, source).read_all(call.check_rows)
 
 
 async def _stream(
-    call: Call, live: Live, version: Version, values: Floats, neighbors: int | None
+    call: Call, live: Live, version: Version, values: Floats, view: View, input_rows: Ints
 ) -> AsyncIterator[bytes]:
-    step = version.slice_rows(neighbors)
+    step = version.slice_rows(view.neighbors)
     yield b'{"results":['
     for start in range(0, len(values), step):
+        part = slice(start, start + step)
         text = await live.batches.run(
-            call, version.answer, values[start : start + step], neighbors, _COMMA, live.threads
+            call, version.answer, values[part], view, _COMMA, live.threads, input_rows[part]
         )
         yield text if start + step < len(values) else text[:-1] + b"]}"

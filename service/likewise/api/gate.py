@@ -77,7 +77,7 @@ class Gate:
             return None
         try:
             self._access.admit(call)
-            return Admitted(answering.neighbors_allowed(call), given_id(call))
+            return Admitted(answering.view_allowed(call), given_id(call))
         except Refusal:  # the long way meets it again, and replies to it
             return None
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from likewise.api.bodies import BodyDecoder
 from likewise.api.budget import LoopBudget
@@ -12,16 +13,24 @@ from likewise.api.metrics import CaseCounter, Metrics
 from likewise.api.queues import WorkQueue
 from likewise.api.settings import ServiceSettings
 from likewise.core import folder
+from likewise.core.answers import NO_ROWS
 from likewise.core.engine import Decisions
 from likewise.errors import LikewiseError, ModelError
 from likewise.model import Model, load
-from likewise.search.arrays import Floats
+from likewise.search.arrays import Floats, Ints
 from likewise.search.threads import usable_cores
 
 _MOST_WAITING = 1024
 _SLICE_SECONDS = 0.008
 _SLICE_BYTES = 1 << 20
 _RETRY_SECONDS = 10
+
+
+class View(NamedTuple):
+    """How much of an answer a caller gets."""
+
+    neighbors: int | None
+    rounded: bool = False
 
 
 class Version:
@@ -39,8 +48,12 @@ class Version:
         self.counter.count(values, decisions.vote)
         return decisions
 
-    def answer(self, values: Floats, neighbors: int | None, end: int = 0, threads: int = 1) -> bytes:
-        return self.model.writer.write(values, self.decide(values, threads), neighbors, end)
+    def answer(
+        self, values: Floats, view: View, end: int = 0, threads: int = 1, input_rows: Ints = NO_ROWS
+    ) -> bytes:
+        decisions = self.decide(values, threads)
+        decisions = self.model.explainer.rounded(decisions) if view.rounded else decisions
+        return self.model.writer.write(values, decisions, view.neighbors, end, input_rows)
 
     def slice_rows(self, neighbors: int | None) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""

@@ -98,6 +98,7 @@ def _schemas(manifest: Manifest) -> dict[str, Schema]:
             **info,
         ),
         "Answer": _record(
+            {"input_row": {"type": "integer"}},
             prediction=label,
             **vote,
             unusual=_FLAG,

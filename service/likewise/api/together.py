@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from likewise.api.bodies import Row
 from likewise.api.ledger import Ledger
-from likewise.api.live import Live, Version
+from likewise.api.live import Live, Version, View
 from likewise.api.logs import failure, fields, log
 
 # Is given the request's id, and its answer or None if the service failed.
@@ -22,25 +22,25 @@ _NEWLINE = ord("\n")  # which JSON text never holds
 class Admitted(NamedTuple):
     """What the head of an admitted `/predict` asks for."""
 
-    neighbors: int | None
+    view: View
     request_id: bytes | None
 
 
 class Together:
     def __init__(self, live: Live, ledger: Ledger) -> None:
         self._live, self._ledger = live, ledger
-        self._kind: tuple[Version, int | None] | None = None  # of all that are waiting
+        self._kind: tuple[Version, View] | None = None  # of all that are waiting
         self._waiting: list[tuple[Row, Write, float, bytes]] = []
 
     def take(self, admitted: Admitted, body: bytes, write: Write) -> bool:
         """Take on a quick, sound case; False if it must come through ASGI instead."""
         started, version = perf_counter(), self._live.version
-        neighbors, request_id = admitted
+        view, request_id = admitted
         if not version.budget.cases or (row := version.bodies.single(body)) is None:
             return False
-        if self._kind != (version, neighbors) or len(self._waiting) >= version.budget.cases:
+        if self._kind != (version, view) or len(self._waiting) >= version.budget.cases:
             self.answer()
-            self._kind = (version, neighbors)
+            self._kind = (version, view)
             asyncio.get_running_loop().call_soon(self.answer)
         self._waiting.append((row, write, started, request_id or self._ledger.new_id()))
         return True
@@ -48,11 +48,11 @@ class Together:
     def answer(self) -> None:
         if self._kind is None:
             return
-        version, neighbors = self._kind
+        version, view = self._kind
         rows, writes, starts, ids = zip(*self._waiting, strict=True)
         self._kind, self._waiting = None, []
         try:
-            text = version.answer(version.bodies.stack(rows), neighbors, _NEWLINE)
+            text = version.answer(version.bodies.stack(rows), view, _NEWLINE)
         except Exception as error:
             log.error("A request failed", extra=fields(**failure(error)))
             text = b""

@@ -88,6 +88,7 @@ def evaluate(
 
 @contextmanager
 def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
+    from likewise.core import doubts
     from likewise.core.options import ReadOptions
     from likewise.model import load
     from likewise.scoring import Scoring
@@ -110,11 +111,12 @@ def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
         effect = "Each finds itself, which flatters the result; --leave-self-out answers without it."
         effect = "Each was answered without itself." if scoring.leave_self_out else effect
         say(f"Notice: {scoring.training_rows:,} of {scoring.rows:,} rows are also training rows. {effect}")
-    for what, counts in (
-        ("Missing values were filled in", scoring.filled),
-        ("Unseen categories", scoring.unseen),
+    for kind, what in (
+        (doubts.MISSING, "Missing values were filled in"),
+        (doubts.UNSEEN, "Unseen categories"),
+        (doubts.OUT_OF_RANGE, "Values well outside the training range"),
     ):
-        if counts:
+        if counts := scoring.flagged.get(kind):
             say(f"Notice: {what}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}.")
 
 

@@ -26,7 +26,7 @@ def train(
         int | None, option("How many neighbours vote. Tuned unless given, like the next three.")
     ] = None,
     metric: Annotated[str | None, option("euclidean, manhattan, chebyshev or hamming.", "NAME")] = None,
-    weights: Annotated[str | None, option("uniform or distance.", "NAME")] = None,
+    weights: Annotated[str | None, option("smooth, uniform or distance.", "NAME")] = None,
     scaler: Annotated[
         str | None, option("learned, standard, minmax, robust, quantile or none.", "NAME")
     ] = None,
@@ -95,7 +95,7 @@ def sweep(
     target: arg.Target,
     k: Annotated[str | None, option("Such as 1,3,5,11.", "LIST")] = None,
     metric: Annotated[str | None, option("Of euclidean,manhattan,chebyshev,hamming.", "LIST")] = None,
-    weights: Annotated[str | None, option("Of uniform,distance.", "LIST")] = None,
+    weights: Annotated[str | None, option("Of uniform,distance,smooth.", "LIST")] = None,
     scaler: Annotated[str | None, option("Of learned,standard,minmax,robust,quantile,none.", "LIST")] = None,
     folds: Annotated[int | None, option("How many folds.  [default: 5]")] = None,
     no_shuffle: Annotated[bool, flag("--no-shuffle", "Cut the folds in file order.")] = False,

@@ -4,7 +4,7 @@ A training row is stored as the JSON text of its cells, one a line: row number, 
 shown columns. An answer is spliced from those cells, fixed pieces, and numbers spelt by orjson.
 """
 
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 import orjson
@@ -13,34 +13,41 @@ from numba import int64, uint64
 from likewise.core import blocks
 from likewise.core.blocks import BLOCK, copy_block, find_in_block
 from likewise.core.cells import text_of
-from likewise.core.engine import Decisions, Engine
-from likewise.core.manifest import Column, Manifest
+from likewise.core.doubts import WARNINGS
+from likewise.core.engine import MOST_LISTED, Decisions, Engine
+from likewise.core.manifest import Manifest, Settings
 from likewise.search.arrays import Bools, Bytes, Floats, Ints
 from likewise.search.jit import kernel, piece, reads, writes
 
 # Positions of the fixed pieces. Pieces for each class, column and cell follow, in that order.
-_OPEN, _PLAIN, _TIE, _USUAL, _UNUSUAL, _DISTANCE, _WEIGHT, _END_ROW, _WARNINGS, _CLOSE, _FIXED = range(11)
-_COMMA, _NEWLINE = b",\n"
+_OPEN, _PLAIN, _TIE, _USUAL, _UNUSUAL, _DISTANCE, _WEIGHT, _END_ROW = range(8)
+_WARNINGS, _MATCHES, _CLOSE, _INPUT_ROW, _FIXED = range(8, 13)
+_COMMA, _NEWLINE, _ZERO, _BRACE = b",\n0}"
+NO_ROWS = np.empty(0, np.int64)
 SPARE = b"," * BLOCK  # follows every text that is copied from
 
 
-def filled_warning(column: Column) -> str:
-    return f"'{column.name}' is missing and was filled in as in training."
-
-
-def unseen_warning(column: Column) -> str:
-    return f"'{column.name}' has a value never seen in training; it counts as none of the known ones."
+def matches_warning(settings: Settings) -> tuple[int, str]:
+    """Past how many exact matches an answer warns, and how."""
+    if settings.all_matches:
+        most = max(MOST_LISTED, settings.k)
+        return most, f"Over {most:,} training rows match exactly. All of them voted; the first are listed."
+    return settings.k, (
+        f"More than k={settings.k} training rows match exactly, and they disagree. Only the first "
+        "in the file voted; train without --k to hear them all."
+    )
 
 
 class AnswerWriter:
     def __init__(self, engine: Engine) -> None:
         manifest = engine.manifest
         pieces = _pieces(manifest)
+        self._engine = engine
         self._unusual_beyond = manifest.unusual_beyond
-        self._k = engine.k
+        self._all_matches = manifest.settings.all_matches
+        self._most_matches = matches_warning(manifest.settings)[0]
         self._text = np.frombuffer(b"".join(pieces) + SPARE, np.uint8)
         self._edges = np.array([0, *accumulate(map(len, pieces))], np.int64)
-        self._unseen_codes = engine.unseen_codes
         self._records = engine.arrays["records"]
         self._record_edges = engine.arrays["record_edges"]
         self._neighbor_size = len(self._records) // manifest.rows + sum(map(len, engine.cases.names))
@@ -48,18 +55,39 @@ class AnswerWriter:
 
     def cases_within(self, size: int, neighbors: int | None) -> int:
         """About how many answers fit in `size` bytes; at least one."""
-        listed = self._k if neighbors is None else min(neighbors, self._k)
-        return max(1, size // (len(self._text) // 4 + 200 + listed * self._neighbor_size))
+        most = self._engine.most_neighbors
+        listed = most if neighbors is None else min(neighbors, most)
+        return max(1, size // (len(self._text) // 6 + 200 + listed * self._neighbor_size))
 
     def write(
-        self, values: Floats, decisions: Decisions, neighbors: int | None = None, end: int = 0
+        self,
+        values: Floats,
+        decisions: Decisions,
+        neighbors: int | None = None,
+        end: int = 0,
+        input_rows: Ints = NO_ROWS,
     ) -> bytes:
         """The answers' JSON objects, listing at most `neighbors` rows each.
 
         Each is followed by the byte `end`, unless that is 0.
         """
-        distances, positions, (outcomes, shares, weights, ties, remoteness) = decisions
-        listed = self._k if neighbors is None else min(neighbors, self._k)
+        matches = decisions.vote.matches
+        few = neighbors is not None and neighbors <= self._engine.k
+        if few or not self._all_matches or not matches.any():
+            return self._write(values, decisions, neighbors, end, input_rows)
+        longer = np.flatnonzero(matches)  # these answers list more than k rows, so each is written alone
+        parts = starmap(slice, pairwise(np.unique([0, *longer, *(longer + 1), len(values)])))
+        widened = self._engine.with_all_matches
+        return b"".join(
+            self._write(values[part], widened(decisions.part(part)), neighbors, end, input_rows[part])
+            for part in parts
+        )
+
+    def _write(
+        self, values: Floats, decisions: Decisions, neighbors: int | None, end: int, input_rows: Ints
+    ) -> bytes:
+        distances, positions, (outcomes, shares, weights, ties, remoteness, matches), _ = decisions
+        listed = weights.shape[1] if neighbors is None else min(neighbors, weights.shape[1])
         leading = shares if shares.shape[1] else outcomes[:, None]
         numbers = orjson.dumps(
             _in_reading_order(leading, distances, weights, listed), option=orjson.OPT_SERIALIZE_NUMPY
@@ -69,13 +97,14 @@ class AnswerWriter:
             self._edges,
             self._records,
             self._record_edges,
-            self._unseen_codes,
             np.frombuffer(numbers[:-1] + SPARE, np.uint8),
-            values,
+            self._engine.flags(values),
             positions,
+            input_rows,
             outcomes,
             ties,
             remoteness > self._unusual_beyond,
+            matches > self._most_matches,
             shares.shape[1],
             listed,
             end,
@@ -95,12 +124,15 @@ def _pieces(manifest: Manifest) -> list[bytes]:
         b',"weight":',
         b"}}",
         b'],"warnings":[',
-        b'],"model":' + identity + b"}",
+        orjson.dumps(matches_warning(manifest.settings)[1]),
+        b'],"model":' + identity,
+        b',"input_row":',
     ]
     for label, key in zip(classes, _keys(b',"votes":{', list(map(text_of, classes))), strict=True):
         pieces += [orjson.dumps(label), key]
-    for column in manifest.columns:
-        pieces += [orjson.dumps(filled_warning(column)), orjson.dumps(unseen_warning(column))]
+    pieces += [
+        orjson.dumps(text.format(each.name)) for each in manifest.columns for text in WARNINGS.values()
+    ]
     features = _keys(b',"features":{', [column.name for column in manifest.columns])
     return [*pieces, b'{"row":', b',"label":', *features, *_keys(b'},"info":{', manifest.shown)]
 
@@ -145,6 +177,17 @@ def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int
 
 
 @piece
+def _put_integer(out: Bytes, at: int, number: int) -> int:
+    place = 1
+    while place * 10 <= number:
+        place *= 10
+    while place:
+        out[at] = _ZERO + number // place % 10
+        at, place = at + 1, place // 10
+    return at
+
+
+@piece
 def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
     copy_block(out, at, numbers, start)  # no float is longer than a block
     size = find_in_block(numbers, start, _COMMA)
@@ -152,9 +195,9 @@ def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, i
 
 
 @kernel(
-    *(reads("uint8"), reads("int64"), reads("uint8"), reads("int64"), reads("float64"), reads("uint8")),
-    *(reads("float64", 2), reads("int64", 2), reads("float64"), reads("boolean"), writes("boolean")),
-    *(int64, int64, int64),
+    *(reads("uint8"), reads("int64"), reads("uint8"), reads("int64"), reads("uint8"), reads("uint8", 2)),
+    *(reads("int64", 2), reads("int64"), reads("float64"), reads("boolean"), writes("boolean")),
+    *(writes("boolean"), int64, int64, int64),
     uses=[blocks],
 )
 def _splice(
@@ -162,26 +205,27 @@ def _splice(
     edges: Ints,
     records: Bytes,
     record_edges: Ints,
-    unseen_codes: Floats,
     numbers: Bytes,
-    values: Floats,
+    flags: Bytes,
     positions: Ints,
+    input_rows: Ints,
     outcomes: Floats,
     ties: Bools,
     unusual: Bools,
+    crowded: Bools,
     classes: int,
     listed: int,
     end: int,
 ) -> Bytes:
     first_warning = _FIXED + 2 * classes
-    first_key = first_warning + 2 * len(unseen_codes)
-    room = len(numbers) + len(values) * (len(text) + listed * (edges[_FIXED] + len(text) - edges[first_key]))
-    for case in range(len(values)):
+    first_key = first_warning + 3 * flags.shape[1]
+    room = len(numbers) + len(flags) * (len(text) + listed * (BLOCK + len(text) - edges[first_key]))
+    for case in range(len(flags)):
         for rank in range(listed):
             room += record_edges[positions[case, rank] + 1] - record_edges[positions[case, rank]]
     out = np.empty(room + BLOCK, np.uint8)
     at, number = 0, 1
-    for case in range(len(values)):
+    for case in range(len(flags)):
         at = _put_piece(out, at, text, edges, _OPEN)
         if classes:
             at = _put_piece(out, at, text, edges, _FIXED + 2 * int(outcomes[case]))
@@ -206,14 +250,19 @@ def _splice(
                         at, number = _put_number(out, at, numbers, number)
             at = _put_piece(out, at, text, edges, _END_ROW)
         at = no_warnings = _put_piece(out, at, text, edges, _WARNINGS)
-        for column in range(len(unseen_codes)):
-            unseen = values[case, column] == unseen_codes[column]
-            if unseen or np.isnan(values[case, column]):
+        if crowded[case]:
+            at = _put_piece(out, at, text, edges, _MATCHES)
+        for column in range(flags.shape[1]):
+            if flags[case, column]:
                 if at > no_warnings:
                     out[at] = _COMMA
                     at += 1
-                at = _put_piece(out, at, text, edges, first_warning + 2 * column + unseen)
+                at = _put_piece(out, at, text, edges, first_warning + 3 * column + flags[case, column] - 1)
         at = _put_piece(out, at, text, edges, _CLOSE)
+        if len(input_rows):
+            at = _put_integer(out, _put_piece(out, at, text, edges, _INPUT_ROW), input_rows[case])
+        out[at] = _BRACE
+        at += 1
         if end:
             out[at] = end
             at += 1

@@ -8,25 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.core.cases import CaseReader
+from likewise.core.doubts import CellCheck
 from likewise.core.manifest import Manifest
 from likewise.core.space import Space
-from likewise.core.vote import Vote, vote
+from likewise.core.vote import Vote, add_matches, most_copies, vote
 from likewise.errors import OptionError
 from likewise.search.arrays import Bools, Floats, Ints
 from likewise.search.check import check_index
 from likewise.search.index import Index
 
 INDEX_PREFIX = "index_"
+MOST_LISTED = 1000  # exact matches in one answer
 
 
 class Decisions(NamedTuple):
     distances: Floats  # (cases, k), nearest first
     positions: Ints  # (cases, k), into the stored rows
     vote: Vote
+    without: Ints | None = None  # for each case, the stored row that was passed over, or -1
 
     def part(self, cases: slice) -> "Decisions":
+        result, without = Vote._make(a[cases] for a in self.vote), self.without
         return Decisions(
-            self.distances[cases], self.positions[cases], Vote._make(a[cases] for a in self.vote)
+            self.distances[cases], self.positions[cases], result, None if without is None else without[cases]
         )
 
 
@@ -40,6 +44,7 @@ class Engine:
         self.k = manifest.settings.k
         self.space = Space(manifest.space)
         self.cases = CaseReader(manifest)
+        self.flags = CellCheck(manifest).flags
         self.unseen_codes: Floats = np.array(  # for each column, how `values` says "never seen"
             [len(column.categories) if column.kind == "category" else np.nan for column in manifest.columns],
             np.float64,
@@ -51,7 +56,7 @@ class Engine:
         )
         check_index(self.index, manifest.settings.metric)
         self._class_weights = np.array(manifest.class_weights, np.float64)
-        self._by_distance = manifest.settings.weights == "distance"
+        self._rule = manifest.settings.rule
 
     def decide(self, values: Floats, *, without: Ints | None = None, threads: int | None = None) -> Decisions:
         """Search once and vote. `without` gives each case a stored row to pass over, or -1."""
@@ -64,11 +69,39 @@ class Engine:
             distances, positions = leave_out(
                 *query(values, self.k + 1, threads=threads, place=place), without
             )
-        return Decisions(distances, positions, self.vote(distances, positions))
+        return self.conclude(distances, positions, without)
+
+    def conclude(self, distances: Floats, positions: Ints, without: Ints | None = None) -> Decisions:
+        """The decisions that follow from each case's nearest rows, and from its further exact matches."""
+        result, voting = self.vote(distances, positions), self._rule.all_matches
+        add_matches(
+            result, positions, self.index, self.targets, self._class_weights, voting=voting, without=without
+        )
+        return Decisions(distances, positions, result, without)
+
+    def with_all_matches(self, case: Decisions) -> Decisions:
+        """One case's decision with the exact matches beyond k as neighbours too, if they voted."""
+        count = min(int(case.vote.matches[0]), MOST_LISTED) * self._rule.all_matches
+        if count <= self.k:
+            return case
+        point = self.index.arrays["points"][case.positions[:, 0]]
+        distances, positions = self.index.query(point, count + (case.without is not None))
+        if case.without is not None:
+            distances, positions = leave_out(distances, positions, case.without)
+        labels = self.targets[positions].astype(np.int64) if len(self._class_weights) else None
+        shares = np.ones(positions.shape) if labels is None else self._class_weights[labels]
+        weights = shares * (case.vote.weights[0, 0] / shares[0, 0])
+        return Decisions(distances, positions, case.vote._replace(weights=weights))
 
     def vote(self, distances: Floats, positions: Ints) -> Vote:
         """The vote of the first k of these neighbours."""
-        return vote(distances, positions, self.k, self.targets, self._class_weights, self._by_distance)
+        return vote(distances, positions, self._rule, self.targets, self._class_weights)
+
+    @cached_property
+    def most_neighbors(self) -> int:
+        """No answer lists more."""
+        copies = most_copies(self.index.arrays["next_copy"]) if self._rule.all_matches else 0
+        return max(self.k, min(copies, MOST_LISTED))
 
     def unusual(self, result: Vote) -> Bools:
         return result.remoteness > self.manifest.unusual_beyond

@@ -1,16 +1,17 @@
 """What a model version says about itself: the schema of manifest.json."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from likewise.search.arrays import Metric
 
-FORMAT = 1
+FORMAT = 2
+BANDWIDTH = 0.5
 
 Label = bool | int | float | str
 Task = Literal["classification", "regression"]
-Weights = Literal["uniform", "distance"]
+Weights = Literal["uniform", "distance", "smooth"]
 Scaler = Literal["learned", "standard", "minmax", "robust", "quantile", "none"]
 Measure = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "rmse", "mae"]
 DateOrder = Literal["dmy", "mdy"]
@@ -109,12 +110,25 @@ class CategoryAxes(Record):
 Axes = NumberAxis | CategoryAxes
 
 
+class VoteRule(NamedTuple):
+    k: int
+    weights: Weights = "uniform"
+    bandwidth: float = BANDWIDTH
+    all_matches: bool = False
+
+
 class Settings(Record):
     k: int
     metric: Metric
     weights: Weights
     scaler: Scaler | Literal["imported"]
     class_weight: Literal["balanced"] | None = None
+    bandwidth: float = BANDWIDTH  # of smooth weights, as a share of the distance to the k-th neighbour
+    all_matches: bool = False  # exact matches beyond k vote too
+
+    @property
+    def rule(self) -> VoteRule:
+        return VoteRule(self.k, self.weights, self.bandwidth, self.all_matches)
 
 
 class Split(Record):

@@ -28,7 +28,7 @@ class Space:
                 start += len(constants[-1])
             owners += [part.column] * (len(part.table[0]) if isinstance(part, CategoryAxes) else 1)
         self._program = np.array(program, np.int64)
-        self._constants = np.concatenate(constants)
+        self._constants = np.concatenate(constants) + 0.0  # -0.0 would hide a copy from the index
         self.owners: Ints = np.array(owners, np.int64)  # the column behind each coordinate
         self.width = len(owners)
 
@@ -104,6 +104,7 @@ def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> fl
                 x = (x - constants[at]) / constants[at + 1] * constants[at + 2] + constants[at + 3]
             elif operation == _WRITE:
                 points[row, axis] = constants[at] if np.isnan(cell) else min(max(x, -_FARTHEST), _FARTHEST)
+                points[row, axis] += 0.0
                 axis += 1
             elif operation == _CURVE:
                 x = _along_curve(x, constants, at, size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise.core.engine import Engine
 from likewise.core.holdout import HoldoutSearch
-from likewise.core.manifest import Record
+from likewise.core.manifest import Record, VoteRule
 from likewise.core.vote import Vote, vote
 from likewise.explain.profile import spaced
 from likewise.search.arrays import Bools, Floats, Ints
@@ -49,7 +49,7 @@ def wide_shares(engine: Engine, positions: Ints) -> Floats:
     """Each class's share of these rows, the nearer counting for more so that few cases are level."""
     ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(engine.k), positions.shape).copy()
     even = np.ones(len(engine.manifest.target.classes))
-    return vote(ranks, positions, positions.shape[1], engine.targets, even, True).shares
+    return vote(ranks, positions, VoteRule(positions.shape[1], "distance"), engine.targets, even).shares
 
 
 def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:

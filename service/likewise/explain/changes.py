@@ -190,8 +190,8 @@ class ChangeSearch:
 
     def _is_allowed(self, edit: Edit, trial: Trial) -> bool:
         engine = self._trials.engine
-        # A record that is hit exactly decides alone, so the advice would be that person's own figures.
-        lone_record = trial.on_a_row and engine.manifest.settings.weights == "distance"
+        # A record that is hit exactly can decide alone, so the advice would be that person's own figures.
+        lone_record = trial.on_a_row and engine.manifest.settings.weights != "uniform"
         if trial.unusual or (
             self._private and lone_record and not all(self._profiles[c].stepped for c, _ in edit)
         ):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from likewise.core.answers import AnswerWriter
+from likewise.core.answers import AnswerWriter, matches_warning
 from likewise.core.cells import shown_value, text_of
 from likewise.core.engine import Decisions, Engine
 from likewise.core.manifest import Column
@@ -20,6 +20,7 @@ from likewise.explain.changes import ChangeSearch
 from likewise.explain.gaps import Gaps
 from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
 from likewise.explain.profile import COARSE
+from likewise.explain.rounding import rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
 from likewise.explain.trials import Edit, Effect, Trials
 from likewise.explain.wording import TIE, UNUSUAL, Wording
@@ -60,7 +61,8 @@ class Explainer:
         words = Wording(engine, guide, private=private)
         point = engine.space.transform(values)
         distances, positions = engine.index.query(point, wide_circle(engine), threads=1)
-        result = engine.vote(distances, positions)
+        decision = engine.with_all_matches(engine.conclude(distances, positions))
+        result = decision.vote
         outcome = float(result.outcomes[0])
         notable = max(self._notable, 2 * guide.target_scale.step(outcome, COARSE))  # outlasts rounding
         trials = Trials(engine, values, result, notable)
@@ -87,11 +89,15 @@ class Explainer:
         changes = [self._change(edit, trials, words) for edit in search.find(bridges)]
         plausible, doubts = self._plausible(result, positions, words)
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
-        gaps = {at: self._matters(at, effects) for at in self._unknown(trials.case)}
+        flags = {at: flag for at, flag in enumerate(engine.flags(values)[0].tolist()) if flag}
+        gaps = {at: self._matters(at, effects) for at in flags}
+        warnings = causes + [words.cell_warning(at, flags[at], matters=gaps[at]) for at in flags]
+        most_matches, too_many = matches_warning(engine.manifest.settings)
+        warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
         answer: dict[str, Any] = {"prediction": self._prediction(outcome, words)}
         if self._classes:
-            shares = _rounded_shares(result) if private else result.shares[0].tolist()
+            shares = (self.rounded(decision) if private else decision).vote.shares[0].tolist()
             answer["votes"] = dict(zip(map(text_of, self._classes), shares, strict=True))
             answer["tie"] = bool(result.ties[0])
         answer |= {
@@ -102,10 +108,10 @@ class Explainer:
             "changes_note": words.changes_note(searched=bool(free), found=bool(changes)),
             "plausible": plausible,
             "review": bool(causes) or any(gaps.values()),
-            "warnings": causes + [words.gap_warning(at, trials.case[at], matters=gaps[at]) for at in gaps],
+            "warnings": warnings,
         }
         if not private:
-            answer |= self._evidence(values, point, Decisions(distances, positions, result))
+            answer |= self._evidence(values, point, decision)
         return answer | {
             "model": {"name": engine.manifest.name, "version": engine.manifest.version},
             "features": given,
@@ -113,6 +119,10 @@ class Explainer:
             "fixed": fixed,
             "time": datetime.now(UTC).strftime(TIME_FORMAT),
         }
+
+    def rounded(self, decisions: Decisions) -> Decisions:
+        """Decisions as a person gets them."""
+        return decisions._replace(vote=rounded(decisions.vote, self._guide.target_scale))
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
         manifest, names = self._engine.manifest, self._engine.cases.names
@@ -170,10 +180,6 @@ class Explainer:
         ).tolist()
         return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
 
-    def _unknown(self, case: list[float]) -> list[int]:
-        """The columns whose value is missing or was never seen."""
-        return [at for at, value in enumerate(case) if shown_value(self._columns[at], value) is None]
-
     def _matters(self, at: int, effects: dict[int, Effect]) -> bool:
         enough = _MATTERS if self._classes else self._notable
         return at in self._guide.weighty or (at in effects and effects[at].swing >= enough)
@@ -181,39 +187,26 @@ class Explainer:
     def _evidence(self, values: Floats, point: Floats, decisions: Decisions) -> dict[str, Any]:
         result, counterexample = decisions.vote, None
         if self._classes and (other := self._gaps.nearest_other(point, float(result.outcomes[0]))):
-            voters = decisions.positions[0, : self._engine.k]
+            voters = decisions.positions[0, : result.weights.shape[1]]
             weight = result.weights[0, voters == other[1]].sum()
             alone = Decisions(
                 np.array([[other[0]]]), np.array([[other[1]]]), result._replace(weights=np.array([[weight]]))
             )
-            (counterexample,) = self._rows(values, point, alone, 1)
+            (counterexample,) = self._rows(values, point, alone)
         return {
-            "neighbors": self._rows(values, point, decisions, self._engine.k),
+            "neighbors": self._rows(values, point, decisions),
             "counterexample": counterexample,
         }
 
-    def _rows(self, values: Floats, point: Floats, decisions: Decisions, count: int) -> list[dict[str, Any]]:
+    def _rows(self, values: Floats, point: Floats, decisions: Decisions) -> list[dict[str, Any]]:
+        count = decisions.vote.weights.shape[1]
+        decisions = decisions._replace(vote=decisions.vote._replace(matches=np.zeros(1, np.int64)))
         rows = orjson.loads(self._writer.write(values, decisions, count))["neighbors"]
         shares = self._gaps.shares(point, decisions.positions[0, :count]).tolist()
         names = self._engine.cases.names
         return [
             row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)
         ]
-
-
-def _rounded_shares(result: Vote) -> list[float]:
-    """Whole percentages that add up, keep the winner first, and leave a tie level."""
-    exact = result.shares[0] * 100
-    if result.ties[0]:
-        return [round(share / 100, 2) for share in exact.round(6).tolist()]
-    points = np.floor(exact + 1e-9)
-    points[np.argsort(points - exact, kind="stable")[: round(100 - points.sum())]] += 1
-    winner = int(result.outcomes[0])
-    rivals = [at for at in np.flatnonzero(points >= points[winner]).tolist() if at != winner]
-    if rivals:
-        points[winner] += 1
-        points[rivals[0]] -= 1
-    return [point / 100 for point in points.tolist()]
 
 
 def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> Any:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from likewise.core.answers import filled_warning, unseen_warning
+from likewise.core.doubts import WARNINGS
 from likewise.core.engine import Engine
 from likewise.core.vote import Vote
 from likewise.explain.guide import Guide
@@ -66,18 +66,20 @@ class Wording:
     def summary(self, result: Vote, positions: Ints) -> str:
         outcome, k, manifest = float(result.outcomes[0]), self._engine.k, self._engine.manifest
         opening = f"The model's answer for {self._guide.target.name} is {self.outcome(outcome)}."
-        weighting = ["closer cases"] * (manifest.settings.weights == "distance" and k > 1)
+        weighting = ["closer cases"] * (manifest.settings.weights != "uniform" and k > 1)
         weighting += ["rarer outcomes"] * (manifest.settings.class_weight is not None and k > 1)
         weighted = f", with {listed(weighting)} counting for more" if weighting else ""
         voters = "similar past cases" if self._private else f"the {k} most similar past cases"
-        if k == 1:
+        heard_all = int(result.matches[0]) * manifest.settings.all_matches
+        if k == 1 and not heard_all:
             basis = (
                 "what happened in similar circumstances before"
                 if self._private
                 else "the most similar past case"
             )
             return f"{opening} It follows {basis}."
-        if not self._private and weighting and (matches := int(np.count_nonzero(result.weights[0]))) < k:
+        matches = heard_all or int(np.count_nonzero(result.weights[0]))
+        if not self._private and matches != k:
             voters = f"the {matches} past cases that match exactly, which decide alone"
             weighted = ", with rarer outcomes counting for more" * (
                 manifest.settings.class_weight is not None
@@ -100,7 +102,7 @@ class Wording:
         ending = (
             f"; it was close, as {self.outcome(rivals[0])} had {_percent(shares[rivals[0]])}" if close else ""
         )
-        if weighting:
+        if weighting or heard_all:
             return f"{opening} It won {_percent(won)} of the weighted vote of {voters}{weighted}{ending}."
         count = int(np.count_nonzero(self._engine.targets[positions[:k]] == outcome))
         return f"{opening} It is the outcome of {count} of {voters}{ending}."
@@ -172,10 +174,8 @@ class Wording:
         aim = "gives another answer" if self._classes else "moves the answer markedly"
         return f"No small change to one or two details was found that {aim}."
 
-    def gap_warning(self, at: int, value: float, *, matters: bool) -> str:
-        column = self._columns[at].model_copy(update={"name": self._guide.names[at].name})
-        warning = filled_warning(column) if math.isnan(value) else unseen_warning(column)
-        return warning + " It matters to this answer." * matters
+    def cell_warning(self, at: int, flag: int, *, matters: bool) -> str:
+        return WARNINGS[flag].format(self._guide.names[at].name) + " It matters to this answer." * matters
 
     def doubt(self, plausible: list[int], outcome: float) -> str:
         names = [self.outcome(label) for label in plausible]

@@ -117,7 +117,7 @@ def _neighbours(subject: Subject, split: Split) -> Answers:
         return subject.held_out.outcomes[split.answers], subject.held_out.shares[split.answers]
     settings = subject.settings
     found = subject.search((split.learn, split.test), split.space, settings.metric, settings.k)
-    return found.vote(settings.k, settings.weights)[:2]
+    return found.vote(settings.rule)[:2]
 
 
 def _constant(subject: Subject, split: Split) -> Answers:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.manifest import Column
+from likewise.core.manifest import Column, VoteRule
 from likewise.core.space import Space
 from likewise.core.vote import class_weights_for, vote
 from likewise.report import wording
@@ -59,7 +59,7 @@ def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
     answers = {}
     for name, space in _spaces(subject, [first, second], values).items():
         found = Index.build(space.transform(values), settings.metric).query(space.transform(grid), max(roles))
-        answers[name] = [vote(*found, k, targets, weights, by_distance=False).outcomes for k in roles]
+        answers[name] = [vote(*found, VoteRule(k), targets, weights).outcomes for k in roles]
     legend, fills = _fills(subject, learn, np.array(list(answers.values())))
     fills = fills.reshape(len(answers), len(roles), len(up.cells), len(across.cells))
     maps = {

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from likewise.core.engine import leave_out
+from likewise.core.manifest import VoteRule
 from likewise.core.vote import vote
 from likewise.report.charts import Histogram, Scale, histogram
 from likewise.report.subject import Subject
@@ -78,6 +79,6 @@ def _doubts(subject: Subject, sample: Ints, distances: Floats, positions: Ints) 
         against = (around == around[:, :1]).all(axis=1) & (around[:, 0] != own)
         reach = distances.mean(axis=1)
         return np.asarray((judged & against) * (2 - reach / (reach.max() or 1.0)), np.float64)
-    gaps = np.abs(own - vote(distances, positions, JURY, targets, np.empty(0), False).outcomes)
+    gaps = np.abs(own - vote(distances, positions, VoteRule(JURY), targets, np.empty(0)).outcomes)
     usual = np.maximum(gaps.mean(), around.std(axis=1))
     return np.where(gaps > _FAR_OFF * usual, gaps, 0.0)

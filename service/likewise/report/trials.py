@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.manifest import Weights
+from likewise.core.manifest import VoteRule
 from likewise.core.space import Space
 from likewise.report import wording
 from likewise.report.charts import Plot, Scale, Tick, line
@@ -99,12 +99,12 @@ def _search(
 
 
 def _curve(subject: Subject, name: str, found: list[Neighbours], ks: list[int]) -> Curve:
-    return Curve(name, *np.array([_score(subject, found, k, "uniform") for k in ks]).T)
+    return Curve(name, *np.array([_score(subject, found, VoteRule(k)) for k in ks]).T)
 
 
-def _score(subject: Subject, found: list[Neighbours], k: int, weights: Weights) -> tuple[float, float]:
+def _score(subject: Subject, found: list[Neighbours], rule: VoteRule) -> tuple[float, float]:
     """The score over all answers, and its standard deviation over five parts of them."""
-    answers = [(each.truth, *each.vote(k, weights)[:2]) for each in found]
+    answers = [(each.truth, *each.vote(rule)[:2]) for each in found]
     truth, outcomes, shares = map(np.concatenate, zip(*answers, strict=True))
     parts = [
         measure_of(subject.measure, truth[part], outcomes[part], shares[part])
@@ -115,7 +115,7 @@ def _score(subject: Subject, found: list[Neighbours], k: int, weights: Weights) 
 
 def _better(subject: Subject, found: list[Neighbours], rivals: list[Curve], ks: list[int]) -> Better | None:
     """The best point of any curve, if it beats the model's own settings by more than their spread."""
-    own, spread = _score(subject, found, subject.settings.k, subject.settings.weights)
+    own, spread = _score(subject, found, subject.settings.rule)
     best = max(rivals, key=lambda curve: (subject.sign * curve.scores).max())
     at = int((subject.sign * best.scores).argmax())
     gain = subject.sign * (best.scores[at] - own)

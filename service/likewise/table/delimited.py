@@ -144,9 +144,10 @@ def _quoted_block(
                 f"at the end of its cell ({error})."
             ) from None
         if len(row) != width:
-            if not filled(row):
+            if len(row) < 2 and not filled(row):  # an empty line, which is not a row
                 continue
-            if len(row) < width - names[::-1].index(_last_named(names)) or filled(row[width:]):
+            short = len(row) < width - names[::-1].index(_last_named(names))
+            if (short and filled(row)) or filled(row[width:]):
                 raise TableError(
                     f"Row {rows_before + len(rows) + 1} (line {lines_before + line + 1}) has {len(row)} "
                     f"cells, but the header has {width}. Quote any cell that holds {quote(separator)}, "

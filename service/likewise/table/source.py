@@ -17,6 +17,7 @@ import polars as pl
 from likewise.core.cells import text_of
 from likewise.core.options import ReadOptions
 from likewise.errors import TableError
+from likewise.search.arrays import Bools, Ints
 from likewise.table.decimal import decimal_mark
 from likewise.table.delimited import delimited_frames
 from likewise.table.header import column_names, find_header, rows_to_frame
@@ -39,6 +40,7 @@ class Source:
         self.decimal: str = options.decimal or "."
         self.progress = 0.0  # the share read so far
         self.blank_rows = 0  # rows of separators alone, passed over
+        self.input_rows: Ints = np.empty(0, np.int64)  # the last frame's, counting rows that were passed over
         self.declared_categories: set[str] = set()  # by the data's own column types
         # Asked of case-folded names: only these columns have a say in the decimal mark.
         self.may_hold_numbers: Callable[[str], bool] = lambda name: True
@@ -49,7 +51,13 @@ class Source:
         """At least one frame, all with the same columns, and no blank rows."""
         where = self._data if isinstance(self._data, Path) else "the table"
         try:
-            yield from self._read()
+            read = 0
+            for frame in self._read():
+                self.input_rows = np.arange(read, read + frame.height) + 1
+                read += frame.height
+                if not self.typed and (passed_over := self._not_data(frame)) is not None:
+                    frame, self.input_rows = frame.filter(~passed_over), self.input_rows[~passed_over]
+                yield frame
         except OSError as error:
             raise TableError(
                 f"Cannot read {where}: {error.strerror or 'it must be a file, not a pipe'}."
@@ -109,26 +117,26 @@ class Source:
                 if not settled and (mark := decimal_mark(self._maybe_numbers(frame), separator)):
                     self.decimal, settled = mark, True
                 self.progress = file.tell() / size
-                yield self._data_rows(frame)
+                yield frame
 
     def _maybe_numbers(self, frame: pl.DataFrame) -> list[pl.Series]:
         return [series for series in frame.get_columns() if self.may_hold_numbers(series.name.casefold())]
 
-    def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Without blank rows, and without the header where joined files repeat it."""
+    def _not_data(self, frame: pl.DataFrame) -> Bools | None:
+        """Blank rows, and the header where joined files repeat it; None if there are none."""
         first = frame.to_series()
         # A lone empty cell is a missing value. Numbers under a name are the quickest to rule out.
         if frame.width == 1 or (_all_numbers(first) and not _all_numbers(pl.Series([first.name]))):
-            return frame
+            return None
         blank, heading = np.ones((2, frame.height), bool)
         for column in frame.get_columns():
             cells = column.str.strip_chars().str.strip_prefix("\ufeff")
             blank &= ~(cells.str.len_bytes().to_numpy() > 0)
             heading &= cells.eq_missing(column.name).to_numpy()
             if not (blank.any() or heading.any()):
-                return frame
+                return None
         self.blank_rows += int(blank.sum())
-        return frame.filter(~(blank | heading))
+        return np.asarray(blank | heading)
 
     def _parquet(self, file: BinaryIO) -> Iterator[pl.DataFrame]:
         table = pl.scan_parquet(file)
@@ -170,9 +178,7 @@ class Source:
             [[cell if isinstance(cell, str) else "" for cell in row] for row in cells], names
         )
         self.decimal = self.options.decimal or decimal_mark(self._maybe_numbers(typed_in), "\t") or "."
-        yield self._data_rows(
-            rows_to_frame([[cell_text(cell, self.decimal) for cell in row] for row in cells], names)
-        )
+        yield rows_to_frame([[cell_text(cell, self.decimal) for cell in row] for row in cells], names)
 
 
 def _all_numbers(texts: pl.Series) -> bool:

@@ -1,7 +1,7 @@
 """Frames to `values` arrays, for columns whose types are already settled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -107,6 +107,15 @@ class ValueReader:
             order = self._date_order(column, series) if column.kind == "date" else None
             values[:, position] = column_values(column, series, row_numbers, self._source.decimal, order)
         return values, row_numbers
+
+    def read_all(self, check_rows: Callable[[int], object] = int) -> tuple[Floats, Ints]:
+        """The whole source's values and input rows. `check_rows` is told the count as it grows."""
+        parts = []
+        for frame in self._source.frames():
+            check_rows(self.rows_read + frame.height)
+            parts.append((self.read(frame)[0], self._source.input_rows))
+        values, input_rows = map(np.concatenate, zip(*parts, strict=True))
+        return values, input_rows
 
     def _date_order(self, column: Column, series: pl.Series) -> DateOrder | None:
         """The option, else the training file's order; only failing both, what this file shows."""

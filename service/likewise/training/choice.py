@@ -5,19 +5,18 @@ from itertools import product
 
 import numpy as np
 
-from likewise.core.manifest import Measure, Scaler, Settings, Weights
+from likewise.core.manifest import BANDWIDTH, Measure, Scaler, Settings, VoteRule, Weights
 from likewise.core.options import TrainOptions
-from likewise.core.vote import Vote, class_weights_for
-from likewise.search.arrays import Bools, Floats, Metric
+from likewise.core.vote import Vote
+from likewise.search.arrays import Floats, Metric
 from likewise.table.dataset import Dataset
 from likewise.training.crossval import Neighbours
-from likewise.training.folds import first_copies
 from likewise.training.scores import NUMBER_MEASURES, measure_of
 from likewise.training.spaces import Distance
 
 _KS = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65)
-# Equal distances go to the earlier rows, so a vote among hundreds of equal rows must hear them all.
-_KS_FOR_TIES = (101, 201, 401, 801, 1601)
+_FEWEST_SMOOTH = 5  # a vote of fewer rows would read their targets back
+_BANDWIDTHS = (BANDWIDTH, 0.8, 0.35, 0.25)  # the first is for when no rows can tell
 _DISTANCES = (  # the simplest first
     Distance("standard", "euclidean"),
     Distance("standard", "manhattan"),
@@ -38,19 +37,17 @@ _CLOSE_VOTE = 0.2
 class Choices:
     distances: list[Distance]
     ks: list[int]
-    weightings: list[Weights]
-    allowed: Bools  # (ks, weightings)
+    weightings: list[tuple[Weights, float]]  # each with its bandwidth
     options: TrainOptions
 
     @property
     def settled(self) -> bool:
-        return len(self.distances) * int(self.allowed.sum()) == 1
+        return len(self.distances) * len(self.ks) * len(self.weightings) == 1
 
     def losses(self, found: Neighbours, measure: Measure) -> Floats:
         """(ks, weightings); lower is better, and 0 is perfect."""
-        return np.array(
-            [[_loss(found.vote(k, each), found.truth, measure) for each in self.weightings] for k in self.ks]
-        )
+        rules = [[self._rule(k, at) for at in range(len(self.weightings))] for k in self.ks]
+        return np.array([[_loss(found.vote(rule), found.truth, measure) for rule in own] for own in rules])
 
     def best(self, losses: Floats) -> tuple[Distance, Settings]:
         """From `losses` of shape (distances, ks, weightings). Of equals, the first wins."""
@@ -59,40 +56,28 @@ class Choices:
         costs = np.where(losses > 0, (padded[:, :-2] + 4 * losses + padded[:, 2:]) / 6, 0)
         costs *= 1 + _COST_OF_DOUBLING_K * np.log2(self.ks)[:, None]
         costs[[scaler == "learned" for scaler, _ in self.distances]] *= 1 + _COST_OF_LEARNING
-        costs[:, ~self.allowed] = np.inf
-        k, which, weights = np.unravel_index(costs.swapaxes(0, 1).argmin(), costs.swapaxes(0, 1).shape)
-        distance = self.distances[which]
+        k, which, weighting = np.unravel_index(costs.swapaxes(0, 1).argmin(), costs.swapaxes(0, 1).shape)
+        distance, rule = self.distances[which], self._rule(self.ks[k], int(weighting))
         return distance, Settings(
-            k=self.ks[k],
-            metric=distance.metric,
-            weights=self.weightings[weights],
-            scaler=distance.scaler,
-            class_weight=self.options.class_weight,
+            **distance._asdict(), **rule._asdict(), class_weight=self.options.class_weight
         )
 
     def plainest(self) -> tuple[Distance, Settings]:
         """For when there is nothing to choose from, or too few rows to choose by."""
-        return self.best(np.zeros((len(self.distances), *self.allowed.shape)))
+        return self.best(np.zeros((len(self.distances), len(self.ks), len(self.weightings))))
+
+    def _rule(self, k: int, weighting: int) -> VoteRule:
+        return VoteRule(k, *self.weightings[weighting], all_matches=not self.options.k)
 
 
 def choices_for(dataset: Dataset, options: TrainOptions) -> Choices:
-    ks = [options.k] if options.k else _ks(dataset)
-    weightings: list[Weights] = [options.weights] if options.weights else ["uniform", "distance"]
-    allowed = np.ones((len(ks), len(weightings)), np.bool_)
-    if dataset.target.classes and not options.weights:
-        says = class_weights_for(
-            dataset.targets, len(dataset.target.classes), balanced=bool(options.class_weight)
-        )
-        allowed[:, 0] = [not _can_tie(k, says) for k in ks]
-        if not allowed[:, 0].any():
-            weightings, allowed = weightings[1:], allowed[:, 1:]
-    return Choices(_distances(dataset, options.scaler, options.metric), ks, weightings, allowed, options)
-
-
-def _ks(dataset: Dataset) -> list[int]:
-    most_equal = np.bincount(first_copies(dataset.values)).max()
-    ks = [*_KS, *(k for k in _KS_FOR_TIES if k < 2 * most_equal)]
-    return [k for k in ks if k <= max(1, len(dataset.values) // 2)]
+    weights = options.weights or "smooth"
+    ks = [k for k in _KS if k <= max(1, len(dataset.values) // 2)]
+    if weights == "smooth":
+        ks = [k for k in ks if k >= _FEWEST_SMOOTH] or ks[-1:]
+    weightings = [(weights, bandwidth) for bandwidth in _BANDWIDTHS[: None if weights == "smooth" else 1]]
+    distances = _distances(dataset, options.scaler, options.metric)
+    return Choices(distances, [options.k] if options.k else ks, weightings, options)
 
 
 def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -> list[Distance]:
@@ -105,12 +90,6 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
     if all(column.kind == "category" for column in dataset.columns):
         return [each for each in distances if each.scaler in ("standard", "learned")]
     return distances
-
-
-def _can_tie(k: int, says: Floats) -> bool:
-    """Whether k equal votes can split evenly, given each class's say."""
-    first = np.arange(k + 1)
-    return len(says) > 2 or k % 2 == 0 or bool(np.isclose(first * says[0], (k - first) * says[1]).any())
 
 
 def _loss(votes: Vote, truth: Floats, measure: Measure) -> float:

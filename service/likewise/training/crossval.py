@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from likewise.core.manifest import Measure, Weights
+from likewise.core.manifest import Measure, VoteRule, Weights
 from likewise.core.space import Space
-from likewise.core.vote import Vote, class_weights_for, vote
+from likewise.core.vote import Vote, add_matches, class_weights_for, vote
 from likewise.search.arrays import Floats, Ints, Metric
 from likewise.search.index import Index
 from likewise.search.threads import usable_cores
@@ -33,16 +33,18 @@ class Neighbours:
     targets: Floats  # of the learning rows
     class_weights: Floats
     truth: Floats  # of the answered rows
+    index: Index
 
-    def vote(self, k: int, weights: Weights) -> Vote:
-        """A `k` beyond the neighbours that were found lets all of them vote."""
-        k = min(k, self.distances.shape[1])
-        return vote(
-            self.distances, self.positions, k, self.targets, self.class_weights, weights == "distance"
-        )
+    def vote(self, rule: VoteRule) -> Vote:
+        """A k beyond the neighbours that were found lets all of them vote."""
+        rule = rule._replace(k=min(rule.k, self.distances.shape[1]))
+        result = vote(self.distances, self.positions, rule, self.targets, self.class_weights)
+        if rule.all_matches:
+            add_matches(result, self.positions, self.index, self.targets, self.class_weights, voting=True)
+        return result
 
     def score(self, k: int, weights: Weights, measure: Measure) -> float:
-        return measure_of(measure, self.truth, *self.vote(k, weights)[:2])
+        return measure_of(measure, self.truth, *self.vote(VoteRule(k, weights))[:2])
 
 
 def search_fold(
@@ -68,7 +70,10 @@ def search_folds(
     return [
         Neighbours(
             *index.query(space.transform(dataset.values[rows]), min(k, len(learning)), threads=1),
-            *(targets, class_weights, dataset.targets[rows]),
+            targets=targets,
+            class_weights=class_weights,
+            truth=dataset.targets[rows],
+            index=index,
         )
         for rows in answered
     ]

@@ -23,6 +23,7 @@ _SPARSITY = 0.03  # times 1/sqrt(rows): what a unit of weight must gain
 _NOISE_SPARSITY = 30.0  # how many times more a fully suspect column must gain
 _ROWS_A_NOISE_COLUMN = 10  # with fewer, suspicion is at its fullest
 _SLIGHT = 0.01  # of the greatest weight: not worth a coordinate
+_SLIGHT_IF_SUSPECT = 0.08  # the same for a column that looks like noise, of which many add up
 
 
 class _Parameter:
@@ -175,7 +176,8 @@ class _Learner:
 
     def axes(self) -> list[Axes]:
         terms, weights = self.terms, self.weights.value if self.weights.value.any() else self.first
-        weights = weights * (weights >= weights.max() * _SLIGHT * (0.3 if self.squared else 1))
+        least = _SLIGHT * (0.3 if self.squared else 1) + _SLIGHT_IF_SUSPECT * self.suspicion
+        weights = weights * (weights >= weights.max() * least)
         # Scaled to the greatest, distances read as multiples of a typical gap in the weightiest column.
         weights /= weights.max()
         scales = np.sqrt(weights) if self.squared else weights

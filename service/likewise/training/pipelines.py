@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
 from likewise.core.manifest import CategoryAxes, Column, Curve, NumberAxis, Settings, Target
@@ -62,7 +63,8 @@ def finish_pipeline(
 ) -> Any:
     """Add the neighbours step. Brute force keeps the file to one copy of the rows."""
     kind = KNeighborsClassifier if target.classes else KNeighborsRegressor
-    knn = kind(n_neighbors=settings.k, weights=settings.weights, metric=settings.metric, algorithm="brute")
+    weights = _gaussian(settings) if settings.weights == "smooth" else settings.weights
+    knn = kind(n_neighbors=settings.k, weights=weights, metric=settings.metric, algorithm="brute")
     if settings.metric == "euclidean" and _cancels(points):
         knn.set_params(algorithm="ball_tree")
     labels = np.array(target.classes)[targets.astype(int)] if target.classes else targets
@@ -70,6 +72,12 @@ def finish_pipeline(
         labels = labels.astype(str)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
         return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
+
+
+def _gaussian(settings: Settings) -> Any:
+    """Smooth weights, as a function from each case's distances that pickles without Likewise."""
+    functions = (np.square, partial(np.multiply, -0.5 / settings.bandwidth**2), np.exp)
+    return make_pipeline(Normalizer("max"), *map(FunctionTransformer, functions)).transform
 
 
 def _cancels(points: Floats) -> bool:

@@ -154,7 +154,7 @@ class _Tuning:
     def _answer(self, fold: Fold, space: Space, settings: Settings) -> Vote:
         balanced = bool(settings.class_weight)
         found = search_fold(self.dataset, fold, space, settings.metric, settings.k, balanced=balanced)
-        return found.vote(settings.k, settings.weights)
+        return found.vote(settings.rule)
 
     def _sample(self, rows: Ints, most: int) -> Ints:
         return sample(self.dataset, rows, most, self.options.seed)
