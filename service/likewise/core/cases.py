@@ -39,7 +39,10 @@ def parser_for(column: Column, *, decimal: str = ".", date_order: DateOrder | No
 
 
 def marker_numbers(column: Column) -> list[float]:
-    numbers = (cells.read_number(marker) or cells.read_number(marker, ",") for marker in column.markers)
+    numbers = (
+        cells.read_number(marker, "." if cells.read_number(marker) is not None else ",")
+        for marker in column.markers
+    )
     return [number for number in numbers if number is not None]
 
 

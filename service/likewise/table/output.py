@@ -11,7 +11,6 @@ from polars.io.plugins import register_io_source
 
 from likewise.search.arrays import Ints
 from likewise.table.values import as_text
-from likewise.table.whole_file import whole_file as whole_file
 
 # A spreadsheet runs a cell that starts with = or @, or with a sign and is not just a number.
 _FORMULA = r"(?s)^\s*(?:[=@]|[+-].*(?:[^\d.,' eE$€£¥%+-]|[^eE-][+-]))"
