@@ -19,10 +19,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 import likewise
 from harness.cases import PLAIN
 from harness.suite import print_table, verdict
-from likewise.core.options import TrainOptions
-from likewise.table.dataset import read_dataset
-from likewise.training.folds import make_folds, units_of
-from likewise.training.pipelines import cleaned_table
+from likewise.interop.export_pipeline import cleaned_table
+from likewise.tables.dataset import read_dataset
+from likewise.training.evaluation.folds import make_folds, units_of
+from likewise.training.options import TrainOptions
 
 TABLES = {
     "Social_Network_Ads.csv": "Purchased",

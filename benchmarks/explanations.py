@@ -25,7 +25,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import likewise
-from likewise.core.cells import shown_value, text_of
+from likewise.columns.cells import shown_value, text_of
 
 TABLES = {"titanic": "Survived", "bank": "y", "adult": "income", "housing": "median_house_value"}
 ROWS = 200
@@ -33,22 +33,22 @@ SCAN = 150
 
 
 def scan_finds(model, case):
-    engine, columns = model.engine, model.manifest.columns
-    values = engine.cases.one(case)
-    own = engine.decide(values).vote.outcomes[0]
+    snapshot, columns = model.snapshot, model.manifest.columns
+    values = snapshot.cases.one(case)
+    own = snapshot.decide(values).vote.outcomes[0]
     enough = 1 if model.manifest.target.classes else model.manifest.guide["calibration"]["usual_error"]
     categories = [at for at, column in enumerate(columns) if column.kind == "category"]
     for at in range(len(columns)):
-        seen = np.unique(engine.values[:, at])
+        seen = np.unique(snapshot.values[:, at])
         seen = seen[~np.isnan(seen)]
         seen = seen[np.unique(np.linspace(0, len(seen) - 1, SCAN).round().astype(int))]
         cases = np.repeat(values, len(seen), axis=0)
         cases[:, at] = seen
-        result = engine.decide(cases, threads=1).vote
-        for changed in cases[(np.abs(result.outcomes - own) >= enough) & ~engine.unusual(result)]:
+        result = snapshot.decide(cases, threads=1).vote
+        for changed in cases[(np.abs(result.outcomes - own) >= enough) & ~snapshot.unusual(result)]:
             if at not in categories:
                 return True
-            beside = engine.values[engine.values[:, at] == changed[at]][:, categories]
+            beside = snapshot.values[snapshot.values[:, at] == changed[at]][:, categories]
             wanted = changed[categories]
             if ((beside == wanted) | (np.isnan(beside) & np.isnan(wanted))).any(axis=0).all():
                 return True
@@ -84,7 +84,7 @@ def costs(model, cases):
 
     times = []
     for case in cases:
-        cleaned = zip(model.manifest.columns, model.engine.cases.one(case)[0], strict=True)
+        cleaned = zip(model.manifest.columns, model.snapshot.cases.one(case)[0], strict=True)
         cells = {column.name: shown_value(column, value) for column, value in cleaned}
         if None not in cells.values():
             ours = [seconds(model.explain, case, audience=audience) for audience in ("person", "analyst")]

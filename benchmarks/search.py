@@ -36,7 +36,7 @@ from scipy.spatial import cKDTree
 from sklearn.datasets import load_digits
 
 import likewise
-from likewise.search.threads import usable_cores
+from likewise.native.threads import usable_cores
 
 K, BATCH, PROBE, ROUNDS = 10, 1000, 30, 5
 REAL = {

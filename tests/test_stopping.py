@@ -10,11 +10,11 @@ import psutil
 import pytest
 
 from conftest import COMMAND, clean_environment, make_customers
-from likewise.table.whole_file import whole_file
+from likewise.tables.atomic_file import whole_file
 
 WRITER = """
 import os, sys, pathlib
-from likewise.table.whole_file import whole_file
+from likewise.tables.atomic_file import whole_file
 del os.O_TMPFILE  # as on macOS
 with whole_file(pathlib.Path(sys.argv[1])) as file:
     file.write(b"rows")

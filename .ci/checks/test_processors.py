@@ -12,7 +12,7 @@ from llvmlite import binding as llvm
 from programs import run
 from scipy.spatial.distance import cdist
 
-from likewise.search.arrays import Metric
+from likewise.native.arrays import Metric
 from likewise.search.index import Index
 
 HERE = Path(__file__).parent

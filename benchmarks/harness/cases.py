@@ -13,7 +13,7 @@ from sklearn.datasets import load_wine, make_classification
 import likewise
 from harness.peer_model import write_peer_model
 from harness.suite import Options
-from likewise.core.manifest import Manifest
+from likewise.predict.manifest import Manifest
 
 PLAIN = {"k": 5, "scaler": "standard", "metric": "euclidean", "weights": "uniform"}
 FILES = {"adult": ("adult.csv", ",", "income"), "bank": ("bank.csv", ";", "y")}

@@ -19,7 +19,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from likewise.core.manifest import Manifest
+from likewise.predict.manifest import Manifest
 from peers.answers import FEW, model_input
 
 

@@ -15,9 +15,9 @@ from likewise.errors import (
 from likewise.results import Answer, Neighbor
 
 if TYPE_CHECKING:
-    from likewise.api.app import create_app
     from likewise.client import Client
     from likewise.model import Model, load, sweep, train
+    from likewise.server.app import create_app
 
 __all__ = [
     "Answer",
@@ -40,7 +40,7 @@ __all__ = [
 # Loaded on first use, so that a client does not pay for numba or a trainer for FastAPI.
 _HOMES = {
     "Client": "client",
-    "create_app": "api.app",
+    "create_app": "server.app",
     "Model": "model",
     "load": "model",
     "sweep": "model",

@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 import numpy as np
 import orjson
 
-from likewise.core import folder
-from likewise.core.answers import NO_ROWS, AnswerWriter
-from likewise.core.engine import Engine
-from likewise.core.manifest import Manifest
-from likewise.core.options import ReadOptions, TrainOptions, as_list
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.answer_writer import NO_ROWS, AnswerWriter
+from likewise.predict.manifest import Manifest
+from likewise.predict.snapshot import Snapshot
 from likewise.results import Answer
-from likewise.search.arrays import Floats, Ints
+from likewise.storage import folder
+from likewise.training.options import ReadOptions, TrainOptions, as_list
 
 if TYPE_CHECKING:
-    from likewise.core.publish import Attachments
     from likewise.explain.explainer import Explainer
-    from likewise.training.study import Progress
+    from likewise.storage.publish import Attachments
+    from likewise.training.tuning.tuning_result import Progress
 
 _COMMA = ord(",")
 _PAUSING = threading.Lock()
@@ -39,17 +39,19 @@ class Model:
     a file's path, or, if every column is a number, a 2-D array in the order of `columns`.
     """
 
-    def __init__(self, engine: Engine, attachments: "Attachments") -> None:
-        self.engine = engine
+    def __init__(self, snapshot: Snapshot, attachments: "Attachments") -> None:
+        self.snapshot = snapshot
         self.attachments = attachments
-        self.writer = AnswerWriter(engine)
+        self.writer = AnswerWriter(snapshot)
 
     def __repr__(self) -> str:
-        return f"<Model {self.name!r} version {self.version}: {self.manifest.rows:,} rows, k={self.engine.k}>"
+        return (
+            f"<Model {self.name!r} version {self.version}: {self.manifest.rows:,} rows, k={self.snapshot.k}>"
+        )
 
     @property
     def manifest(self) -> Manifest:
-        return self.engine.manifest
+        return self.snapshot.manifest
 
     @property
     def name(self) -> str:
@@ -61,36 +63,38 @@ class Model:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.engine.cases.names)
+        return list(self.snapshot.cases.names)
 
     @cached_property
     def explainer(self) -> "Explainer":
         from likewise.explain.explainer import Explainer
 
-        return Explainer(self.engine)
+        return Explainer(self.snapshot)
 
     def predict(self, rows: Any, *, neighbors: int | None = None) -> list[Answer]:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
         values, input_rows = self._read(rows)
-        text = self.writer.write(values, self.engine.decide(values), neighbors, _COMMA, input_rows)
+        text = self.writer.write(values, self.snapshot.decide(values), neighbors, _COMMA, input_rows)
         with _collector_paused():
             return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
 
     def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
-        engine = self.engine
-        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(engine.values)):
-            raise OptionError(f"k must be a whole number between 1 and {len(engine.values)}, not {k}.")
+        snapshot = self.snapshot
+        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(snapshot.values)):
+            raise OptionError(f"k must be a whole number between 1 and {len(snapshot.values)}, not {k}.")
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
-        ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == engine.cases.plain_shape
-        if ready and (point := engine.space.transform_unchecked(np.ascontiguousarray(rows))) is not None:
-            distances, positions = engine.index.query(point, k or engine.k)
+        ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
+        if ready and (point := snapshot.space.transform_unchecked(np.ascontiguousarray(rows))) is not None:
+            distances, positions = snapshot.index.query(point, k or snapshot.k)
         else:
             values, _ = self._read(rows)
-            distances, positions = engine.index.query(values, k or engine.k, place=engine.space.transform)
-        return distances, engine.row_numbers[positions]
+            distances, positions = snapshot.index.query(
+                values, k or snapshot.k, place=snapshot.space.transform
+            )
+        return distances, snapshot.row_numbers[positions]
 
     def explain(
         self,
@@ -102,8 +106,8 @@ class Model:
         """Why this row gets its answer, as `/explain` gives it."""
         if audience not in ("person", "analyst"):
             raise OptionError(f"audience must be 'person' or 'analyst', not {quote(audience)}.")
-        values = self.engine.cases.one(row)
-        features = self.engine.cases.checked(row)
+        values = self.snapshot.cases.one(row)
+        features = self.snapshot.cases.checked(row)
         return self.explainer.explain(values, audience=audience, fixed=as_list(fixed), features=features)
 
     def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
@@ -111,12 +115,12 @@ class Model:
 
         Raises NotPromoted, after saving, if it differs markedly from the version in service.
         """
-        from likewise.core.publish import publish
+        from likewise.storage.publish import publish
 
         root = Path(path)
         named = self.manifest.model_copy(update={"name": root.resolve().name})
         try:
-            publish(root, named, self.engine.arrays, self.attachments, promote=promote)
+            publish(root, named, self.snapshot.arrays, self.attachments, promote=promote)
         except NotPromoted:  # saved all the same
             self._rename(named)
             raise
@@ -124,12 +128,12 @@ class Model:
         return root / self.version
 
     def _rename(self, manifest: Manifest) -> None:
-        self.engine.manifest = manifest
-        self.writer = AnswerWriter(self.engine)
+        self.snapshot.manifest = manifest
+        self.writer = AnswerWriter(self.snapshot)
 
     def _read(self, rows: Any) -> tuple[Floats, Ints]:
         """The values, and for a file each case's row in it."""
-        cases = self.engine.cases
+        cases = self.snapshot.cases
         if isinstance(rows, np.ndarray):
             return cases.from_array(rows), NO_ROWS
         if isinstance(rows, Mapping) or (hasattr(rows, "items") and rows.ndim == 1):  # or a pandas row
@@ -137,8 +141,8 @@ class Model:
         if isinstance(rows, list | tuple):
             nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
             return cases.from_array(rows) if nested else cases.many(rows), NO_ROWS
-        from likewise.table.source import Source
-        from likewise.table.values import ValueReader
+        from likewise.tables.source import Source
+        from likewise.tables.values import ValueReader
 
         values, input_rows = ValueReader(self.manifest.columns, Source(rows, ReadOptions())).read_all()
         return values, input_rows if isinstance(rows, str | PathLike) else NO_ROWS
@@ -168,15 +172,15 @@ def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) ->
     if path.is_file():
         if path.suffix not in (".joblib", ".pkl", ".pickle"):
             raise ModelError(f"{path} is neither a model folder nor a .joblib file.")
-        from likewise.explain.guide import make_guide
-        from likewise.training.adopt import adopt
+        from likewise.explain.statistics import make_statistics
+        from likewise.interop.import_pipeline import adopt
 
-        engine, pipeline = adopt(path, data, ReadOptions.checked(**read_options))
-        return _finished(engine, pipeline, *make_guide(engine, None, changeable=[], labels=None))
+        snapshot, pipeline = adopt(path, data, ReadOptions.checked(**read_options))
+        return _finished(snapshot, pipeline, *make_statistics(snapshot, None, changeable=[], labels=None))
     version = folder.locate(path)
     manifest, arrays = folder.open_version(version)
     others = [name for name in manifest.files if not name.endswith(".npy")]
-    return Model(Engine(manifest, arrays), {name: partial(_copy, version / name) for name in others})
+    return Model(Snapshot(manifest, arrays), {name: partial(_copy, version / name) for name in others})
 
 
 def train(
@@ -195,9 +199,9 @@ def train(
     With `out`, the model is also saved there; a saved model takes its folder's `name`.
     `progress` is called with a stage and the share done.
     """
-    from likewise.core.publish import check_destination
-    from likewise.explain.guide import check_wording, make_guide
-    from likewise.table.dataset import read_dataset
+    from likewise.explain.statistics import check_wording, make_statistics
+    from likewise.storage.publish import check_destination
+    from likewise.tables.dataset import read_dataset
     from likewise.training.fit import fit
 
     checked = TrainOptions.checked(target=target, **{"report": not no_report, **options})
@@ -213,18 +217,18 @@ def train(
         name = (
             Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | Path) else "model"
         )
-    engine, pipeline, study = fit(dataset, checked, name, progress)
-    held = study.held_out
+    snapshot, pipeline, tuning = fit(dataset, checked, name, progress)
+    held = tuning.held_out
     answered = (held.positions, held.outcomes, held.shares) if held else None
-    guide, notices = make_guide(
-        engine, answered, changeable=checked.changeable, labels=checked.labels, folds=study.strict_folds
+    guide, notices = make_statistics(
+        snapshot, answered, changeable=checked.changeable, labels=checked.labels, folds=tuning.strict_folds
     )
-    model = _finished(engine, pipeline, guide, notices)
+    model = _finished(snapshot, pipeline, guide, notices)
     if checked.report:
         from likewise.report.page import write_report
 
         progress("Writing the report", 0.9)
-        page = write_report(dataset, model.engine, study, checked.seed).encode()
+        page = write_report(dataset, model.snapshot, tuning, checked.seed).encode()
         model.attachments = {**model.attachments, folder.REPORT: lambda file: file.write(page)}
     if out is not None:
         model.save(out, promote=promote)
@@ -233,20 +237,20 @@ def train(
 
 def sweep(data: Any, target: str, **options: Any) -> list[dict[str, Any]]:
     """Cross-validated `mean` and `sd` for each setting. `options` are those of `likewise sweep`."""
-    from likewise.table.dataset import read_dataset
-    from likewise.training.sweep import SweepOptions, run_sweep
+    from likewise.tables.dataset import read_dataset
+    from likewise.training.tuning.sweep import SweepOptions, run_sweep
 
     checked = SweepOptions.checked(target=target, **options)
     return run_sweep(read_dataset(data, checked), checked)
 
 
-def _finished(engine: Engine, pipeline: Any, guide: dict[str, Any], notices: list[str]) -> Model:
+def _finished(snapshot: Snapshot, pipeline: Any, guide: dict[str, Any], notices: list[str]) -> Model:
     import joblib
 
-    from likewise.training.assemble import sealed
+    from likewise.storage.assemble import sealed
 
-    engine = sealed(engine, guide=guide, notices=engine.manifest.notices + notices)
-    return Model(engine, {folder.PIPELINE: partial(joblib.dump, pipeline)})
+    snapshot = sealed(snapshot, guide=guide, notices=snapshot.manifest.notices + notices)
+    return Model(snapshot, {folder.PIPELINE: partial(joblib.dump, pipeline)})
 
 
 def _copy(source: Path, file: BinaryIO) -> None:

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from likewise.core.cells import text_of
-from likewise.core.doubts import WARNINGS
-from likewise.core.engine import Decisions
-from likewise.core.manifest import Scores
+from likewise.columns.cells import text_of
 from likewise.errors import OptionError, TableError, quote
 from likewise.model import Model
-from likewise.search.arrays import Floats, Ints
-from likewise.table.header import match_name
-from likewise.table.output import spaced, write_csv, write_parquet
-from likewise.table.source import Source
-from likewise.table.target import known_targets
-from likewise.table.values import ValueReader
-from likewise.table.whole_file import whole_file
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Scores
+from likewise.predict.snapshot import Decisions
+from likewise.predict.warnings import WARNINGS
+from likewise.tables.atomic_file import whole_file
+from likewise.tables.header import match_name
+from likewise.tables.output import spaced, write_csv, write_parquet
+from likewise.tables.source import Source
+from likewise.tables.target import known_targets
+from likewise.tables.values import ValueReader
 
 _NEIGHBORS_A_FRAME = 1 << 19
 _TEXT_AT_ONCE = 1 << 22
@@ -62,22 +62,22 @@ class Scoring:
                 self.progress(self.source.progress)
 
     def _scored_frames(self) -> Iterator[Scored]:
-        engine = self.model.engine
-        reader = ValueReader(engine.manifest.columns, self.source, self.label_columns)
-        step = max(1, _NEIGHBORS_A_FRAME // engine.k)
+        snapshot = self.model.snapshot
+        reader = ValueReader(snapshot.manifest.columns, self.source, self.label_columns)
+        step = max(1, _NEIGHBORS_A_FRAME // snapshot.k)
         for whole in self.source.frames():
             for start in range(0, max(whole.height, 1), step):
                 frame, input_rows = whole[start : start + step], self.source.input_rows[start : start + step]
                 values, row_numbers = reader.read(frame)
-                stored = engine.find_stored(values, row_numbers)
+                stored = snapshot.find_stored(values, row_numbers)
                 self._count(values, stored)
-                decisions = engine.decide(values, without=stored if self.leave_self_out else None)
+                decisions = snapshot.decide(values, without=stored if self.leave_self_out else None)
                 yield Scored(frame, input_rows, values, decisions, reader.figures)
 
     def _count(self, values: Floats, stored: Ints) -> None:
         self.rows += len(values)
         self.training_rows += int((stored >= 0).sum())
-        flags = self.model.engine.flags(values)
+        flags = self.model.snapshot.flags(values)
         for kind in WARNINGS if flags.any() else ():
             counts = dict(zip(self.model.columns, (flags == kind).sum(axis=0).tolist(), strict=True))
             self.flagged[kind] = self.flagged.get(kind, Counter()) + Counter(counts)
@@ -100,7 +100,7 @@ def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
 
 def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     """The scores, and how many rows have a label that the model does not know."""
-    from likewise.training.scores import choose_measure, summarise
+    from likewise.training.evaluation.scores import choose_measure, summarise
 
     manifest = scoring.model.manifest
     target = manifest.target
@@ -138,9 +138,9 @@ def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: s
             f"share_{text_of(label)}": pl.Series(vote.shares[:, at]) for at, label in enumerate(classes)
         }
         added["tie"] = pl.Series(vote.ties)
-    added["unusual"] = pl.Series(model.engine.unusual(vote))
+    added["unusual"] = pl.Series(model.snapshot.unusual(vote))
     if neighbors != 0:
-        rows = model.engine.row_numbers.take(scored.decisions.positions[:, :neighbors])
+        rows = model.snapshot.row_numbers.take(scored.decisions.positions[:, :neighbors])
         listed = pl.Array(pl.Int64, rows.shape[1])
         added["neighbor_rows"] = (
             spaced(rows) if suffix == ".csv" else pl.Series(rows, dtype=listed).arr.to_list()

@@ -11,7 +11,7 @@ from likewise.errors import ModelError
 
 def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
     """List the versions in a model folder, oldest first."""
-    from likewise.core.folder import current_version, read_manifest, version_folders
+    from likewise.storage.folder import current_version, read_manifest, version_folders
 
     current = current_version(folder)
     entries: list[dict[str, Any]] = []
@@ -51,7 +51,7 @@ def use(
     folder: arg.Folder, version: Annotated[str, typer.Argument(help="As `likewise versions` lists it.")]
 ) -> None:
     """Put a version in service. Running services follow."""
-    from likewise.core.publish import use_version
+    from likewise.storage.publish import use_version
 
     use_version(folder, version)
     show(f"Version {version} is in service in {folder}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 if TYPE_CHECKING:
-    from likewise.core.manifest import Manifest, Scores
+    from likewise.predict.manifest import Manifest, Scores
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _MOST_LISTED = 60
@@ -59,7 +59,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def show_model(manifest: "Manifest") -> None:
-    from likewise.core.describe import describe, describe_split
+    from likewise.predict.describe import describe, describe_split
 
     target, settings = manifest.target, manifest.settings
     classes = f", {len(target.classes)} classes" if target.classes else ""

@@ -88,11 +88,11 @@ def evaluate(
 
 @contextmanager
 def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
-    from likewise.core import doubts
-    from likewise.core.options import ReadOptions
     from likewise.model import load
+    from likewise.predict import warnings
     from likewise.scoring import Scoring
-    from likewise.table.source import Source
+    from likewise.tables.source import Source
+    from likewise.training.options import ReadOptions
 
     source = Source(
         arguments["data"], ReadOptions.checked(**{name: arguments[name] for name in ReadOptions.model_fields})
@@ -112,9 +112,9 @@ def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
         effect = "Each was answered without itself." if scoring.leave_self_out else effect
         say(f"Notice: {scoring.training_rows:,} of {scoring.rows:,} rows are also training rows. {effect}")
     for kind, what in (
-        (doubts.MISSING, "Missing values were filled in"),
-        (doubts.UNSEEN, "Unseen categories"),
-        (doubts.OUT_OF_RANGE, "Values well outside the training range"),
+        (warnings.MISSING, "Missing values were filled in"),
+        (warnings.UNSEEN, "Unseen categories"),
+        (warnings.OUT_OF_RANGE, "Values well outside the training range"),
     ):
         if counts := scoring.flagged.get(kind):
             say(f"Notice: {what}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}.")
@@ -154,8 +154,8 @@ def explain(
 
 
 def _load_version(path: Path, version: str | None) -> "Model":
-    from likewise.core import folder
     from likewise.model import load
+    from likewise.storage import folder
 
     if version and (path / folder.CURRENT).exists():
         path = folder.find_version(path, version)

@@ -49,8 +49,8 @@ def serve(
 ) -> None:
     """Answer over HTTP. Each option is also a LIKEWISE_* variable; the key is LIKEWISE_API_KEY."""
     options = given(locals(), "model")
-    from likewise.api import server
-    from likewise.api.settings import ServiceSettings
+    from likewise.server import server
+    from likewise.server.settings import ServiceSettings
 
     server.serve(model, ServiceSettings.checked(**options), lambda url: show(f"Serving {model} at {url}/"))
 
@@ -62,9 +62,9 @@ def demo(
     options = given(locals())
     from sklearn.datasets import load_wine
 
-    from likewise.api import server
-    from likewise.api.settings import ServiceSettings
     from likewise.model import train
+    from likewise.server import server
+    from likewise.server.settings import ServiceSettings
 
     # The wine table is public, so the demo needs no key on any address.
     exposed = ServiceSettings.checked(**options | {"no_auth": True})

@@ -125,8 +125,8 @@ def sweep(
 ) -> None:
     """Cross-validate every combination of the listed settings."""
     keywords = given(locals(), "data", "as_json")
-    from likewise.table.dataset import read_dataset
-    from likewise.training.sweep import SweepOptions, noise_note, run_sweep, split_note
+    from likewise.tables.dataset import read_dataset
+    from likewise.training.tuning.sweep import SweepOptions, noise_note, run_sweep, split_note
 
     options = SweepOptions.checked(**keywords)
     dataset = read_dataset(data, options)
@@ -150,7 +150,7 @@ def sweep(
 
 
 def _destination(out: Path | None, source: Path) -> Path:
-    from likewise.core.publish import check_destination
+    from likewise.storage.publish import check_destination
 
     out = out or Path("models", source.stem)
     check_destination(out)
@@ -158,8 +158,8 @@ def _destination(out: Path | None, source: Path) -> Path:
 
 
 def _save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -> None:
-    from likewise.core.describe import describe
-    from likewise.core.folder import REPORT
+    from likewise.predict.describe import describe
+    from likewise.storage.folder import REPORT
 
     # Saving comes first, so that a failure to print cannot lose the model.
     try:
@@ -178,7 +178,7 @@ def _save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -
 
 
 def _show_findings(model: "Model", *, as_json: bool) -> None:
-    from likewise.core.describe import baseline_warning
+    from likewise.predict.describe import baseline_warning
 
     warning = None if as_json else baseline_warning(model.manifest.scores)
     if warning:

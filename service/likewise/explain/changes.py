@@ -11,10 +11,10 @@ from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 
-from likewise.explain.profile import CROWD, Profile
-from likewise.explain.trials import Edit, Trial, Trials
-from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import kernel, reads
+from likewise.explain.column_profiles import CROWD, Profile
+from likewise.explain.what_if import Edit, Trial, Trials
+from likewise.native.arrays import Floats, Ints
+from likewise.native.jit import kernel, reads
 
 MOST_CHANGES = 3
 
@@ -33,7 +33,7 @@ class ChangeSearch:
         self._trials = trials
         self._profiles = profiles
         self._private = private
-        self._columns = trials.engine.manifest.columns
+        self._columns = trials.snapshot.manifest.columns
         self._categories = [at for at, column in enumerate(self._columns) if column.kind == "category"]
         self._stops = {
             column: [
@@ -87,7 +87,7 @@ class ChangeSearch:
     def _towards(self, row: int, columns: list[int]) -> Edit:
         edit = []
         for column in sorted(columns):
-            stops, cell = self._stops[column], float(self._trials.engine.values[row, column])
+            stops, cell = self._stops[column], float(self._trials.snapshot.values[row, column])
             if self._is_number(column) and stops and abs(cell - self._start(column)) > 0:
                 edit.append((column, stops[min(bisect_left(stops, cell), len(stops) - 1)]))
             elif (column, cell) in self._offered:
@@ -189,9 +189,9 @@ class ChangeSearch:
         return chosen
 
     def _is_allowed(self, edit: Edit, trial: Trial) -> bool:
-        engine = self._trials.engine
+        snapshot = self._trials.snapshot
         # A record that is hit exactly can decide alone, so the advice would be that person's own figures.
-        lone_record = trial.on_a_row and engine.manifest.settings.weights != "uniform"
+        lone_record = trial.on_a_row and snapshot.manifest.settings.weights != "uniform"
         if trial.unusual or (
             self._private and lone_record and not all(self._profiles[c].stepped for c, _ in edit)
         ):
@@ -207,7 +207,7 @@ class ChangeSearch:
             or (math.isnan(case[at]) and self._columns[at].missing)
         ]
         return all(
-            _seen_beside(engine.values, case, np.array([column, *others], np.int64))
+            _seen_beside(snapshot.values, case, np.array([column, *others], np.int64))
             for column, _ in edit
             if not self._is_number(column)
         )

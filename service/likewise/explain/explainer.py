@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import orjson
 
-from likewise.core.answers import AnswerWriter, matches_warning
-from likewise.core.cells import shown_value, text_of
-from likewise.core.engine import Decisions, Engine
-from likewise.core.manifest import Column
-from likewise.core.options import as_list
-from likewise.core.vote import Vote
+from likewise.columns.cells import shown_value, text_of
 from likewise.errors import InputError, quote, suggest
-from likewise.explain.calibration import wide_circle, wide_shares
+from likewise.explain.attribution import Attribution
 from likewise.explain.changes import ChangeSearch
-from likewise.explain.gaps import Gaps
-from likewise.explain.guide import MOST_COLUMNS, Guide, make_guide
-from likewise.explain.profile import COARSE
+from likewise.explain.column_profiles import COARSE
+from likewise.explain.conformal import wide_circle, wide_shares
 from likewise.explain.rounding import rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
-from likewise.explain.trials import Edit, Effect, Trials
+from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistics
+from likewise.explain.what_if import Edit, Effect, Trials
 from likewise.explain.wording import TIE, UNUSUAL, Wording
-from likewise.search.arrays import Floats, Ints
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.answer_writer import AnswerWriter, matches_warning
+from likewise.predict.manifest import Column
+from likewise.predict.snapshot import Decisions, Snapshot
+from likewise.predict.vote import Vote
+from likewise.training.options import as_list
 
 _MOST_REASONS = 4
 _CELLS_SEARCHED = 1 << 27
@@ -34,16 +34,16 @@ _MATTERS = 0.1  # a swing in the outcome's share
 class Explainer:
     """Holds nothing of a request, so threads may share one."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        stored = engine.manifest.guide or make_guide(engine, None, changeable=[], labels=None)[0]
-        self._guide = guide = Guide.model_validate(stored)
-        self._gaps = Gaps(engine)
-        self._writer = AnswerWriter(engine)
-        self._columns = engine.manifest.columns
-        self._classes = engine.manifest.target.classes
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        stored = snapshot.manifest.guide or make_statistics(snapshot, None, changeable=[], labels=None)[0]
+        self._guide = guide = Statistics.model_validate(stored)
+        self._gaps = Attribution(snapshot)
+        self._writer = AnswerWriter(snapshot)
+        self._columns = snapshot.manifest.columns
+        self._classes = snapshot.manifest.target.classes
         # Every column is measured, unless the table is both wide and long.
-        affordable = _CELLS_SEARCHED // (len(engine.values) * engine.space.width)
+        affordable = _CELLS_SEARCHED // (len(snapshot.values) * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
         self._notable = max(guide.calibration.usual_error, guide.target_scale.spread / 20)
 
@@ -56,43 +56,43 @@ class Explainer:
         features: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
-        engine, guide, private = self._engine, self._guide, audience != "analyst"
+        snapshot, guide, private = self._snapshot, self._guide, audience != "analyst"
         fixed = self._checked(fixed)
-        words = Wording(engine, guide, private=private)
-        point = engine.space.transform(values)
-        distances, positions = engine.index.query(point, wide_circle(engine), threads=1)
-        decision = engine.with_all_matches(engine.conclude(distances, positions))
+        words = Wording(snapshot, guide, private=private)
+        point = snapshot.space.transform(values)
+        distances, positions = snapshot.index.query(point, wide_circle(snapshot), threads=1)
+        decision = snapshot.with_all_matches(snapshot.conclude(distances, positions))
         result = decision.vote
         outcome = float(result.outcomes[0])
         notable = max(self._notable, 2 * guide.target_scale.step(outcome, COARSE))  # outlasts rounding
-        trials = Trials(engine, values, result, notable)
+        trials = Trials(snapshot, values, result, notable)
         given = {
             column.name: _echo(column, value, features)
             for column, value in zip(self._columns, trials.case, strict=True)
         }
 
-        contrast = self._gaps.contrast(point, outcome, positions[0, : engine.k])
+        contrast = self._gaps.contrast(point, outcome, positions[0, : snapshot.k])
         ranked = sorted(guide.live, key=lambda at: -contrast[at])
         effects = trials.effects({at: guide.profiles[at] for at in ranked[: self._measured]})
         reasons = []
         for at, effect in self._leading(effects, contrast, private=private):
             name, value = self._columns[at].name, trials.case[at]
-            text = words.reason(at, value, effect, outcome, engine.values[positions[0], at])
+            text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
             own = None if math.isnan(value) else shown_value(self._columns[at], value)
             own = given[name] if own is None and not math.isnan(value) else own
             reasons.append({"column": name, "value": own, "effect": effect, "text": text})
 
-        free = {*(guide.changeable if private else engine.cases.names)}.difference(fixed)
+        free = {*(guide.changeable if private else snapshot.cases.names)}.difference(fixed)
         movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
         bridges = self._gaps.bridges(point, positions[0], trials.differs, movable) if len(movable) > 1 else []
         search = ChangeSearch(trials, {at: guide.profiles[at] for at in movable}, private=private)
         changes = [self._change(edit, trials, words) for edit in search.find(bridges)]
         plausible, doubts = self._plausible(result, positions, words)
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
-        flags = {at: flag for at, flag in enumerate(engine.flags(values)[0].tolist()) if flag}
+        flags = {at: flag for at, flag in enumerate(snapshot.flags(values)[0].tolist()) if flag}
         gaps = {at: self._matters(at, effects) for at in flags}
         warnings = causes + [words.cell_warning(at, flags[at], matters=gaps[at]) for at in flags]
-        most_matches, too_many = matches_warning(engine.manifest.settings)
+        most_matches, too_many = matches_warning(snapshot.manifest.settings)
         warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
         answer: dict[str, Any] = {"prediction": self._prediction(outcome, words)}
@@ -113,7 +113,7 @@ class Explainer:
         if not private:
             answer |= self._evidence(values, point, decision)
         return answer | {
-            "model": {"name": engine.manifest.name, "version": engine.manifest.version},
+            "model": {"name": snapshot.manifest.name, "version": snapshot.manifest.version},
             "features": given,
             "audience": audience,
             "fixed": fixed,
@@ -125,7 +125,7 @@ class Explainer:
         return decisions._replace(vote=rounded(decisions.vote, self._guide.target_scale))
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
-        manifest, names = self._engine.manifest, self._engine.cases.names
+        manifest, names = self._snapshot.manifest, self._snapshot.cases.names
         known = {*names, *manifest.left_out}
         for name in as_list(fixed):
             if not isinstance(name, str) or name not in known:
@@ -176,7 +176,7 @@ class Explainer:
             low = max(low, 0.0) if self._guide.target_scale.positive else low
             return words.interval(low, high, outcome), []
         kept = np.flatnonzero(
-            calibration.classes(result.shares, wide_shares(self._engine, positions))
+            calibration.classes(result.shares, wide_shares(self._snapshot, positions))
         ).tolist()
         return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
 
@@ -203,7 +203,7 @@ class Explainer:
         decisions = decisions._replace(vote=decisions.vote._replace(matches=np.zeros(1, np.int64)))
         rows = orjson.loads(self._writer.write(values, decisions, count))["neighbors"]
         shares = self._gaps.shares(point, decisions.positions[0, :count]).tolist()
-        names = self._engine.cases.names
+        names = self._snapshot.cases.names
         return [
             row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)
         ]

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, ValidationError
 
-from likewise.core.cells import fold, shown_value, text_of
-from likewise.core.manifest import Column, Label, Manifest, Record
+from likewise.columns.cells import fold, shown_value, text_of
 from likewise.errors import OptionError, quote, suggest
+from likewise.predict.manifest import Column, Label, Manifest, Record
 
 _LEADING_UNITS = frozenset("$€£¥₹")
 

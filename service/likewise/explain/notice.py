@@ -5,14 +5,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from likewise.core.cases import parser_for
-from likewise.core.cells import shown_value, text_of
-from likewise.core.manifest import Column, Manifest
+from likewise.columns.cases import parser_for
+from likewise.columns.cells import shown_value, text_of
 from likewise.errors import InputError, quote
-from likewise.explain.guide import readable_names
 from likewise.explain.labels import Naming
 from likewise.explain.schema import TIME_FORMAT
+from likewise.explain.statistics import readable_names
 from likewise.explain.wording import capital, listed
+from likewise.predict.manifest import Column, Manifest
 
 _TEMPLATES = Environment(
     loader=PackageLoader("likewise.explain"),

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from likewise.core.vote import Vote
-from likewise.explain.profile import COARSE, Scale
-from likewise.search.arrays import Floats
+from likewise.explain.column_profiles import COARSE, Scale
+from likewise.native.arrays import Floats
+from likewise.predict.vote import Vote
 
 
 def rounded(result: Vote, scale: Scale) -> Vote:

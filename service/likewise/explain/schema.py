@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from likewise.core.manifest import Label, Record
+from likewise.predict.manifest import Label, Record
 
 Audience = Literal["person", "analyst"]
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"

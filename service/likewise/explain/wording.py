@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from likewise.core.doubts import WARNINGS
-from likewise.core.engine import Engine
-from likewise.core.vote import Vote
-from likewise.explain.guide import Guide
-from likewise.explain.profile import COARSE, CROWD, spaced
-from likewise.explain.trials import Edit
-from likewise.search.arrays import Floats, Ints
+from likewise.explain.column_profiles import COARSE, CROWD, spaced
+from likewise.explain.statistics import Statistics
+from likewise.explain.what_if import Edit
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Vote
+from likewise.predict.warnings import WARNINGS
 
 UNUSUAL = "This case is unlike almost all past cases, so the answer rests on weak evidence."
 TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
@@ -39,12 +39,12 @@ def _how_many(share: float) -> str:
 
 
 class Wording:
-    def __init__(self, engine: Engine, guide: Guide, *, private: bool) -> None:
-        self._engine = engine
+    def __init__(self, snapshot: Snapshot, guide: Statistics, *, private: bool) -> None:
+        self._snapshot = snapshot
         self._guide = guide
         self._private = private
-        self._columns = engine.manifest.columns
-        self._classes = engine.manifest.target.classes
+        self._columns = snapshot.manifest.columns
+        self._classes = snapshot.manifest.target.classes
 
     def figure(self, value: float) -> float:
         """A regression value as this audience gets it: a person's could be one other person's own."""
@@ -64,7 +64,7 @@ class Wording:
         return "about " + self._guide.target.amount(self._guide.target_scale.rounded(outcome, parts))
 
     def summary(self, result: Vote, positions: Ints) -> str:
-        outcome, k, manifest = float(result.outcomes[0]), self._engine.k, self._engine.manifest
+        outcome, k, manifest = float(result.outcomes[0]), self._snapshot.k, self._snapshot.manifest
         opening = f"The model's answer for {self._guide.target.name} is {self.outcome(outcome)}."
         weighting = ["closer cases"] * (manifest.settings.weights != "uniform" and k > 1)
         weighting += ["rarer outcomes"] * (manifest.settings.class_weight is not None and k > 1)
@@ -104,13 +104,13 @@ class Wording:
         )
         if weighting or heard_all:
             return f"{opening} It won {_percent(won)} of the weighted vote of {voters}{weighted}{ending}."
-        count = int(np.count_nonzero(self._engine.targets[positions[:k]] == outcome))
+        count = int(np.count_nonzero(self._snapshot.targets[positions[:k]] == outcome))
         return f"{opening} It is the outcome of {count} of {voters}{ending}."
 
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""
         column, naming = self._columns[at], self._guide.names[at]
-        profile, rows = self._guide.profiles[at], len(self._engine.values)
+        profile, rows = self._guide.profiles[at], len(self._snapshot.values)
         if not effect:
             did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
         elif self._classes and effect < 0:
@@ -128,14 +128,14 @@ class Wording:
             own = f"{naming.name} being “{naming.cell(column, value)}”"
             return capital(f"{own} {did}.{self._shared_by(value, similar, profile.counts[int(value)], rows)}")
         if profile.stepped and len(profile.stops) == 2:  # a flag, whose median says little
-            cells = self._engine.values[spaced(rows, _ROWS_COUNTED), at]
+            cells = self._snapshot.values[spaced(rows, _ROWS_COUNTED), at]
             among = self._shared_by(value, similar, int(np.count_nonzero(cells == value)), len(cells))
         else:
             among = self._among_numbers(at, similar)
         return capital(f"{naming.name} of {naming.cell(column, value)} {did}.{among}")
 
     def _shared_by(self, value: float, similar: Floats, count: int, rows: int) -> str:
-        near = float(np.mean(similar[: max(self._engine.k, CROWD)] == value))
+        near = float(np.mean(similar[: max(self._snapshot.k, CROWD)] == value))
         if not self._private:
             return f" It is shared by {_percent(near)} of similar cases and {_percent(count / rows)} of all."
         if count < CROWD:
@@ -145,7 +145,7 @@ class Wording:
         return f" It is shared by {_how_many(near)} of the similar cases and {everywhere} of all past cases."
 
     def _among_numbers(self, at: int, similar: Floats) -> str:
-        known = similar[~np.isnan(similar)][: max(self._engine.k, CROWD)]
+        known = similar[~np.isnan(similar)][: max(self._snapshot.k, CROWD)]
         if len(known) < (CROWD if self._private else 1):
             return ""
         column, scale = self._columns[at], self._guide.profiles[at].scale

@@ -9,10 +9,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from likewise.interop.standard_scalers import plain_space
+from likewise.native.arrays import Bools, Floats, Ints
 from likewise.report.subject import Split, Subject
-from likewise.search.arrays import Bools, Floats, Ints
-from likewise.training.plain import plain_space
-from likewise.training.scores import constant_answer, measure_of, standard_error, summarise
+from likewise.training.evaluation.scores import constant_answer, measure_of, standard_error, summarise
 
 Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.manifest import Column, VoteRule
-from likewise.core.space import Space
-from likewise.core.vote import class_weights_for, vote
+from likewise.distance.space import Space
+from likewise.interop.standard_scalers import plain_space
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Column, VoteRule
+from likewise.predict.vote import class_weights_for, vote
 from likewise.report import wording
 from likewise.report.charts import Scale, Tick, area, borders
 from likewise.report.columns import Strengths, names_groups
 from likewise.report.subject import FEWEST_SHOWN, NotShown, Subject
-from likewise.search.arrays import Floats, Ints
 from likewise.search.index import Index
-from likewise.training.plain import plain_space
 
 _CELLS = 60  # along a number column
 _MOST_CATEGORIES = 6
@@ -117,7 +117,7 @@ def _spaces(subject: Subject, pair: list[int], values: Floats) -> dict[str, Spac
     columns, scaler = [subject.dataset.columns[at] for at in pair], subject.settings.scaler
     own = [
         axes.model_copy(update={"column": pair.index(axes.column)})
-        for axes in subject.engine.space.axes
+        for axes in subject.snapshot.space.axes
         if axes.column in pair
     ]
     spaces = {}

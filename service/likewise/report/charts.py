@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.native.arrays import Bools, Floats, Ints
 from likewise.report.wording import number
-from likewise.search.arrays import Bools, Floats, Ints
 
 MAP_SIZE = 240  # about its pixels, so that patterns keep their size; a whole number of units for every cell
 

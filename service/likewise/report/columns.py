@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.manifest import Column
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Column
 from likewise.report import wording
 from likewise.report.charts import Histogram, Scale, Tick, histogram
 from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, Subject
-from likewise.search.arrays import Floats, Ints
 
 _MOST_LISTED = 60
 _TOP_CATEGORIES = 3
@@ -100,7 +100,7 @@ def _with_histogram(profile: Profile, known: Floats, rows: int) -> Profile:
 
 def _distance_shares(subject: Subject) -> Floats:
     """Each column's part of the distance between two rows taken at random, averaged over pairs."""
-    space, metric = subject.engine.space, subject.settings.metric
+    space, metric = subject.snapshot.space, subject.settings.metric
     order = np.random.default_rng(subject.seed).permutation(subject.sample(4000, cells=1_000_000))
     points = space.transform(subject.dataset.values[order])
     parts = np.zeros(space.width)

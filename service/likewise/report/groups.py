@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from likewise.core.manifest import Column, Label
+from likewise.native.arrays import Bools, Floats, Ints
+from likewise.predict.manifest import Column, Label
 from likewise.report import wording
 from likewise.report.columns import Strengths, names_groups
 from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, Subject
-from likewise.search.arrays import Bools, Floats, Ints
 
 _MOST_CLUSTERS = 6
 _FEWEST_IN_CLUSTER = 10
@@ -74,13 +74,13 @@ class Breakdowns(NamedTuple):
 
 
 def find_clusters(subject: Subject, strengths: Strengths) -> Clusters:
-    held, space = subject.held_out, subject.engine.space
+    held, space = subject.held_out, subject.snapshot.space
     answers = subject.pick(len(held.positions), min(8000, max(300, 600_000 // subject.width)))
     count = min(_MOST_CLUSTERS, len(answers) // 30)
     if count < 2:
         raise NotShown(f"it takes at least 60 tested rows, and there are {len(answers)}")
     values, targets = (
-        each[held.positions[answers]] for each in (subject.engine.values, subject.engine.targets)
+        each[held.positions[answers]] for each in (subject.snapshot.values, subject.snapshot.targets)
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from likewise.core.engine import leave_out
-from likewise.core.manifest import VoteRule
-from likewise.core.vote import vote
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import VoteRule
+from likewise.predict.snapshot import leave_out
+from likewise.predict.vote import vote
 from likewise.report.charts import Histogram, Scale, histogram
 from likewise.report.subject import Subject
 from likewise.report.wording import percent
-from likewise.search.arrays import Floats, Ints
-from likewise.training.folds import first_copies
+from likewise.training.evaluation.folds import first_copies
 
 JURY = 10  # neighbours that judge a row's label, whatever k is
 BLURRED_BEYOND = 0.6  # columns of pure noise pass this at about 80, for 1,000 rows
@@ -36,10 +36,10 @@ class Copies(NamedTuple):
 
 def examine_neighbourhoods(subject: Subject) -> Neighbourhoods:
     subject.need_rows()
-    engine = subject.engine
-    sample = subject.sample(min(50_000, max(500, _WORK // (subject.rows * engine.space.width))))
-    points = engine.space.transform(engine.values[sample])
-    distances, positions = leave_out(*engine.index.query(points, JURY + 1), sample)
+    snapshot = subject.snapshot
+    sample = subject.sample(min(50_000, max(500, _WORK // (subject.rows * snapshot.space.width))))
+    points = snapshot.space.transform(snapshot.values[sample])
+    distances, positions = leave_out(*snapshot.index.query(points, JURY + 1), sample)
     ratios = _ratios(subject, points, distances)
     doubts = _doubts(subject, sample, distances, positions)
     count = int(np.count_nonzero(doubts))
@@ -50,7 +50,7 @@ def examine_neighbourhoods(subject: Subject) -> Neighbourhoods:
         float(np.median(ratios)),
         Histogram(histogram(ratios, scale, 25), scale.ticks(percent)),
         count,
-        sorted(engine.row_numbers[clearest].tolist()),
+        sorted(snapshot.row_numbers[clearest].tolist()),
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from threadpoolctl import threadpool_limits
 
-from likewise.core.describe import describe_split
-from likewise.core.engine import Engine
+from likewise.predict.describe import describe_split
+from likewise.predict.snapshot import Snapshot
 from likewise.report import wording
 from likewise.report.baselines import compare_baselines
 from likewise.report.boundaries import draw_boundaries
@@ -17,14 +17,14 @@ from likewise.report.columns import column_profiles, column_strengths
 from likewise.report.groups import break_down, find_clusters
 from likewise.report.mistakes import confusion, residuals
 from likewise.report.neighbourhoods import BLURRED_BEYOND, JURY, count_copies, examine_neighbourhoods
+from likewise.report.other_settings import try_settings
 from likewise.report.subject import NotShown, Subject
-from likewise.report.trials import try_settings
-from likewise.table.dataset import Dataset
-from likewise.training.study import Study
+from likewise.tables.dataset import Dataset
+from likewise.training.tuning.tuning_result import TuningResult
 
 
-def write_report(dataset: Dataset, engine: Engine, study: Study, seed: int) -> str:
-    subject = Subject(dataset, engine, study, seed)
+def write_report(dataset: Dataset, snapshot: Snapshot, tuning: TuningResult, seed: int) -> str:
+    subject = Subject(dataset, snapshot, tuning, seed)
     strengths = column_strengths(subject)
     makers: dict[str, Callable[[Subject], Any]] = {
         "baselines": compare_baselines,
@@ -48,10 +48,10 @@ def write_report(dataset: Dataset, engine: Engine, study: Study, seed: int) -> s
     return _template().render(
         sections,
         not_shown=not_shown,
-        manifest=engine.manifest,
+        manifest=snapshot.manifest,
         settings=subject.settings,
         target=dataset.target,
-        scores=study.scores,
+        scores=tuning.scores,
         measure=subject.measure,
         sign=subject.sign,
     )

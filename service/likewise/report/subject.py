@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.engine import Engine
-from likewise.core.manifest import Measure, Settings
-from likewise.core.space import Space
-from likewise.search.arrays import Floats, Ints, Metric
-from likewise.table.dataset import Dataset
-from likewise.training.crossval import Neighbours, search_fold
-from likewise.training.folds import Fold
-from likewise.training.plain import MOST_ONE_HOT
-from likewise.training.scores import NUMBER_MEASURES
-from likewise.training.study import HeldOut, Study
+from likewise.distance.space import Space
+from likewise.interop.standard_scalers import MOST_ONE_HOT
+from likewise.native.arrays import Floats, Ints, Metric
+from likewise.predict.manifest import Measure, Settings
+from likewise.predict.snapshot import Snapshot
+from likewise.tables.dataset import Dataset
+from likewise.training.evaluation.cross_validation import Neighbours, search_fold
+from likewise.training.evaluation.folds import Fold
+from likewise.training.evaluation.scores import NUMBER_MEASURES
+from likewise.training.tuning.tuning_result import HeldOut, TuningResult
 
 FEWEST_SHOWN = 5  # a figure for fewer rows than this would come close to quoting them
 FEWEST_DESCRIBED = 20
@@ -38,8 +38,8 @@ class Split(NamedTuple):
 @dataclass
 class Subject:
     dataset: Dataset
-    engine: Engine
-    study: Study
+    snapshot: Snapshot
+    tuning: TuningResult
     seed: int
 
     @property
@@ -54,15 +54,15 @@ class Subject:
     def width(self) -> int:
         """About how many coordinates a row has, in the model's space or in a plain one."""
         plain = sum(min(len(column.categories), MOST_ONE_HOT) or 1 for column in self.dataset.columns)
-        return max(plain, self.engine.space.width)
+        return max(plain, self.snapshot.space.width)
 
     @property
     def settings(self) -> Settings:
-        return self.engine.manifest.settings
+        return self.snapshot.manifest.settings
 
     @property
     def measure(self) -> Measure:
-        return self.study.scores.measure if self.study.scores else "accuracy" if self.classes else "rmse"
+        return self.tuning.scores.measure if self.tuning.scores else "accuracy" if self.classes else "rmse"
 
     @property
     def sign(self) -> int:
@@ -71,9 +71,9 @@ class Subject:
 
     @property
     def held_out(self) -> HeldOut:
-        if self.study.held_out is None:
+        if self.tuning.held_out is None:
             raise NotShown("the table is too small to keep any rows aside for testing")
-        return self.study.held_out
+        return self.tuning.held_out
 
     def need_rows(self, fewest: int = FEWEST_DESCRIBED) -> None:
         if self.rows < fewest:

@@ -2,8 +2,8 @@
 
 import math
 
-from likewise.core.cells import shown_value, text_of
-from likewise.core.manifest import Column, Measure
+from likewise.columns.cells import shown_value, text_of
+from likewise.predict.manifest import Column, Measure
 
 MEASURES: dict[Measure, tuple[str, str]] = {
     "accuracy": ("accuracy", "the share of rows that got the right answer"),

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.search import lanes, layout
-from likewise.search.arrays import Floats, Ints
-from likewise.search.jit import kernel, piece, reads, writes
+from likewise.native import lanes
+from likewise.native.arrays import Floats, Ints
+from likewise.native.jit import kernel, piece, reads, writes
+from likewise.search import layout
 from likewise.search.layout import (
     AXES,
     AXIS_COUNT,

@@ -7,9 +7,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.search.arrays import Floats, Ints, Metric
-from likewise.search.threads import share_out, usable_cores
-from likewise.search.walk import answer
+from likewise.native.arrays import Floats, Ints, Metric
+from likewise.native.threads import share_out, usable_cores
+from likewise.search.traversal import answer
 
 # Roughly in nanoseconds.
 _COST_PER_NEIGHBOUR = 50

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.search.jit import piece
+from likewise.native.jit import piece
 
 Words = NDArray[np.int32]
 Singles = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""Column types: how a cell is parsed, shown and described."""

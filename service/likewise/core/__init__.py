@@ -1,1 +1,0 @@
-"""The space, the vote and the model folder."""

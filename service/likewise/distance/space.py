@@ -1,0 +1,120 @@
+"""Columns to coordinates. Stored rows and queries both pass through here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likewise.columns.cells import LARGEST
+from likewise.native.arrays import Floats, Ints
+from likewise.native.jit import kernel, piece, reads, writes
+from likewise.predict.manifest import Affine, Axes, CategoryAxes, Curve, Power, Step
+
+# The axes are flattened to a program of (operation, column, start in constants, size).
+_READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
+_FARTHEST = 1e150  # keeps squared distances finite
+
+
+class Space:
+    def __init__(self, axes: Sequence[Axes]) -> None:
+        self.axes = list(axes)
+        program: list[tuple[int, int, int, int]] = []
+        constants: list[Floats] = []
+        owners: list[int] = []
+        start = 0
+        for part in self.axes:
+            for operation, size, numbers in _instructions(part):
+                program.append((operation, part.column, start, size))
+                constants.append(np.asarray(numbers, np.float64).ravel())
+                start += len(constants[-1])
+            owners += [part.column] * (len(part.table[0]) if isinstance(part, CategoryAxes) else 1)
+        self._program = np.array(program, np.int64)
+        self._constants = np.concatenate(constants) + 0.0  # -0.0 would hide a copy from the index
+        self.owners: Ints = np.array(owners, np.int64)  # the column behind each coordinate
+        self.width = len(owners)
+
+    def transform(self, values: Floats) -> Floats:
+        """C-ordered `values` (rows, columns) to points (rows, width)."""
+        points = np.empty((len(values), self.width))
+        _run(self._program, self._constants, values, points)
+        return points
+
+    def transform_unchecked(self, values: Floats) -> Floats | None:
+        """The same for numbers that nobody has checked; None if any is past the largest allowed."""
+        points = np.empty((len(values), self.width))
+        return points if _run(self._program, self._constants, values, points) <= LARGEST else None
+
+
+def _instructions(part: Axes) -> list[tuple[int, int, Sequence[float] | Floats]]:
+    if isinstance(part, CategoryAxes):
+        table = np.array(part.table, np.float64)
+        return [(_TABLE, table.shape[1], np.append(len(table) - 1, table))]
+    return [(_READ, 0, []), *map(_step_instruction, part.steps), (_WRITE, 0, [part.blank])]
+
+
+def _step_instruction(step: Step) -> tuple[int, int, Sequence[float]]:
+    if isinstance(step, Affine):
+        return _AFFINE, 0, [step.subtract, step.divide, step.multiply, step.add]
+    if isinstance(step, Curve):
+        sides = (step.left or step.values) + (step.right or step.values)
+        return _CURVE, len(step.knots), step.knots + step.values + sides
+    return (_POWER, 0, [step.exponent]) if isinstance(step, Power) else (_LOG, 0, [])
+
+
+@piece
+def _along_curve(x: float, constants: Floats, knots: int, size: int) -> float:
+    values, left, right = size, 2 * size, 3 * size
+    at, remaining = knots, size
+    while remaining > 1:  # finds the last knot at or below x
+        half = remaining >> 1
+        at += half if constants[at + half] <= x else 0
+        remaining -= half
+    if x == constants[at]:
+        return float(constants[at + values])
+    if x < constants[at]:
+        return float(constants[at + left])
+    if at == knots + size - 1:
+        return float(constants[at + right])
+    rise = constants[at + 1 + left] - constants[at + right]
+    return float(rise / (constants[at + 1] - constants[at]) * (x - constants[at]) + constants[at + right])
+
+
+@piece
+def _yeo_johnson(x: float, exponent: float) -> float:
+    power = exponent if x >= 0 else 2 - exponent
+    size = np.log1p(abs(x))
+    if abs(power) > 1e-19:
+        size = np.expm1(power * size) / power
+    return float(size if x >= 0 else -size)
+
+
+@kernel(reads("int64", 2), reads("float64"), reads("float64", 2), writes("float64", 2))
+def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> float:
+    """Fill `points`, and give the largest size among `values`."""
+    largest = 0.0
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            largest = abs(values[row, column]) if abs(values[row, column]) > largest else largest
+        axis, x = 0, 0.0
+        for line in range(len(program)):
+            operation, at, size = program[line, 0], program[line, 2], program[line, 3]
+            cell = values[row, program[line, 1]]
+            if operation == _READ:
+                x = cell
+            elif operation == _AFFINE:
+                x = (x - constants[at]) / constants[at + 1] * constants[at + 2] + constants[at + 3]
+            elif operation == _WRITE:
+                points[row, axis] = constants[at] if np.isnan(cell) else min(max(x, -_FARTHEST), _FARTHEST)
+                points[row, axis] += 0.0
+                axis += 1
+            elif operation == _CURVE:
+                x = _along_curve(x, constants, at, size)
+            elif operation == _POWER:
+                x = _yeo_johnson(x, constants[at])
+            elif operation == _LOG:
+                x = np.log1p(max(x, -1 + 2.0**-53))
+            else:
+                first = at + 1 + size * int(constants[at] if np.isnan(cell) else cell)
+                for offset in range(size):
+                    points[row, axis + offset] = constants[first + offset]
+                axis += size
+    return largest

@@ -1,0 +1,119 @@
+"""Conformal sets and intervals: which outcomes a vote leaves plausible."""
+
+import math
+from bisect import bisect_right
+
+import numpy as np
+
+from likewise.explain.column_profiles import spaced
+from likewise.native.arrays import Bools, Floats, Ints
+from likewise.predict.holdout import HoldoutSearch
+from likewise.predict.manifest import Record, VoteRule
+from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Vote, vote
+
+Answered = tuple[Ints, Floats, Floats]  # positions of stored rows, with their held-out outcomes and shares
+
+MISS = 0.1
+_ALWAYS_PLAUSIBLE = 0.8  # a share that no class's floor may exceed
+_ROWS_LEFT_OUT = 2000
+_ROWS_A_BAND = 400
+_MOST_BANDS = 5
+_ENOUGH_OF_A_CLASS = 30
+
+
+class Conformal(Record):
+    floors: list[float] = []  # the least share of the vote at which each class is plausible
+    wide_floors: list[float] = []  # for a class without a vote, the least share of the wide circle
+    bands: list[float] = []  # regression: the answers at which the margin changes
+    margins: list[float] = []
+    usual_error: float = 0.0
+
+    def classes(self, shares: Floats, wide_shares: Floats) -> Bools:
+        """Which classes are plausible; all three arrays are (cases, classes)."""
+        by_vote = shares >= np.array(self.floors) - 1e-12
+        return np.asarray(by_vote & ((shares > 0) | (wide_shares >= np.array(self.wide_floors))))
+
+    def interval(self, outcome: float) -> tuple[float, float]:
+        margin = self.margins[bisect_right(self.bands, outcome)]
+        return outcome - margin, outcome + margin
+
+
+def wide_circle(snapshot: Snapshot) -> int:
+    """How many rows a case is compared with beyond its voters."""
+    rows = len(snapshot.values)
+    return min(max(min(max(4 * snapshot.k, 200), rows // 4), snapshot.k, 20), rows)
+
+
+def wide_shares(snapshot: Snapshot, positions: Ints) -> Floats:
+    """Each class's share of these rows, the nearer counting for more so that few cases are level."""
+    ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(snapshot.k), positions.shape).copy()
+    even = np.ones(len(snapshot.manifest.target.classes))
+    return vote(ranks, positions, VoteRule(positions.shape[1], "distance"), snapshot.targets, even).shares
+
+
+def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:
+    """The vote and the wide shares for stored rows, each answered as if it were new."""
+    snapshot = search.snapshot
+    distances, positions = search.query(rows, wide_circle(snapshot))
+    return snapshot.vote(distances, positions), wide_shares(snapshot, positions)
+
+
+def calibrate(search: HoldoutSearch, answered: Answered | None) -> Conformal:
+    snapshot = search.snapshot
+    if answered is None:
+        rows = spaced(len(snapshot.values), _ROWS_LEFT_OUT)
+        result, _ = left_out(search, rows)
+        answered = rows, result.outcomes, result.shares
+    positions, outcomes, shares = answered
+    truth = snapshot.targets[positions]
+    if not snapshot.manifest.target.classes:
+        return _intervals(outcomes, np.abs(truth - outcomes))
+    floors = [_floors(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
+    return Conformal(floors=[floor for floor, _ in floors], wide_floors=[wide for _, wide in floors])
+
+
+def _misses_allowed(rows: int) -> int:
+    """How many of `rows` scores may fall below a floor that a new case clears 1 - MISS of the time."""
+    return max(math.floor(MISS * (rows + 1)) - 1, 0)
+
+
+def _floor(shares: Floats) -> float:
+    return float(np.sort(shares)[_misses_allowed(len(shares))])
+
+
+def _floors(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
+    snapshot = search.snapshot
+    members = search.rows[snapshot.targets[search.rows] == label]
+    if not len(members):
+        return _ALWAYS_PLAUSIBLE, 0.0
+    members = members[
+        spaced(len(members), max(2 * _ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100))
+    ]
+    result, wide = left_out(search, members)
+    served = result.shares[:, label]
+    # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
+    # all but miss a class. The served model's own shares for left-out rows guard against both.
+    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _floor(served) < _floor(shares):
+        shares = served
+    floor = _floor(shares)
+    if floor > 0:
+        return min(floor, _ALWAYS_PLAUSIBLE), 0.0
+    # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The wide
+    # circle ranks those cases, and as many of them are given up as the held-out answers allow.
+    voteless = np.sort(wide[served == 0, label])
+    spare = _misses_allowed(len(shares)) / np.count_nonzero(shares == 0)
+    return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else 0.0
+
+
+def _intervals(outcomes: Floats, errors: Floats) -> Conformal:
+    """Errors often grow with the answer, so each band of answers has its own margin."""
+    count = min(len(errors) // _ROWS_A_BAND, _MOST_BANDS)
+    bands = np.unique(np.sort(outcomes)[[len(errors) * band // count for band in range(1, count)]])
+    which = np.searchsorted(bands, outcomes, side="right")
+    margins = []
+    for band in range(len(bands) + 1):
+        own = errors[which == band]
+        own = np.sort(own if len(own) >= _ROWS_A_BAND // 4 else errors)
+        margins.append(float(own[-1 - _misses_allowed(len(own))]))
+    return Conformal(bands=bands.tolist(), margins=margins, usual_error=float(np.median(errors)))

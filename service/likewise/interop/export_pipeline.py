@@ -1,0 +1,121 @@
+"""Our own scikit-learn pipelines, from stock parts only, so that they open without Likewise."""
+
+import math
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
+from sklearn.utils.extmath import safe_sparse_dot
+
+from likewise.distance.space import Space
+from likewise.interop.standard_scalers import MOST_ONE_HOT, make_scaler
+from likewise.native.arrays import Floats
+from likewise.predict.manifest import CategoryAxes, Column, Curve, NumberAxis, Settings, Target
+
+
+def cleaned_table(columns: list[Column], values: Floats) -> Any:
+    """The pandas frame that a pipeline takes."""
+    cells = {}
+    for column, numbers in zip(columns, values.T, strict=True):
+        if column.kind == "category":
+            labels = np.array([*column.categories, np.nan], dtype=object)
+            cells[column.name] = pd.Series(labels[np.nan_to_num(numbers, nan=-1).astype(int)], dtype=object)
+        else:
+            cells[column.name] = numbers
+    return pd.DataFrame(cells, copy=False)
+
+
+def fit_preparation(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
+    """A fitted ColumnTransformer for the distance that `space` describes.
+
+    A plain scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
+    """
+    parts = []
+    numbers = [position for position, column in enumerate(columns) if column.kind != "category"]
+    if numbers and scaler != "learned":
+        steps = [SimpleImputer(strategy="median"), make_scaler(scaler, len(values))]
+        parts.append(("numbers", make_pipeline(*steps), numbers))
+    for position, column in enumerate(columns):
+        own = [axes for axes in space.axes if axes.column == position]
+        tables = [axes for axes in own if isinstance(axes, CategoryAxes)]
+        curves = [axes for axes in own if isinstance(axes, NumberAxis)]
+        if tables:
+            table = np.hstack([axes.table for axes in tables])
+            one_hot = scaler != "learned" and len(column.categories) <= MOST_ONE_HOT
+            parts.append((f"column_{position}", _category_part(column, table, one_hot=one_hot), [position]))
+        elif curves and scaler == "learned":
+            union = FeatureUnion([(f"curve_{at}", _curve_part(axis)) for at, axis in enumerate(curves)])
+            parts.append((f"column_{position}", union, [position]))
+    # Learned parts hold all that they need; a few rows only tell them the columns.
+    table = cleaned_table(columns, values[:100] if scaler == "learned" else values)
+    return ColumnTransformer(parts, sparse_threshold=0).fit(table)
+
+
+def finish_pipeline(
+    preparation: Any, points: Floats, targets: Floats, target: Target, settings: Settings
+) -> Any:
+    """Add the neighbours step. Brute force keeps the file to one copy of the rows."""
+    kind = KNeighborsClassifier if target.classes else KNeighborsRegressor
+    weights = _gaussian(settings) if settings.weights == "smooth" else settings.weights
+    knn = kind(n_neighbors=settings.k, weights=weights, metric=settings.metric, algorithm="brute")
+    if settings.metric == "euclidean" and _cancels(points):
+        knn.set_params(algorithm="ball_tree")
+    labels = np.array(target.classes)[targets.astype(int)] if target.classes else targets
+    if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
+        labels = labels.astype(str)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
+        return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
+
+
+def _gaussian(settings: Settings) -> Any:
+    """Smooth weights, as a function from each case's distances that pickles without Likewise."""
+    functions = (np.square, partial(np.multiply, -0.5 / settings.bandwidth**2), np.exp)
+    return make_pipeline(Normalizer("max"), *map(FunctionTransformer, functions)).transform
+
+
+def _cancels(points: Floats) -> bool:
+    """Whether brute force's shortcut for Euclidean distance would be visibly off.
+
+    It subtracts squared lengths, which loses exact matches and small gaps. Past the size below,
+    a tree's time and memory cost more than those last digits are worth.
+    """
+    return points.size <= 5_000_000 or bool(np.abs(points[0]).max() > 1e3)
+
+
+def _curve_part(axis: NumberAxis) -> Any:
+    (curve,) = axis.steps
+    if not isinstance(curve, Curve) or curve.left or curve.right:
+        raise TypeError("A learned axis must be one curve without jumps.")
+    shape = {"xp": np.array(curve.knots), "fp": np.array(curve.values)}
+    return make_pipeline(
+        FunctionTransformer(np.interp, kw_args=shape),
+        SimpleImputer(strategy="constant", fill_value=axis.blank, keep_empty_features=True),
+    )
+
+
+def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
+    """`table` is as in CategoryAxes; its row for unseen values must be zero."""
+    categories = list(column.categories)
+    rows = list(range(len(categories)))
+    if table[-2].any() or not math.isfinite(table.sum()):
+        raise ValueError("An unseen category must be at the origin, where OneHotEncoder puts it.")
+    # As objects, since the imputer refuses a column of true and false.
+    steps = [FunctionTransformer(np.asarray, kw_args={"dtype": object})]
+    if np.array_equal(table[-1], table[typical := int(column.typical)]):
+        steps.append(
+            SimpleImputer(strategy="constant", fill_value=categories[typical], keep_empty_features=True)
+        )
+    else:
+        categories, rows = [*categories, np.nan], [*rows, -1]
+    known = [np.array(categories, dtype=object)]
+    steps.append(OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=not one_hot))
+    if not one_hot:
+        steps.append(FunctionTransformer(safe_sparse_dot, kw_args={"b": table[rows]}))
+    return make_pipeline(*steps)

@@ -1,0 +1,1 @@
+"""From a case's values to its answer."""

@@ -1,0 +1,47 @@
+"""Searching for stored rows as if they were new cases."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.distance.space import Space
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.snapshot import Snapshot, leave_out
+from likewise.search.index import Index
+
+
+class FittedFold(NamedTuple):
+    learning: Ints
+    answered: Ints
+    space: Space
+
+
+class HoldoutSearch:
+    """A row finds only the rows that its fold learnt from or, without `folds`, any row but itself."""
+
+    def __init__(self, snapshot: Snapshot, folds: Sequence[FittedFold] = ()) -> None:
+        self.snapshot = snapshot
+        self.folds = [fold for fold in folds if len(fold.learning) >= snapshot.k]
+        metric = snapshot.manifest.settings.metric
+        self._indexes = [
+            Index.build(fold.space.transform(snapshot.values[fold.learning]), metric) for fold in self.folds
+        ]
+        parts = [fold.answered for fold in self.folds] or [np.arange(len(snapshot.values))]
+        self.rows: Ints = np.sort(np.concatenate(parts))  # those that can be answered
+
+    def query(self, rows: Ints, count: int) -> tuple[Floats, Ints]:
+        """Distances and stored positions of up to `count` neighbours for each of `rows`."""
+        snapshot, values = self.snapshot, self.snapshot.values[rows]
+        if not self.folds:
+            reach = min(count + 1, len(snapshot.values))
+            found = snapshot.index.query(snapshot.space.transform(values), reach)
+            # Where every row votes on every case, none can be spared.
+            return leave_out(*found, rows) if reach > snapshot.k else found
+        count = min(count, *(len(fold.learning) for fold in self.folds))
+        distances, positions = np.empty((len(rows), count)), np.empty((len(rows), count), np.int64)
+        for fold, index in zip(self.folds, self._indexes, strict=True):
+            if (own := np.isin(rows, fold.answered)).any():
+                distances[own], nearest = index.query(fold.space.transform(values[own]), count)
+                positions[own] = fold.learning[nearest]
+        return distances, positions

@@ -1,0 +1,68 @@
+"""Training rows as the JSON text that answers are spliced from (see predict/answer_writer.py)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+import polars as pl
+
+from likewise.columns.cells import shown_value
+from likewise.native.arrays import Bytes, Floats, Ints
+from likewise.predict.answer_writer import SPARE
+from likewise.predict.manifest import Column, Label
+from likewise.tables.dataset import Dataset
+from likewise.tables.values import as_text
+
+_CELLS_A_BLOCK = 500_000
+
+
+def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
+    """All rows' text, and where each row starts and the last one ends."""
+    choices = [_json_texts(column.categories) for column in dataset.columns]
+    classes = _json_texts(dataset.target.classes)
+    shown = [_shown_cells(series) for series in dataset.shown.values()]
+    text = bytearray()
+    sizes = [np.zeros(1, np.int64)]
+    step = max(1, _CELLS_A_BLOCK // len(dataset.columns))
+    for start in range(0, len(dataset.values), step):
+        block = slice(start, start + step)
+        targets = dataset.targets[block]
+        cells = [
+            pl.Series(dataset.row_numbers[block]).cast(pl.String),
+            _chosen(classes, targets) if len(classes) else _numbers(targets, whole=False),
+            *map(_cells, dataset.columns, choices, dataset.values[block].T),
+            *(series[block] for series in shown),
+        ]
+        frame = pl.DataFrame({str(position): series for position, series in enumerate(cells)})
+        rows = frame.select(pl.concat_str(pl.all().fill_null("null"), separator="\n") + "\n").to_series()
+        text += rows.str.join("").cast(pl.Binary).item()
+        sizes.append(rows.str.len_bytes().to_numpy().astype(np.int64))
+    text += SPARE
+    return np.frombuffer(text, np.uint8), np.cumsum(np.concatenate(sizes))
+
+
+def _json_texts(labels: Sequence[Label | None]) -> pl.Series:
+    return pl.Series([orjson.dumps(label).decode() for label in labels], dtype=pl.String)
+
+
+def _chosen(texts: pl.Series, codes: Floats) -> pl.Series:
+    return texts.gather(pl.Series(codes).fill_nan(None).cast(pl.UInt32))
+
+
+def _numbers(values: Floats, *, whole: bool) -> pl.Series:
+    texts = pl.Series(values).fill_nan(None).cast(pl.String)
+    return texts.str.strip_suffix(".0") if whole else texts
+
+
+def _cells(column: Column, categories: pl.Series, values: Floats) -> pl.Series:
+    if column.kind == "date":
+        days, codes = np.unique(values, return_inverse=True)
+        return _json_texts([shown_value(column, day) for day in days.tolist()]).gather(codes)
+    return _chosen(categories, values) if column.kind == "category" else _numbers(values, whole=column.whole)
+
+
+def _shown_cells(series: pl.Series) -> pl.Series:
+    """Numbers if JSON can hold every cell exactly as written, else text."""
+    texts = as_text(series).str.strip_chars().replace("", None)
+    written_as_text = not texts.str.contains(r"^(-?(0|[1-9]\d{0,14})(\.\d+)?|true|false)$").all()
+    return _json_texts(texts.to_list()) if written_as_text else texts

@@ -1,0 +1,263 @@
+"""Each query's candidates: gathered in float32, thinned by a proven bound, ranked in float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.native import lanes
+from likewise.native.arrays import Floats, Ints
+from likewise.native.jit import piece
+from likewise.native.lanes import Lanes
+from likewise.search.layout import (
+    CENTRE,
+    CHEBYSHEV,
+    EDGE,
+    EUCLIDEAN,
+    HAMMING,
+    LEAF,
+    MANHATTAN,
+    SCALE,
+    Singles,
+    Words,
+    framed,
+)
+
+UNBOUNDED = np.float32(3e38)  # above every score, and below the infinity that marks a finished lane
+_FEW = 160
+
+
+class Search(NamedTuple):
+    """The index, and a group of queries. A score is a float32 distance (squared, if Euclidean)."""
+
+    metric: int
+    k: int
+    points: Floats
+    next_copy: Words
+    frame: Floats
+    tree: Words
+    queries: Floats
+    distances: Floats  # (queries, k), to be filled
+    positions: Ints
+    framed: Singles  # (group, width)
+    states: np.ndarray  # (group,) of STATE
+    scores: Singles  # (group, capacity)
+    rows: Words  # (group, capacity)
+    exact: Floats  # (capacity,)
+    heap: Ints  # (capacity,)
+
+
+STATE = np.dtype(
+    [
+        ("query", np.int64),
+        ("size", np.float64),  # the sum of the framed coordinates' sizes, which bounds their rounding
+        ("count", np.int64),
+        ("thin_at", np.int64),  # the count at which to thin again
+        ("bound", np.float32),  # no row of the answer scores more
+    ],
+    align=True,
+)
+
+
+@piece
+def capacity(k: int) -> int:
+    """Room for a crowd, its growth until the next thinning, a leaf, and a vector's overhang."""
+    return 3 * k + 4 * LEAF
+
+
+@piece
+def begin(search: Search, member: int, query: int) -> None:
+    size = 0.0
+    for axis in range(search.queries.shape[1]):
+        value = framed(search.queries[query, axis], search.frame[CENTRE + axis], search.frame[SCALE])
+        search.framed[member, axis] = value
+        size += np.float64(abs(value))
+    state = search.states[member]
+    state.query, state.size, state.count, state.thin_at, state.bound = query, size, 0, search.k, UNBOUNDED
+
+
+@piece
+def admit(search: Search, member: int, scores: Lanes, mask: int, rows_at: int) -> None:
+    """Add the lanes in `mask` of a leaf whose row numbers are at `rows_at`."""
+    state = search.states[member]
+    end = member * search.scores.shape[1] + state.count
+    lanes.store_chosen(search.scores, end, scores, mask)
+    lanes.store_chosen(search.rows, end, lanes.load64(search.tree, rows_at), mask)
+    state.count += lanes.count_lanes(mask)
+
+
+@piece
+def _widen(distance: float, size: float, width: int) -> float:
+    """The most that a framed distance can be in one precision, given it in the other."""
+    return (distance + size * 2.0**-22 + 2.0**-50) * (1 + (width + 8) * 2.0**-23)
+
+
+@piece
+def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
+    """A score that k candidates, or slightly more, do not exceed. Bisects, counting in vectors."""
+    stop = start + count
+    lanes.store(scores, stop, lanes.fill16(lanes.float_at(scores, start)))
+    lows = highs = lanes.load16(scores, start)
+    for at in range(start + 16, stop, 16):
+        lows, highs = (
+            lanes.lesser(lows, lanes.load16(scores, at)),
+            lanes.greater(highs, lanes.load16(scores, at)),
+        )
+    low, high = lanes.least(lows), lanes.greatest(highs)
+    lanes.store(scores, stop, lanes.fill16(np.inf))
+    while low < high and count > k + (k >> 3):
+        middle = low + (high - low) * np.float32(0.5)
+        middle = middle if middle < high else low
+        below, above, within = lanes.fill16(low), lanes.fill16(high), 0
+        for at in range(start, stop, 16):
+            some = lanes.load16(scores, at)
+            mask = lanes.at_most(some, middle)
+            within += lanes.count_lanes(mask)
+            below = lanes.choose(mask, lanes.greater(below, some), below)
+            above = lanes.choose(mask, above, lanes.lesser(above, some))
+        if within >= k:
+            high, count = lanes.greatest(below), within
+        else:
+            low = lanes.least(above)
+    return float(high)
+
+
+@piece
+def thin(search: Search, member: int) -> None:
+    """Lower the bound to what the k best candidates allow, and drop the candidates beyond it."""
+    state, k, width = search.states[member], search.k, search.points.shape[1]
+    start = member * search.scores.shape[1]
+    score = np.float64(_kth_score(search.scores, start, state.count, k))
+    reach = _widen(np.sqrt(score) if search.metric == EUCLIDEAN else score, state.size, width)
+    # Clamping, and for Hamming any rounding, can make a row score far less than its distance.
+    trusted = search.metric != HAMMING and state.size + reach < EDGE / 2
+    if trusted:
+        _lower_bound(search, member, reach)
+        kept = start
+        for at in range(start, start + state.count, 16):
+            scores, rows = lanes.load16(search.scores, at), lanes.load16(search.rows, at)
+            mask = lanes.at_most(scores, state.bound)
+            lanes.store_chosen(search.scores, kept, scores, mask)
+            lanes.store_chosen(search.rows, kept, rows, mask)
+            kept += lanes.count_lanes(mask)
+        state.count = kept - start
+    if not trusted or state.count > 2 * k + LEAF:
+        _keep_best(search, member)
+    state.thin_at = state.count + (state.count >> 1) + 1
+
+
+@piece
+def _lower_bound(search: Search, member: int, reach: float) -> None:
+    """Rule out rows that are farther than the framed distance `reach`."""
+    state = search.states[member]
+    bound = _widen(reach, state.size, search.points.shape[1])
+    bound = bound * bound if search.metric == EUCLIDEAN else bound
+    if bound < state.bound:
+        state.bound = bound
+
+
+@piece
+def _fold(metric: int, total: float, gap: float) -> float:
+    if metric == EUCLIDEAN:
+        return total + gap * gap
+    if metric == MANHATTAN:
+        return total + abs(gap)
+    return max(total, abs(gap)) if metric == CHEBYSHEV else total + (gap != 0)
+
+
+@piece
+def _before(distance: float, entry: int, other_distance: float, other_entry: int) -> bool:
+    return (distance < other_distance) | ((distance <= other_distance) & (entry < other_entry))
+
+
+@piece
+def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry: int) -> None:
+    """Put an entry in the heap at or below `at`. An entry is a row, then its place in the shortlist."""
+    while 2 * at + 1 < count:
+        child = 2 * at + 1
+        other = min(child + 1, count - 1)
+        child += _before(exact[other], heap[other], exact[child], heap[child])
+        if _before(distance, entry, exact[child], heap[child]):
+            break
+        exact[at], heap[at] = exact[child], heap[child]
+        at = child
+    exact[at], heap[at] = distance, entry
+
+
+@piece
+def _measure(search: Search, member: int) -> None:
+    """Put each candidate's float64 distance in `exact`, and its entry in `heap`."""
+    state, points, metric, exact = search.states[member], search.points, search.metric, search.exact
+    count, rows, width = state.count, search.rows[member], points.shape[1]
+    query = search.queries[state.query]
+    for at in range(0, count, 4):  # four sums at once, since each must wait for its own last term
+        a, b = points[rows[at]], points[rows[min(at + 1, count - 1)]]
+        c, d = points[rows[min(at + 2, count - 1)]], points[rows[min(at + 3, count - 1)]]
+        sum_a = sum_b = sum_c = sum_d = 0.0
+        for axis in range(width):
+            sum_a = _fold(metric, sum_a, a[axis] - query[axis])
+            sum_b = _fold(metric, sum_b, b[axis] - query[axis])
+            sum_c = _fold(metric, sum_c, c[axis] - query[axis])
+            sum_d = _fold(metric, sum_d, d[axis] - query[axis])
+        exact[at], exact[at + 1], exact[at + 2], exact[at + 3] = sum_a, sum_b, sum_c, sum_d
+    for at in range(count):
+        total = exact[at]
+        total = total if total < np.inf else np.inf  # even a NaN must take a place in the order
+        exact[at] = np.sqrt(total) if metric == EUCLIDEAN else total / width if metric == HAMMING else total
+        search.heap[at] = lanes.int_at(rows, at) << 32 | at
+
+
+@piece
+def _make_heap(exact: Floats, heap: Ints, count: int) -> None:
+    for at in range(count // 2 - 1, -1, -1):
+        _sink(exact, heap, count, at, exact[at], heap[at])
+
+
+@piece
+def _keep_best(search: Search, member: int) -> None:
+    """Cut the shortlist to k by exact distance, where scores cannot tell the candidates apart."""
+    state, exact, heap = search.states[member], search.exact, search.heap
+    _measure(search, member)
+    _make_heap(exact, heap, state.count)
+    left, distance = state.count, 0.0
+    for _ in range(search.k):
+        distance, entry = exact[0], heap[0]
+        left -= 1
+        _sink(exact, heap, left, 0, exact[left], heap[left])
+        exact[left], heap[left] = search.scores[member, entry & 0xFFFFFFFF], entry
+    for at in range(search.k):
+        search.scores[member, at], search.rows[member, at] = exact[left + at], heap[left + at] >> 32
+    state.count = search.k
+    if search.metric == HAMMING:
+        state.bound = distance * search.points.shape[1] + 0.5
+    else:
+        _lower_bound(search, member, distance * search.frame[SCALE])
+
+
+@piece
+def finish(search: Search, member: int) -> None:
+    """Write a query's answer, in which each candidate stands for all of its copies."""
+    state, exact, heap = search.states[member], search.exact, search.heap
+    distances, positions = search.distances, search.positions
+    _measure(search, member)
+    left = state.count
+    few = left <= _FEW
+    for at in range(left if len(search.next_copy) else 0):
+        few &= search.next_copy[heap[at] >> 32] < 0
+    if few:  # counting who is ahead of each is quadratic, but vectorises and never mispredicts
+        for at in range(left):
+            distance, entry, place = exact[at], heap[at], 0
+            for other in range(left):
+                place += _before(exact[other], heap[other], distance, entry)
+            if place < search.k:
+                distances[state.query, place], positions[state.query, place] = distance, entry >> 32
+        return
+    _make_heap(exact, heap, left)
+    for place in range(search.k):
+        distance, row = exact[0], heap[0] >> 32
+        distances[state.query, place], positions[state.query, place] = distance, row
+        copy = lanes.int_at(search.next_copy, row) if len(search.next_copy) else -1
+        entry = copy << 32
+        if copy < 0:
+            left -= 1
+            distance, entry = exact[left], heap[left]
+        _sink(exact, heap, left, 0, distance, entry)

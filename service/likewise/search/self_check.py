@@ -1,0 +1,47 @@
+"""Checking the compiled search against NumPy, since a compiler's fault gives no other sign."""
+
+import numpy as np
+
+from likewise.errors import ModelError
+from likewise.native.arrays import Floats, Metric
+from likewise.search.index import Index
+
+_QUERIES = 4
+_NEIGHBOURS = (10, 200)
+_SCANNED_CELLS = 1 << 18  # for each query
+
+
+def check_index(index: Index, metric: Metric) -> None:
+    """Raise unless a few stored rows get the neighbours that a float64 scan gives them.
+
+    In a large table the scan covers the rows stored around the query, and all that either search found.
+    """
+    points = index.arrays["points"]
+    rows, reach = len(points), _SCANNED_CELLS // (2 * points.shape[1])
+    asked = np.linspace(0, rows - 1, _QUERIES + 2, dtype=np.int64)[1:-1]
+    answers = [index.query(points[asked], min(k, rows), threads=1) for k in _NEIGHBOURS]
+    for at, row in enumerate(asked):
+        found = np.concatenate([positions[at] for _, positions in answers])
+        if found.min() < 0 or found.max() >= rows:
+            raise _wrong_neighbours()
+        scanned = np.union1d(found, np.arange(max(row - reach, 0), min(row + reach + 1, rows)))
+        exact = _lengths(points[scanned] - points[row], metric)
+        for distances, positions in answers:
+            k = positions.shape[1]
+            expected = [np.sort(exact)[:k], exact[np.searchsorted(scanned, positions[at])]]
+            if len(set(positions[at])) < k or not np.allclose(distances[at], expected, rtol=1e-9, atol=0):
+                raise _wrong_neighbours()
+
+
+def _lengths(gaps: Floats, metric: Metric) -> Floats:
+    if metric == "hamming":
+        return np.asarray((gaps != 0).mean(axis=1))
+    order = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[metric]
+    return np.asarray(np.linalg.norm(gaps, order, axis=1))
+
+
+def _wrong_neighbours() -> ModelError:
+    return ModelError(
+        "The search finds the wrong neighbours on this machine, so the model will not answer. "
+        "It was probably miscompiled for this processor: set NUMBA_CPU_NAME=generic and start again."
+    )

@@ -1,0 +1,138 @@
+"""Prometheus metrics. With several workers, prometheus-client adds up their files."""
+
+import os
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from numba import float64
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+from likewise.columns.cells import text_of
+from likewise.native.arrays import Bools, Floats, Ints
+from likewise.native.jit import kernel, reads
+from likewise.predict.manifest import Manifest
+from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Vote
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        counter = partial(Counter, namespace="likewise", registry=self._registry)
+        self.predictions = counter(
+            "predictions", "Cases answered, by class (empty for regression).", ["class"]
+        )
+        self.ties = counter("ties", "Cases whose vote was tied.")
+        self.unusual = counter("unusual", "Cases far from all training rows.")
+        self.filled = counter("filled_values", "Missing values that were filled in.", ["column"])
+        self.unseen = counter("unseen_values", "Categories never seen in training.", ["column"])
+        self.swaps = counter("model_swaps", "New versions put in service, counted by each worker.")
+        self.failures = counter(
+            "model_load_failures", "Versions that failed to load, counted by each worker."
+        )
+        requests = counter("requests", "Requests answered.", ["route", "status"])
+        latency = Histogram(
+            "likewise_request_duration_seconds",
+            "Time from a request's headers to the end of its answer.",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._series = cache(lambda route, status: (requests.labels(route, status), latency.labels(route)))
+        self._in_service = Gauge(
+            "likewise_model_info",
+            "1 for a version in service, 0 for one that was.",
+            ["name", "version"],
+            multiprocess_mode="livemax",
+            registry=self._registry,
+        )
+
+    def count_requests(self, route: str, status: int, durations: list[float]) -> None:
+        requests, latency = self._series(route, status)
+        requests.inc(len(durations))
+        for seconds in durations:
+            latency.observe(seconds)
+
+    def mark_in_service(self, manifest: Manifest, serving: bool) -> None:
+        self._in_service.labels(manifest.name, manifest.version).set(serving)
+
+    def page(self) -> bytes:
+        if SHARED_FOLDER not in os.environ:
+            return generate_latest(self._registry)
+        _forget_dead_workers(Path(os.environ[SHARED_FOLDER]))
+        registry = CollectorRegistry()
+        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        return generate_latest(registry)
+
+
+class CaseCounter:
+    """Counts one version's answers. Its series start at zero, so that a first rise shows as one."""
+
+    def __init__(self, metrics: Metrics, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        manifest = snapshot.manifest
+        self._counters = [metrics.ties, metrics.unusual]
+        for column in manifest.columns:
+            unseen = metrics.unseen.labels(column.name) if column.kind == "category" else metrics.unseen
+            self._counters += [metrics.filled.labels(column.name), unseen]
+        self._counters += [
+            metrics.predictions.labels(text_of(label)) for label in manifest.target.classes or [""]
+        ]
+        self._unusual_beyond = manifest.unusual_beyond
+
+    def count(self, values: Floats, vote: Vote) -> None:
+        found = _tally(
+            values,
+            self._snapshot.unseen_codes,
+            vote.outcomes,
+            vote.shares,
+            vote.ties,
+            vote.remoteness,
+            self._unusual_beyond,
+        )
+        for position, amount in found.tolist():
+            self._counters[position].inc(amount)
+
+
+@kernel(
+    *(reads("float64", 2), reads("float64"), reads("float64"), reads("float64", 2)),
+    *(reads("boolean"), reads("float64"), float64),
+)
+def _tally(
+    values: Floats,
+    unseen_codes: Floats,
+    outcomes: Floats,
+    shares: Floats,
+    ties: Bools,
+    remoteness: Floats,
+    unusual_beyond: float,
+) -> Ints:
+    """(position, amount) for each of CaseCounter's counters that has something to add."""
+    first_class = 2 + 2 * len(unseen_codes)
+    counts = np.zeros((first_class + max(1, shares.shape[1]), 2), np.int64)
+    for case in range(len(values)):
+        counts[0, 1] += ties[case]
+        counts[1, 1] += remoteness[case] > unusual_beyond
+        counts[first_class + (int(outcomes[case]) if shares.shape[1] else 0), 1] += 1
+        for column in range(len(unseen_codes)):
+            counts[2 + 2 * column, 1] += np.isnan(values[case, column])
+            counts[3 + 2 * column, 1] += values[case, column] == unseen_codes[column]
+    kept = 0
+    for position in range(len(counts)):
+        if counts[position, 1]:
+            counts[kept, 0], counts[kept, 1] = position, counts[position, 1]
+            kept += 1
+    return counts[:kept]
+
+
+def _forget_dead_workers(folder: Path) -> None:
+    for path in folder.glob("gauge_live*.db") if os.name == "posix" else []:
+        worker = int(path.stem.rpartition("_")[2])
+        try:
+            os.kill(worker, 0)  # signal 0 only asks whether the process exists
+        except ProcessLookupError:
+            path.unlink(missing_ok=True)

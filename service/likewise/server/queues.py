@@ -1,0 +1,35 @@
+"""Work that is too long for the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from likewise.server.exchange import CLIENT_LEFT, Call, Refusal, busy
+
+Result = TypeVar("Result")
+
+
+class WorkQueue:
+    """Threads for one kind of work, so that a backlog of it delays no other kind."""
+
+    def __init__(self, kind: str, *, threads: int, limit: int) -> None:
+        self._kind, self._free = kind, limit
+        self._pool = ThreadPoolExecutor(threads, "likewise")
+
+    async def run(self, call: Call, work: Callable[..., Result], *arguments: Any) -> Result:
+        """For a call whose body has been read. If its client leaves first, the work is never begun."""
+        if not self._free:
+            raise busy(self._kind)
+        result = asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
+        leaving = asyncio.create_task(call.disconnected())
+        leaving.add_done_callback(lambda _: result.cancel())
+        self._free -= 1
+        try:
+            await asyncio.wait([result])
+        finally:
+            self._free += 1
+            leaving.cancel()
+        if result.cancelled():
+            raise Refusal(CLIENT_LEFT, "The connection closed before the answer was ready.")
+        return result.result()

@@ -1,0 +1,184 @@
+"""Writing a model folder, so that the version in service stays whole whatever goes wrong."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import orjson
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from likewise.errors import ModelError, NotPromoted
+from likewise.predict.describe import describe_split
+from likewise.predict.manifest import Manifest, Split
+from likewise.storage import folder
+
+Attachments = Mapping[str, Callable[[BinaryIO], object]]  # file name to a function that writes it
+
+_STAGING = ".likewise-staging-"
+_ROW_DROP = 0.2
+_SCORE_DROP = 0.05
+_ERROR_RISE = 0.15
+
+
+def check_destination(root: Path) -> None:
+    """Refuse a place where writing a model would harm something else."""
+    if root.exists() and not root.is_dir():
+        raise ModelError(f"{root} is a file. Give a folder for the model.")
+    if folder.VERSION_NAME.fullmatch(root.name) and (root / folder.MANIFEST).exists():
+        raise ModelError(f"{root} is one version of a model. Give the folder above it.")
+    try:
+        folder.current_version(root)
+    except ModelError as error:
+        raise ModelError(f"{error} It would be overwritten: choose another folder, or remove it.") from None
+
+
+def publish(
+    root: Path,
+    manifest: Manifest,
+    arrays: Mapping[str, NDArray[Any]],
+    attachments: Attachments,
+    *,
+    promote: bool,
+) -> None:
+    """Add a version to `root`, and put it in service unless it looks like a mistake."""
+    with _sole_writer(root):
+        if not _is_whole(root / manifest.version):
+            files = {f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()}
+            _write_version(root, manifest, {**files, **attachments})
+        in_service = folder.current_version(root)
+        if in_service and not promote and (objections := _objections(root / in_service, manifest)):
+            raise NotPromoted(
+                f"Version {manifest.version} was saved, but {in_service} stays in service: "
+                f"{'; '.join(objections)}. If that is intended, pass --promote or run "
+                f"`likewise use {root} {manifest.version}`."
+            )
+        _point_at(root, manifest.version)
+
+
+def use_version(root: Path, version: str) -> None:
+    folder.verify(folder.find_version(root, version))
+    with _sole_writer(root):
+        _point_at(root, version)
+
+
+@contextmanager
+def _sole_writer(root: Path) -> Iterator[None]:
+    check_destination(root)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".likewise-lock", mode=0o660):
+            _clear_staging(root)  # a killed training leaves rows there
+            try:
+                yield
+            finally:
+                _clear_staging(root)
+    except OSError as error:
+        reason = error.strerror or "the disk may be full"
+        raise ModelError(f"Cannot write to {root}: {reason}. The version in service is unchanged.") from None
+
+
+def _clear_staging(root: Path) -> None:
+    for path in root.glob(_STAGING + "*"):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _is_whole(version: Path) -> bool:
+    with suppress(ModelError):
+        return bool(folder.verify(version))
+    return False
+
+
+def _write_version(root: Path, manifest: Manifest, files: Attachments) -> None:
+    staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=root))
+    for name, write in files.items():
+        _write_file(staging / name, write, 0o640)
+    content = manifest.model_dump() | {
+        "files": {name: folder.file_checksum(staging / name) for name in files}
+    }
+    text = orjson.dumps(content | {"checksum": folder.content_checksum(content)})
+    _write_file(staging / folder.MANIFEST, lambda file: file.write(text), 0o640)
+    staging.chmod(0o750)
+    _sync_folder(staging)
+    destination = root / manifest.version
+    if destination.exists():  # a damaged copy of this very version
+        destination.rename(root / f"{_STAGING}damaged")
+    staging.rename(destination)
+    _sync_folder(root)
+
+
+def _point_at(root: Path, version: str) -> None:
+    pointer = Path(tempfile.mkdtemp(prefix=_STAGING, dir=root)) / folder.CURRENT
+    _write_file(pointer, lambda file: file.write(f"{version}\n".encode()), 0o644)
+    pointer.replace(root / folder.CURRENT)
+    _sync_folder(root)
+
+
+def _write_file(path: Path, write: Callable[[BinaryIO], object], mode: int) -> None:
+    with path.open("xb") as file:
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+    path.chmod(mode)
+
+
+def _sync_folder(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _objections(in_service: Path, new: Manifest) -> list[str]:
+    try:
+        old = folder.read_manifest(in_service)
+    except ModelError as error:
+        return [f"it cannot be compared with the new one ({error})"]
+    found = []
+    old_kinds, new_kinds = ({column.name: column.kind for column in each.columns} for each in (old, new))
+    if changed := sorted({name for name, _ in old_kinds.items() ^ new_kinds.items()}):
+        changes = [f"{n!r} ({old_kinds.get(n, 'absent')} to {new_kinds.get(n, 'absent')})" for n in changed]
+        found.append(f"the input columns changed: {', '.join(changes)}")
+    if old.target.task != new.target.task:
+        found.append(f"the task changed from {old.target.task} to {new.target.task}")
+    elif repr(old.target.classes) != repr(new.target.classes):  # repr tells 1 from true
+        found.append(f"the classes changed from {old.target.classes} to {new.target.classes}")
+    elif objection := _score_objection(old, new):
+        found.append(objection)
+    if new.rows < old.rows * (1 - _ROW_DROP):
+        found.append(f"the row count fell from {old.rows:,} to {new.rows:,}")
+    return found
+
+
+def _score_objection(old: Manifest, new: Manifest) -> str | None:
+    if not old.scores or not new.scores:
+        return None
+    was, now = _split_of(old), _split_of(new)
+    if describe_split(was).casefold() != describe_split(now).casefold():
+        # The scores answer different questions, so each is only held against its own baseline.
+        if old.scores.beats_baseline and not new.scores.beats_baseline and old.fingerprint != new.fingerprint:
+            return (
+                f"its score ({describe_split(now)}) is no better than the baseline, and cannot be compared "
+                f"with that of the version in service ({describe_split(was)})"
+            )
+    elif (measure := new.scores.measure) in old.scores.measures:
+        before, after = old.scores.measures[measure], new.scores.value
+        if after > before * (1 + _ERROR_RISE) if measure in ("rmse", "mae") else after < before - _SCORE_DROP:
+            return f"the score ({measure}) went from {before:.4g} to {after:.4g}"
+    return None
+
+
+def _split_of(manifest: Manifest) -> Split:
+    """A version that records no split was shuffled, in the groups of --group if it had any."""
+    if manifest.scores and manifest.scores.split:
+        return manifest.scores.split
+    group = manifest.options.get("group")
+    return Split(method="groups", groups=[group]) if group else Split(method="shuffled")

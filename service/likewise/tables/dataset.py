@@ -1,0 +1,210 @@
+"""A training table, read whole and typed."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from likewise.columns.cells import CATEGORY_MARKERS
+from likewise.errors import OptionError, TableError, quote
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Column, Target
+from likewise.tables.header import match_name
+from likewise.tables.source import Source
+from likewise.tables.target import read_target
+from likewise.tables.time_columns import Cells, Time, named_time
+from likewise.tables.type_inference import Context, Kind, LeftOut, read_column
+from likewise.tables.values import as_text, plain_numbers
+from likewise.training.options import DataOptions
+
+MOST_COLUMNS = 10_000
+_MOST_SPELT = 2000  # categories of a column that is left out
+
+
+@dataclass
+class Dataset:
+    columns: list[Column]
+    values: Floats  # (rows, columns)
+    target: Target
+    targets: Floats  # (rows,)
+    row_numbers: Ints
+    shown: dict[str, pl.Series] = field(default_factory=dict)
+    groups: Ints | None = None  # rows of one number belong together
+    left_out: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    group_columns: list[str] = field(default_factory=list)
+    time: Time | None = None  # if set, rows are held out by it
+    aside: list[Cells] = field(default_factory=list)  # left out, but they may hold groups or a time
+
+    def all_columns(self) -> list[Cells]:
+        """The inputs, then the columns that are left out."""
+        return [*zip(self.columns, self.values.T, strict=True), *self.aside]
+
+
+def read_dataset(data: Any, options: DataOptions) -> Dataset:
+    source = Source(data, options)
+    table = _whole_columns(source, options)
+    names = list(table)
+
+    def named(option: str) -> list[str]:
+        return [match_name(name, names, f"--{option}") for name in getattr(options, option)]
+
+    target_name = match_name(options.target, names, "--target")
+    group = match_name(options.group, names, "--group") if options.group else None
+    if group == target_name:
+        raise OptionError("--group names the target. Name the column that says which rows belong together.")
+    time = match_name(options.time, names, "--time") if options.time else None
+    if time == target_name:
+        raise OptionError("--time names the target. Name the column that says when each row happened.")
+    dropped, kept, shown = map(named, ("drop", "keep", "show"))
+    kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), "category")
+    if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
+        raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
+    kinds |= dict.fromkeys(source.declared_categories, "category")
+    kinds |= dict.fromkeys(named("numeric"), "number")
+    markers = _markers(options.na, names)
+    notices = []
+    if _ends_with_totals(table):
+        table = {name: series[:-1] for name, series in table.items()}
+        notices.append("The last row holds totals, and took no part in training.")
+
+    labels = table.pop(target_name)
+    task = options.task or ("classification" if kinds.get(target_name) == "category" else None)
+    target, targets = read_target(labels, source, task, markers[target_name])
+    labelled = np.flatnonzero(~np.isnan(targets))
+    context = Context(labelled + 1, source.decimal, options.date_order, notices)
+    _check_target(target, targets, context)
+    if len(labelled) < len(targets):
+        table = {name: series.gather(labelled) for name, series in table.items()}
+
+    info = {name: table[name] for name in shown if name != target_name}
+    groups = _group_numbers(table[group]) if group in table else None
+    left_out = dict.fromkeys(dropped, "named by --drop")
+    left_out |= {name: "shown only (--show)" for name in info if name not in kept}
+    if group in table and group not in kept:
+        left_out[group] = "names the groups (--group)"
+    columns: list[Column] = []
+    values = np.empty((len(table), len(labelled)))
+    unused = [table.pop(name) for name in left_out if name in table]
+    for name in list(table):
+        series = table.pop(name)
+        try:
+            column, values[len(columns)] = read_column(
+                series,
+                context,
+                markers=markers[name],
+                kind=kinds.get(name),
+                keep=name in kept or (name in kinds and name not in source.declared_categories),
+                first=name == names[0] and len(names) > 2,
+            )
+            columns.append(column)
+        except LeftOut as reason:
+            left_out[name] = str(reason)
+            unused.append(series)
+    if not columns:
+        reasons = "".join(f" {quote(name)}: {reason}." for name, reason in list(left_out.items())[:10])
+        raise TableError(f"No column is left to learn from.{reasons} --keep uses a column all the same.")
+    aside = (_read_aside(series, context, markers[series.name]) for series in unused)
+    dataset = Dataset(
+        columns=columns,
+        values=np.ascontiguousarray(values[: len(columns)].T),
+        target=target,
+        targets=targets[labelled],
+        row_numbers=context.row_numbers,
+        shown=info,
+        groups=groups,
+        left_out=left_out,
+        notices=context.notices,
+        group_columns=[group] if group else [],
+        aside=[cells for cells in aside if cells],
+    )
+    return replace(dataset, time=named_time(time, dataset.all_columns())) if time else dataset
+
+
+def _read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells | None:
+    """A column that is left out. Nothing in it may stop training, and only its first categories are spelt."""
+    if series.dtype.is_nested():
+        return None
+    quiet = replace(context, notices=[])
+    read = partial(read_column, context=quiet, markers=markers, kind=None, keep=True, first=False)
+    with suppress(TableError, LeftOut):
+        # Reading a million names as categories takes seconds, so a sample tells the kind first.
+        if read(series.drop_nulls().gather_every(1 + len(series) // 1000))[0].kind != "category":
+            return read(series)
+    texts = as_text(series).str.strip_chars().str.to_lowercase()
+    texts = texts.set(texts.is_in([*CATEGORY_MARKERS, *map(str.lower, markers)]).fill_null(False), None)
+    spelt = texts.drop_nulls().unique().bottom_k(_MOST_SPELT).sort().to_list()
+    codes = texts.rank("dense").cast(pl.Float64).to_numpy() - 1
+    return Column(name=series.name, kind="category", categories=spelt), codes
+
+
+def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:
+    """Every column. One of plain numbers is held as numbers, which takes a fifth of the memory."""
+    as_written = {
+        name.strip().casefold() for name in [*options.categorical, *options.show, options.group or ""]
+    }
+    not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.drop]}
+    source.may_hold_numbers = lambda name: name not in not_numbers
+    parts: dict[str, list[pl.Series]] = {}
+    for frame in source.frames():
+        if frame.width > MOST_COLUMNS:
+            raise TableError(f"The table has {frame.width:,} columns; the limit is {MOST_COLUMNS:,}.")
+        for series in frame.get_columns():
+            keep_text = source.typed or series.name.casefold() in as_written
+            parts.setdefault(series.name, []).append(
+                series if keep_text else _compact(series, source.decimal)
+            )
+    if mixed := [name for name, pieces in parts.items() if len({piece.dtype for piece in pieces}) > 1]:
+        parts |= {name: [] for name in mixed}
+        for frame in source.frames():
+            for name in mixed:
+                parts[name].append(frame.get_column(name))
+    return {name: pl.concat(pieces) for name, pieces in parts.items()}
+
+
+def _compact(texts: pl.Series, decimal: str) -> pl.Series:
+    numbers = plain_numbers(texts, decimal)
+    lost = texts.filter(numbers.is_null() | texts.str.contains(r"^0\d+$")).drop_nulls()
+    return numbers if lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all() and numbers.count() else texts
+
+
+def _ends_with_totals(table: dict[str, pl.Series]) -> bool:
+    first = next((series for series in table.values() if len(series) and series[-1] not in (None, "")), None)
+    if first is None or first.dtype != pl.String or (first == first[-1]).sum() > 1:
+        return False
+    return first[-1].strip(" :").casefold() in ("total", "totals", "grand total", "sum")
+
+
+def _markers(given: list[str], names: list[str]) -> dict[str, list[str]]:
+    markers: dict[str, list[str]] = {name: [] for name in names}
+    for entry in given:
+        # A column's name may hold "=" itself.
+        exact = max((name for name in names if entry.startswith(name + "=")), key=len, default=None)
+        name = exact or entry.partition("=")[0]
+        markers[match_name(name, names, "--na")].append(entry[len(name) + 1 :])
+    return markers
+
+
+def _check_target(target: Target, targets: Floats, context: Context) -> None:
+    name = quote(target.name)
+    if not len(targets):
+        raise TableError("The table has a header but 0 rows.")
+    if not len(context.row_numbers):
+        raise TableError(f"{name} is empty in all {len(targets):,} rows.")
+    if np.nanmin(targets) == np.nanmax(targets):
+        kind, only = ("class", target.classes[0]) if target.classes else ("value", float(np.nanmin(targets)))
+        raise TableError(f"{name} has only one {kind}, {quote(only)}; at least 2 are needed to learn from.")
+    if len(unlabelled := np.flatnonzero(np.isnan(targets)) + 1):
+        rows = ", ".join(map(str, unlabelled[:5])) + (", ..." if len(unlabelled) > 5 else "")
+        count = "1 row has" if len(unlabelled) == 1 else f"{len(unlabelled):,} rows have"
+        context.notices.append(f"{count} no label in {name} and took no part in training (row {rows}).")
+
+
+def _group_numbers(series: pl.Series) -> Ints:
+    """A row without a group is a group of its own."""
+    ranks = as_text(series).str.strip_chars().str.to_lowercase().replace("", None).rank("dense")
+    numbers = ranks.cast(pl.Int64).fill_null(0).to_numpy()
+    return np.where(numbers > 0, numbers, -1 - np.arange(len(numbers)))

@@ -1,0 +1,1 @@
+"""Holding rows out, and scoring the answers to them."""

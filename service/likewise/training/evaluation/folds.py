@@ -1,0 +1,118 @@
+"""Splitting rows into folds, so that no row is answered by its own copy, its own group or a later row."""
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from likewise.native.arrays import Floats, Ints
+from likewise.tables.dataset import Dataset
+
+Fold = tuple[Ints, Ints]  # (rows learnt from, rows answered), as rising positions in the dataset
+
+_FEWEST_DISTINCT = 10  # with fewer different rows than this, repeats are all that a table has
+
+
+def first_copies(values: Floats) -> Ints:
+    """For each row, the position of the first row with the same values."""
+    return _first_equal(values.T, len(values))
+
+
+def units_of(dataset: Dataset, *, copies: bool = True) -> Ints:
+    """A number for each row; rows of one number must stay in one fold."""
+    rows = len(dataset.values)
+    units = np.arange(rows)
+    if copies and not _repeats_naturally(dataset.values, firsts := first_copies(dataset.values)):
+        units = firsts
+    if dataset.groups is None:
+        return units
+    groups = np.unique(dataset.groups, return_inverse=True)[1]
+    both = joined(units, groups)
+    # Copies can chain most groups into one, which would leave nothing to split.
+    return both if np.bincount(both).max() <= rows / 2 else groups
+
+
+def joined(first: Ints, second: Ints) -> Ints:
+    """A number for each row, shared by rows that either numbering links. Both count from 0."""
+    rows = len(first)
+    links = coo_array((np.ones(rows, np.bool_), (first, rows + second)), shape=(2 * rows, 2 * rows))
+    return np.asarray(connected_components(links, directed=False)[1][first], np.int64)
+
+
+def time_folds(times: Floats, units: Ints, rows: Ints, *, periods: int, count: int) -> list[Fold]:
+    """`rows` cut into `periods`, of which up to `count` are each answered from earlier ones; latest first.
+
+    Rows of one time share a period, and rows without a time are in none.
+    """
+    folds = []
+    rows = rows[~np.isnan(times[rows])]
+    for left in range(periods, periods - count, -1):
+        moments, sizes = np.unique(times[rows], return_counts=True)
+        if len(moments) < 2:
+            break
+        last = moments[np.abs(np.cumsum(sizes[:-1]) - len(rows) * (1 - 1 / left)).argmin()]
+        rows, period = rows[times[rows] <= last], rows[times[rows] > last]
+        if fold := _apart(rows, period, units):
+            folds.append(fold)
+    return folds
+
+
+def _apart(earlier: Ints, period: Ints, units: Ints) -> Fold | None:
+    """No unit on both sides. Where most units run through both, only some of them are answered."""
+    present = np.random.default_rng(0).permutation(np.unique(units[period]))
+    for step in (1, 2, 3, 5):
+        learning = earlier[~np.isin(units[earlier], present[::step])]
+        if len(learning) >= 0.6 * len(earlier):
+            break
+    return (learning, period[np.isin(units[period], present[::step])]) if len(learning) else None
+
+
+def make_folds(dataset: Dataset, units: Ints, count: int, seed: int | None) -> list[Fold]:
+    """Up to `count` folds, stratified for classes, and in file order if `seed` is None.
+
+    Where every row is its own unit they are scikit-learn's. Fewer than two units give none.
+    """
+    rows = len(units)
+    _, firsts, members, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    count = min(count, len(firsts))
+    if count < 2:
+        return []
+    labels = dataset.targets.astype(np.int64) if dataset.target.classes else np.zeros(rows, np.int64)
+    if len(firsts) == rows and np.bincount(labels).max() >= count:
+        kind = StratifiedKFold if dataset.target.classes else KFold
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class smaller than `count`
+            return list(kind(count, shuffle=seed is not None, random_state=seed).split(labels, labels))
+    # Deal the units out like cards: class by class, the largest first.
+    luck = firsts if seed is None else np.random.default_rng(seed).permutation(len(firsts))
+    # Without a stretch, groups of unlike sizes would leave luck no say.
+    stretch = 1 + luck / len(luck) * (seed is not None and dataset.groups is not None)
+    hands = np.empty(len(firsts), np.int64)
+    hands[np.lexsort((luck, -sizes * stretch, labels[firsts]))] = np.arange(len(firsts)) % count
+    dealt = hands[members]
+    return [(np.flatnonzero(dealt != hand), np.flatnonzero(dealt == hand)) for hand in range(count)]
+
+
+def _repeats_naturally(values: Floats, firsts: Ints) -> bool:
+    """Whether shuffling each column by itself leaves at least half as many repeated rows."""
+    rows = len(values)
+    repeats = np.count_nonzero(firsts != np.arange(rows))
+    if not repeats or rows - repeats < _FEWEST_DISTINCT:
+        return True
+    random = np.random.default_rng(0)
+    shuffled = (random.permutation(cells) for cells in values.T)
+    return bool(2 * np.count_nonzero(_first_equal(shuffled, rows) != np.arange(rows)) >= repeats)
+
+
+def _first_equal(columns: Iterable[Floats], rows: int) -> Ints:
+    """By a 64-bit hash, a column at a time, which needs no sorted copy of the table."""
+    hashes = np.zeros(rows, np.uint64)
+    for cells in columns:
+        hashes ^= (cells + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    _, firsts, members = np.unique(hashes, return_index=True, return_inverse=True)
+    return firsts[members]

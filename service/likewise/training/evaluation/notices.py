@@ -1,0 +1,121 @@
+"""What a user should know about a trained model, in plain words."""
+
+import numpy as np
+
+from likewise.columns.cells import text_of
+from likewise.distance.space import Space
+from likewise.errors import quote
+from likewise.native.arrays import Floats
+from likewise.predict.manifest import Scores, Settings
+from likewise.tables.dataset import Dataset
+from likewise.training.metric_learning.additive_model import fit_shapes
+from likewise.training.metric_learning.binning import Levels, explained, grouped, levels_of, outputs_of
+from likewise.training.tuning.distances import enough_rows, sample
+
+_MOST_NAMED = 8
+_FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
+_FEWEST_TO_SUSPECT = 20
+_GIVES_AWAY = 0.95  # of the target's variance
+_DWARFS = 3.0  # times the spread of the next column's effect
+_LARGE_EFFECT = 0.5  # in log odds, or in standard deviations of the target
+
+
+def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scores | None) -> list[str]:
+    notices = _suspect_columns(dataset)
+    used = set(space.owners.tolist())
+    if unused := [column.name for at, column in enumerate(dataset.columns) if at not in used]:
+        notices.append(
+            f"The learned distance gives no weight to {_listed(unused)}. Such columns stay inputs, so that "
+            "training again does not change the API; --drop removes them."
+        )
+    if scores is None:
+        need = "separate groups" if dataset.groups is not None else "earlier rows" if dataset.time else "rows"
+        return [
+            *notices,
+            f"The table has too few {need} to hold any out at k={settings.k}, so there is no score.",
+        ]
+    return notices + (_weak_classes(dataset, settings, scores) if dataset.target.classes else [])
+
+
+def _suspect_columns(dataset: Dataset) -> list[str]:
+    """Columns so good that they may have been written down after the outcome."""
+    rows = sample(dataset, np.arange(len(dataset.values)), min(10_000, enough_rows(dataset)), 0)
+    if len(rows) < _FEWEST_TO_SUSPECT or len(dataset.columns) < 2:
+        return []
+    classes = len(dataset.target.classes)
+    outputs = outputs_of(dataset.targets[rows], classes)
+    levels = [
+        levels_of(column, cells)
+        for column, cells in zip(dataset.columns, dataset.values[rows].T, strict=True)
+    ]
+    effects = fit_shapes(levels, outputs, np.arange(len(rows)), classes=bool(classes))
+    spreads = [
+        np.sqrt(effect[own.rows].var(axis=0).sum()) for own, effect in zip(levels, effects, strict=True)
+    ]
+    leaks = [
+        column.name for column, own in zip(dataset.columns, levels, strict=True) if _gives_away(own, outputs)
+    ]
+    target = quote(dataset.target.name)
+    second, first = np.argsort(spreads)[-2:]
+    if leaks:
+        finding = f"{'Each of ' * (len(leaks) > 1)}{_listed(leaks)} alone all but gives away {target}."
+    elif len(spreads) > 2 and spreads[first] > max(_DWARFS * spreads[second], _LARGE_EFFECT):
+        finding = f"{quote(dataset.columns[first].name)} says far more about {target} than any other column."
+    else:
+        return []
+    return [
+        f"{finding} Is it known at the time of the decision? If not, the score is too good to be true: "
+        "leave it out with --drop."
+    ]
+
+
+def _gives_away(levels: Levels, outputs: Floats) -> bool:
+    """By the share of variance explained, adjusted for the number of levels."""
+    rows = len(outputs)
+    share, count = explained(grouped(levels, min(rows // 4, 128)), outputs)
+    return count <= rows / 2 and (1 - share) * (rows - 1) <= (1 - _GIVES_AWAY) * (rows - count)
+
+
+def _weak_classes(dataset: Dataset, settings: Settings, scores: Scores) -> list[str]:
+    """Classes too small to score, whose recall becomes None, and classes that are mostly missed."""
+    labels = [text_of(label) for label in dataset.target.classes]
+    counts = dict(
+        zip(labels, np.bincount(dataset.targets.astype(np.int64), minlength=len(labels)), strict=True)
+    )
+    notices = []
+    if small := [
+        label for label in labels if counts[label] < _FEWEST_TO_SCORE or scores.recall[label] is None
+    ]:
+        scores.recall.update(dict.fromkeys(small))
+        notices.append(
+            f"{_classes(small)} could not be scored: too few rows to hold some out and still learn from the "
+            "rest. Add examples, or merge rare classes."
+        )
+    missed = {label: recall for label, recall in scores.recall.items() if recall is not None and recall < 0.5}
+    if missed:
+        low, high = f"{min(missed.values()):.0%}", f"{max(missed.values()):.0%}"
+        found = low if low == high else f"{low} to {high}"
+        rare = min(counts[label] for label in missed) < max(counts.values()) / 1.5
+        advice = (
+            "If finding them matters more than false alarms, train with --class-weight balanced "
+            "--score balanced_accuracy."
+            if rare and not settings.class_weight
+            else "More examples, or columns that set them apart, would help."
+        )
+        verb, whose = ("is", "its") if len(missed) == 1 else ("are", "their")
+        notices.append(
+            f"{_classes(list(missed))} {verb} mostly missed: the model finds {found} of {whose} rows. "
+            + advice
+        )
+    return notices
+
+
+def _classes(labels: list[str]) -> str:
+    return f"{'Class' if len(labels) == 1 else 'Classes'} {_listed(labels)}"
+
+
+def _listed(names: list[str]) -> str:
+    shown = [quote(name) for name in names[:_MOST_NAMED]]
+    if len(names) > _MOST_NAMED:
+        shown.append(f"{len(names) - _MOST_NAMED:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,114 @@
+"""Measures of how good a set of answers is."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import rankdata
+
+from likewise.columns.cells import text_of
+from likewise.errors import OptionError
+from likewise.native.arrays import Bools, Floats, Ints
+from likewise.predict.manifest import Measure, Scores, Target
+
+CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
+NUMBER_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # lower is better
+
+
+def choose_measure(asked: Measure | None, target: Target) -> Measure:
+    allowed = CLASS_MEASURES if target.classes else NUMBER_MEASURES
+    if asked and asked not in allowed:
+        raise OptionError(f"--score {asked} does not suit {target.task}. Choose from {', '.join(allowed)}.")
+    return asked or allowed[0]
+
+
+def measure_of(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats) -> float:
+    """One measure, as scikit-learn defines it; roc_auc is the mean over classes, each against the rest."""
+    if measure == "accuracy":
+        return float(np.mean(truth == outcomes))
+    if measure == "rmse":
+        return float(np.sqrt(np.mean((truth - outcomes) ** 2)))
+    if measure == "mae":
+        return float(np.mean(np.abs(truth - outcomes)))
+    if measure == "roc_auc":
+        areas = [_area(truth == label, shares[:, label]) for label in range(shares.shape[1])]
+        return float(np.mean([area for area in areas if area is not None] or [0.5]))
+    matrix = _confusion(truth, outcomes, shares.shape[1])
+    actual, answered, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
+    if measure == "balanced_accuracy":
+        return float(np.mean(right[actual > 0] / actual[actual > 0]))
+    either = actual + answered
+    return float(np.mean(2 * right[either > 0] / either[either > 0]))
+
+
+def summarise(
+    target: Target,
+    measure: Measure,
+    truth: Floats,
+    outcomes: Floats,
+    shares: Floats,
+    units: Ints | None = None,
+    *,
+    constants: Floats | None = None,
+) -> Scores:
+    """`truth` may hold one past the last class, for labels that the model never saw.
+
+    `units` numbers the rows that belong together; by default none do. `constants` is the baseline's
+    answer for each row; by default the best single answer to `truth`.
+    """
+    measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
+    recall: dict[str, float | None] = {}
+    confusion = []
+    if target.classes:
+        size = len(target.classes)
+        matrix = _confusion(truth, outcomes, size)[:size, :size]
+        confusion = matrix.tolist()
+        for at, label in enumerate(target.classes):
+            recall[text_of(label)] = float(matrix[at, at] / matrix[at].sum()) if matrix[at].any() else None
+    if constants is None:
+        constants = np.full(len(truth), constant_answer(measure, truth))
+    return Scores(
+        measure=measure,
+        value=measures[measure],
+        error=standard_error(
+            lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]),
+            np.arange(len(truth)) if units is None else units,
+        ),
+        baseline=measure_of(measure, truth, constants, np.zeros_like(shares)),
+        rows=len(truth),
+        measures={str(name): value for name, value in measures.items()},
+        recall=recall,
+        confusion=confusion,
+    )
+
+
+def constant_answer(measure: Measure, targets: Floats) -> float:
+    """The baseline: the commonest class, the mean, or for `mae` the median."""
+    if measure in CLASS_MEASURES:
+        return float(np.bincount(targets.astype(np.int64)).argmax())
+    return float(np.median(targets) if measure == "mae" else targets.mean())
+
+
+def _measures(target: Target) -> tuple[Measure, ...]:
+    return CLASS_MEASURES if target.classes else NUMBER_MEASURES
+
+
+def _confusion(truth: Floats, outcomes: Floats, classes: int) -> Ints:
+    size = classes + 1
+    return np.bincount((truth * size + outcomes).astype(np.int64), minlength=size * size).reshape(size, size)
+
+
+def _area(positive: np.ndarray, shares: Floats) -> float | None:
+    hits, misses = int(positive.sum()), int((~positive).sum())
+    if not hits or not misses:
+        return None
+    return float((rankdata(shares)[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
+
+
+def standard_error(score_of: Callable[[Bools], float], units: Ints) -> float:
+    """By the jackknife over up to 20 parts. Rows of one unit rise and fall together, so they share a part."""
+    distinct, members = np.unique(units, return_inverse=True)
+    parts = min(20, len(distinct))
+    if parts < 2:
+        return 0.0
+    part = np.random.default_rng(0).permutation(len(distinct))[members] % parts
+    return float(np.std([score_of(rest) for rest in part != np.c_[:parts]]) * np.sqrt(parts - 1))

@@ -1,0 +1,1 @@
+"""Learning a distance under which near rows have like targets."""

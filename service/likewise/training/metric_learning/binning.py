@@ -1,0 +1,80 @@
+"""Columns cut into levels, and how much each column alone says about the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Column
+
+_MOST_MARKS = 128
+_MOST_CLASSES = 32  # rarer classes are taken as one
+
+
+@dataclass
+class Levels:
+    marks: Floats  # the value that each level stands for; one more level, the last, is for missing
+    rows: Ints  # each row's level
+    shares: Floats  # of the rows, for each level
+    ordered: bool
+
+
+def levels_of(column: Column, cells: Floats) -> Levels:
+    blanks = np.isnan(cells)
+    if column.kind == "category":
+        marks = np.arange(len(column.categories), dtype=np.float64)
+        rows = np.nan_to_num(cells).astype(np.int64)
+    else:
+        marks = spread_marks(cells[~blanks], _MOST_MARKS)
+        rows = np.searchsorted(marks[1:] / 2 + marks[:-1] / 2, cells)
+    rows[blanks] = len(marks)
+    shares = np.bincount(rows, minlength=len(marks) + 1) / len(rows)
+    return Levels(marks, rows, shares, column.kind != "category")
+
+
+def spread_marks(known: Floats, most: int) -> Floats:
+    """Up to `most` rising values that occur, among them the least and the greatest."""
+    distinct = np.unique(known)
+    if len(distinct) <= most:
+        return distinct if len(distinct) else np.zeros(1)
+    # Counting distinct values too keeps one common value, such as 0, from taking all the marks.
+    pool = np.sort(np.concatenate([known[:: len(known) // len(distinct)], distinct]))
+    return np.unique(pool[np.linspace(0, len(pool) - 1, most).round().astype(np.int64)])
+
+
+def outputs_of(targets: Floats, classes: int) -> Floats:
+    """The target as columns: a standardised number, one yes-or-no, or a yes-or-no for each class."""
+    if not classes:
+        scaled = targets / (np.abs(targets).max() or 1.0)
+        return np.asarray((scaled - scaled.mean()) / (scaled.std() or 1.0))[:, None]
+    _, labels, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    labels = np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[labels], _MOST_CLASSES - 1)
+    return np.eye(labels.max() + 1)[labels] if labels.max() > 1 else labels[:, None].astype(np.float64)
+
+
+def grouped(levels: Levels, parts: int) -> Ints:
+    """Each row's group: its category, or one of `parts` ranges with about as many rows."""
+    if not levels.ordered or len(levels.marks) <= parts:
+        return levels.rows
+    ranks = (np.cumsum(levels.shares) - levels.shares / 2)[:-1]
+    return np.append(ranks * parts, parts).astype(np.int64)[levels.rows]
+
+
+def explained(groups: Ints, outputs: Floats) -> tuple[float, int]:
+    """The share of the outputs' variance that lies between `groups`, and the number of groups."""
+    counts = np.bincount(groups)
+    centred = outputs - outputs.mean(axis=0)
+    between = sum(np.sum(np.bincount(groups, cells) ** 2 / np.maximum(counts, 1)) for cells in centred.T)
+    return float(between / (np.sum(centred**2) or 1.0)), int(np.count_nonzero(counts))
+
+
+def evidence(levels: Levels, outputs: Floats) -> float:
+    """By how many standard deviations the column alone explains the target better than chance."""
+    scores = []
+    for parts in (3, 8) if levels.ordered else (0,):
+        groups = grouped(levels, parts)
+        share, count = explained(groups, outputs)
+        ratio = share * (len(groups) - 1) / max(1, count - 1)
+        variance = 2 / 9 / (max(1, count - 1) * max(1, outputs.shape[1] - 1))
+        scores.append((np.cbrt(ratio) - 1 + variance) / np.sqrt(variance))  # Wilson and Hilferty's
+    return float(max(scores))

@@ -1,0 +1,59 @@
+"""The space for a scaler and a metric, fitted on some of a dataset's rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.distance.space import Space
+from likewise.interop.standard_scalers import plain_space
+from likewise.native.arrays import Ints, Metric
+from likewise.predict.manifest import Scaler
+from likewise.tables.dataset import Dataset
+from likewise.training.metric_learning.optimizer import learn_space
+from likewise.training.metric_learning.terms import make_terms
+from likewise.training.options import ScoringOptions
+
+_MOST_ROWS = 50_000
+_MOST_CELLS = 5_000_000
+
+
+class Distance(NamedTuple):
+    scaler: Scaler
+    metric: Metric
+
+
+def fit_spaces(
+    dataset: Dataset, rows: Ints, units: Ints, distances: Sequence[Distance], options: ScoringOptions
+) -> list[Space]:
+    """A space for each distance, from `rows` alone. What does not depend on the metric is done once."""
+    scalers = {scaler for scaler, _ in distances}
+    values = (
+        dataset.values[rows] if len(rows) < len(dataset.values) and scalers != {"learned"} else dataset.values
+    )
+    plain = {scaler: plain_space(dataset.columns, values, scaler) for scaler in scalers - {"learned"}}
+    if "learned" in scalers:
+        terms = make_terms(
+            dataset, sample(dataset, rows, enough_rows(dataset), options.seed), units, options.seed
+        )
+    return [
+        plain.get(scaler) or learn_space(terms, metric, options.seed, balanced=bool(options.class_weight))
+        for scaler, metric in distances
+    ]
+
+
+def enough_rows(dataset: Dataset) -> int:
+    """More rows than this change neither the learned distance nor the choice of settings by much."""
+    return min(_MOST_ROWS, max(2000, _MOST_CELLS // len(dataset.columns)))
+
+
+def sample(dataset: Dataset, rows: Ints, most: int, seed: int) -> Ints:
+    """About `most` of `rows`, in their order, with each class's share kept and no class lost."""
+    if len(rows) <= most:
+        return rows
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    if not dataset.target.classes:
+        return np.sort(shuffled[:most])
+    by_class = shuffled[np.argsort(dataset.targets[shuffled], kind="stable")]
+    firsts = np.flatnonzero(np.diff(dataset.targets[by_class], prepend=-1))
+    return np.unique(by_class[np.concatenate([firsts, np.arange(most) * len(rows) // most])])

@@ -1,0 +1,270 @@
+"""The index against a plain float64 scan: the same bits, and the same rows in the same order."""
+
+import os
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import likewise
+from likewise.search.index import Index
+from likewise.search.self_check import check_index
+
+METRICS = ["euclidean", "manhattan", "chebyshev", "hamming"]
+
+
+def scan(points, queries, k, metric):
+    distances = cdist(queries, points, {"manhattan": "cityblock"}.get(metric, metric))
+    positions = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, positions, axis=1), positions
+
+
+def assert_exact(index, points, queries, k, metric, **options):
+    distances, positions = index.query(queries, k, **options)
+    expected_distances, expected_positions = scan(points, queries, k, metric)
+    np.testing.assert_array_equal(positions, expected_positions, strict=True)
+    np.testing.assert_array_equal(distances, expected_distances, strict=True)
+
+
+def normal(rng, shape):
+    return rng.normal(size=shape)
+
+
+def grid(rng, shape):
+    return rng.integers(-2, 3, shape) * 0.1
+
+
+def one_hot(rng, shape):
+    points = np.zeros(shape)
+    for axes in np.array_split(np.arange(shape[1]), 1 + shape[1] // 8):
+        points[np.arange(shape[0]), axes[rng.geometric(0.4, shape[0]) % len(axes)]] = 1
+    return points
+
+
+def duplicates(rng, shape):
+    return normal(rng, shape)[rng.geometric(0.05, shape[0]) % shape[0]]
+
+
+def huge_offset(rng, shape):
+    return normal(rng, shape) + 1e15
+
+
+def tiny_gaps(rng, shape):
+    """Clusters whose rows float32 can hardly, or cannot, tell apart."""
+    return duplicates(rng, shape) + normal(rng, shape) * 10.0 ** rng.integers(-15, -5)
+
+
+def shell(rng, shape):
+    """Rows at almost one distance from the last few, so rounding decides their order."""
+    points = normal(rng, shape)
+    points /= np.linalg.norm(points, rng.choice([1, 2]), axis=1, keepdims=True)
+    points[-8:] *= 1e-8
+    return points
+
+
+def outliers(rng, shape):
+    points = normal(rng, shape)
+    far = rng.random(shape) < 0.1 / shape[1]
+    points[far] *= 10.0 ** rng.choice([8, 14, 15, 16, 30, 149], far.sum())
+    return points
+
+
+def any_magnitude(rng, shape):
+    return normal(rng, shape) * 10.0 ** rng.integers(-320, 149, (shape[0], 1))
+
+
+def underflowing(rng, shape):
+    return normal(rng, shape) * 10.0 ** rng.choice([-130, -161, -162, -320])
+
+
+def constant_axes(rng, shape):
+    return np.where(rng.random(shape[1]) < 0.7, 3.3, normal(rng, shape))
+
+
+KINDS = [
+    normal,
+    grid,
+    one_hot,
+    duplicates,
+    huge_offset,
+    tiny_gaps,
+    shell,
+    outliers,
+    any_magnitude,
+    underflowing,
+    constant_axes,
+]
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_equals_a_plain_scan(kind, metric):
+    rng = np.random.default_rng([KINDS.index(kind), METRICS.index(metric)])
+    for rows, width in [
+        (1, 3),
+        (2, 1),
+        (64, 2),
+        (65, 9),
+        (700, 1),
+        (1500, 5),
+        (5000, 2),
+        (3000, 47),
+        (300, 600),
+    ]:
+        drawn = kind(rng, (rows + 30, width))
+        points = drawn[:rows]
+        far = normal(rng, (4, width)) * [[1e3], [1e9], [1e20], [1e149]]
+        queries = np.concatenate([drawn[rows:], points[:6], far])
+        index = Index.build(points, metric)
+        for k in {1, min(rows, 10), int(rng.integers(1, min(rows, 200) + 1)), rows}:
+            assert_exact(index, points, queries, k, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", [normal, grid, one_hot])
+def test_batch_size_and_threads_change_nothing(kind, metric):
+    points, queries = np.split(kind(np.random.default_rng(1), (6601, 24)), [6000])
+    index = Index.build(points, metric)
+    expected = scan(points, queries, 7, metric)
+    one_by_one = [index.query(query[None], 7) for query in queries]
+    answers = [index.query(queries, 7, threads=threads) for threads in (None, 1, 2, 5)]
+    for answer in [*answers, tuple(map(np.concatenate, zip(*one_by_one, strict=True)))]:
+        np.testing.assert_equal(answer, expected)
+
+
+@pytest.mark.parametrize("kind", [normal, tiny_gaps, shell, outliers])
+def test_large_wide_tables_whose_leaves_have_sketches(kind):
+    rng = np.random.default_rng(5)
+    drawn = kind(rng, (14_008, 90))
+    points, queries = drawn[:-8], drawn[-12:]
+    for metric in METRICS:
+        assert_exact(Index.build(points, metric), points, queries[:7], 10, metric)
+
+
+def test_sketches_allow_for_their_rounding():
+    """Two groups far apart: sixteen bits blur the outer one by more than its rows differ."""
+    rng = np.random.default_rng(6)
+    points = normal(rng, (14_000, 90)) + np.where(np.arange(14_000) % 3, 0, 1000)[:, None]
+    for metric in METRICS:
+        assert_exact(Index.build(points, metric), points, points[:6] + 0.1, 10, metric)
+
+
+def test_several_threads_may_ask_at_once():
+    points, queries = np.split(normal(np.random.default_rng(2), (3300, 12)), [3000])
+    index = Index.build(points, "euclidean")
+    with ThreadPoolExecutor(6) as pool:
+        list(
+            pool.map(lambda k: assert_exact(index, points, queries, k, "euclidean", threads=3), range(1, 13))
+        )
+
+
+@pytest.mark.parametrize("kind", [normal, duplicates])
+def test_reopens_from_read_only_maps_without_copying(kind, tmp_path):
+    points, queries = np.split(kind(np.random.default_rng(3), (100_020, 3)), [100_000])
+    built = Index.build(points, "manhattan").arrays
+    np.testing.assert_equal(Index.build(points.copy(), "manhattan").arrays, built)
+    for name, array in built.items():
+        np.save(tmp_path / name, array)
+    mapped = {name: np.asarray(np.load(tmp_path / f"{name}.npy", mmap_mode="r")) for name in built}
+    tracemalloc.start()
+    index = Index(mapped, "manhattan")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(points) // 4
+    assert_exact(index, points, queries, 50, "manhattan")
+
+
+def test_copies_of_a_row_are_indexed_once():
+    points = grid(np.random.default_rng(4), (300_000, 3))
+    index = Index.build(points, "euclidean")
+    assert index.arrays["tree"].nbytes < 10_000
+    assert_exact(index, points, points[:3] + 0.05, 9000, "euclidean")
+
+
+@pytest.mark.parametrize("threads", [None, 2])
+def test_no_queries(threads):
+    distances, positions = Index.build(np.eye(3), "euclidean").query(np.empty((0, 3)), 2, threads=threads)
+    assert distances.shape == positions.shape == (0, 2)
+
+
+@pytest.mark.parametrize(("width", "k"), [(3, 0), (3, 4), (2, 1)])
+def test_refuses_a_query_that_does_not_fit(width, k):
+    with pytest.raises(ValueError, match="Cannot find"):
+        Index.build(np.eye(3), "euclidean").query(np.zeros((1, width)), k)
+
+
+def run_python(code, **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_threads_work_after_a_fork():
+    code = """
+import os, threading
+from likewise.native.threads import share_out
+meeting = threading.Barrier(2, timeout=30)
+share_out(lambda start, stop: meeting.wait(), 2, 2)
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+share_out(lambda start, stop: meeting.wait(), 2, 2)
+print("met")
+"""
+    assert run_python(code) == "met"
+
+
+def test_starts_with_nowhere_to_keep_compiled_code(tmp_path):
+    """The only place allowed is beneath a file, where even root cannot write."""
+    (tmp_path / "file").touch()
+    np.savez(tmp_path / "index", **Index.build(np.eye(3), "euclidean").arrays)
+    code = f"""
+import numpy as np
+from likewise.search import index, walk
+found = index.Index(dict(np.load({str(tmp_path / "index.npz")!r})), "euclidean").query(np.eye(3), 1)[1]
+print(found.ravel(), walk.answer.stats.cache_path)
+"""
+    places = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **places) == "[0 1 2] None"
+
+
+def missing_every_other_row(index, queries, k, **_):
+    """True distances in the right order, so that only a scan shows the fault."""
+    distances, positions = scan(index.arrays["points"][::2], queries, k, "euclidean")
+    return distances, 2 * positions
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_check_passes_a_sound_search(kind, metric):
+    for shape in [(1, 1), (3, 2), (500, 9), (4000, 100)]:
+        check_index(Index.build(kind(np.random.default_rng(7), shape), metric), metric)
+
+
+def test_the_check_finds_missed_rows_in_a_large_table_without_copying_it(monkeypatch):
+    points = normal(np.random.default_rng(8), (300_000, 20))
+    index = Index.build(points, "euclidean")
+    tracemalloc.start()
+    check_index(index, "euclidean")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < points.nbytes // 4
+    monkeypatch.setattr(Index, "query", missing_every_other_row)
+    with pytest.raises(likewise.ModelError, match="wrong neighbours"):
+        check_index(index, "euclidean")
+
+
+def test_a_model_whose_search_is_wrong_does_not_open(customers_model, monkeypatch):
+    query = Index.query
+    monkeypatch.setattr(Index, "query", lambda index, cases, k, **_: query(index, cases + 0.5, k, threads=1))
+    with pytest.raises(likewise.ModelError, match="wrong neighbours"):
+        likewise.load(customers_model)
