@@ -55,7 +55,7 @@ def compare(data, target):
     """Whether the target is classes, then the scores of plain, boosting, Likewise and its own report."""
     dataset = read_dataset(data, TrainOptions(target=target))
     table = cleaned_table(dataset.columns, dataset.values).assign(**{target: dataset.targets})
-    categorical = [column.name for column in dataset.columns if column.kind == "category"]
+    categorical = [column.name for column in dataset.columns if not column.ordered]
     options = {"task": dataset.target.task, "categorical": categorical}
     truths, answers, reported = [], [], []
     for learning, unseen in make_folds(dataset, units_of(dataset), 5, SEED):

@@ -25,7 +25,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import likewise
-from likewise.columns.cells import shown_value, text_of
+from likewise.columns.spelling import text_of
 
 TABLES = {"titanic": "Survived", "bank": "y", "adult": "income", "housing": "median_house_value"}
 ROWS = 200
@@ -36,8 +36,8 @@ def scan_finds(model, case):
     snapshot, columns = model.snapshot, model.manifest.columns
     values = snapshot.cases.one(case)
     own = snapshot.decide(values).vote.outcomes[0]
-    enough = 1 if model.manifest.target.classes else model.manifest.guide["calibration"]["usual_error"]
-    categories = [at for at, column in enumerate(columns) if column.kind == "category"]
+    enough = 1 if model.manifest.target.classes else model.manifest.statistics["calibration"]["usual_error"]
+    categories = [at for at, column in enumerate(columns) if not column.ordered]
     for at in range(len(columns)):
         seen = np.unique(snapshot.values[:, at])
         seen = seen[~np.isnan(seen)]
@@ -85,7 +85,7 @@ def costs(model, cases):
     times = []
     for case in cases:
         cleaned = zip(model.manifest.columns, model.snapshot.cases.one(case)[0], strict=True)
-        cells = {column.name: shown_value(column, value) for column, value in cleaned}
+        cells = {column.name: column.show(value) for column, value in cleaned}
         if None not in cells.values():
             ours = [seconds(model.explain, case, audience=audience) for audience in ("person", "analyst")]
             times.append([seconds(usual, pd.DataFrame([cells])), *ours])
@@ -114,7 +114,7 @@ def measure(path, target):
         f"{sum(held)} of {len(held)}",
         f"{found} of {possible} ({found / possible:.1%})",
         coverage(model, answers, unseen[target].tolist()),
-        f"{sent:.0%} ({model.manifest.guide['review_share']:.0%})",
+        f"{sent:.0%} ({model.manifest.statistics['review_share']:.0%})",
         f"{medians[0] * 1000:.1f}",
         f"{medians[1] / medians[0]:.2f}x",
         f"{medians[2] / medians[0]:.2f}x ({means[2] / means[0]:.2f}x)",

@@ -12,8 +12,8 @@ from llvmlite import binding as llvm
 from programs import run
 from scipy.spatial.distance import cdist
 
-from likewise.native.arrays import Metric
 from likewise.search.index import Index
+from likewise.search.metric import Metric
 
 HERE = Path(__file__).parent
 METRICS = get_args(Metric)

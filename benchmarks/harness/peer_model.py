@@ -28,7 +28,7 @@ def write_peer_model(
 ) -> None:
     pipeline = joblib.load(version / "pipeline.joblib")
     names = [column.name for column in manifest.columns]
-    categories = [column.name for column in manifest.columns if column.kind == "category"]
+    categories = [column.name for column in manifest.columns if not column.ordered]
     numbers = [name for name in names if name not in categories]
     prepare = clone(pipeline[0])
     if manifest.settings.scaler == "standard" and table[numbers].notna().all(axis=None):

@@ -3,24 +3,25 @@
 import gc
 import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
 
 import numpy as np
 import orjson
 
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.answer_writer import NO_ROWS, AnswerWriter
+from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
 from likewise.results import Answer
 from likewise.storage import folder
-from likewise.training.options import ReadOptions, TrainOptions, as_list
+from likewise.tables.options import ReadOptions
+from likewise.training.options import TrainOptions
+from likewise.validation import as_list
 
 if TYPE_CHECKING:
     from likewise.explain.explainer import Explainer
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from likewise.training.tuning.tuning_result import Progress
 
 _COMMA = ord(",")
+_FEW_OBJECTS = 20_000  # bytes of JSON
 _PAUSING = threading.Lock()
 _FLOAT = np.dtype(np.float64)
 
@@ -76,9 +78,11 @@ class Model:
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
         values, input_rows = self._read(rows)
-        text = self.writer.write(values, self.snapshot.decide(values), neighbors, _COMMA, input_rows)
-        with _collector_paused():
-            return orjson.loads(b"[%b]" % text[:-1])  # type: ignore[no-any-return]
+        decisions = self.snapshot.decide(values)
+        decisions = decisions if input_rows is None else decisions._replace(input_rows=input_rows)
+        text = self.writer.write(decisions, neighbors, _COMMA)
+        parse = orjson.loads if len(text) < _FEW_OBJECTS else _parsed_uncollected
+        return cast("list[Answer]", parse(b"[%b]" % text[:-1]))
 
     def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
@@ -87,13 +91,11 @@ class Model:
             raise OptionError(f"k must be a whole number between 1 and {len(snapshot.values)}, not {k}.")
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
         ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
-        if ready and (point := snapshot.space.transform_unchecked(np.ascontiguousarray(rows))) is not None:
-            distances, positions = snapshot.index.query(point, k or snapshot.k)
-        else:
-            values, _ = self._read(rows)
-            distances, positions = snapshot.index.query(
-                values, k or snapshot.k, place=snapshot.space.transform
-            )
+        try:
+            values = np.ascontiguousarray(rows) if ready else self._read(rows)[0]
+            distances, positions = snapshot.neighbors(values, k or snapshot.k, checked=not ready)
+        except OverflowError:  # reading names the cell
+            return self.kneighbors(rows.tolist(), k=k)
         return distances, snapshot.row_numbers[positions]
 
     def explain(
@@ -118,44 +120,40 @@ class Model:
         from likewise.storage.publish import publish
 
         root = Path(path)
-        named = self.manifest.model_copy(update={"name": root.resolve().name})
-        try:
-            publish(root, named, self.snapshot.arrays, self.attachments, promote=promote)
-        except NotPromoted:  # saved all the same
-            self._rename(named)
-            raise
-        self._rename(named)
+        named = self.snapshot.annotated(name=root.resolve().name)
+        held_back = publish(root, named.manifest, named.arrays, self.attachments, promote=promote)
+        self.snapshot, self.writer = named, AnswerWriter(named)
+        vars(self).pop("explainer", None)
+        if held_back:
+            raise NotPromoted(held_back)
         return root / self.version
 
-    def _rename(self, manifest: Manifest) -> None:
-        self.snapshot.manifest = manifest
-        self.writer = AnswerWriter(self.snapshot)
-
-    def _read(self, rows: Any) -> tuple[Floats, Ints]:
+    def _read(self, rows: Any) -> tuple[Floats, Ints | None]:
         """The values, and for a file each case's row in it."""
         cases = self.snapshot.cases
         if isinstance(rows, np.ndarray):
-            return cases.from_array(rows), NO_ROWS
-        if isinstance(rows, Mapping) or (hasattr(rows, "items") and rows.ndim == 1):  # or a pandas row
-            return cases.one(rows), NO_ROWS
+            return cases.from_array(rows), None
+        if isinstance(rows, (dict, Mapping)) or (
+            hasattr(rows, "items") and rows.ndim == 1
+        ):  # or a pandas row
+            return cases.one(rows), None
         if isinstance(rows, list | tuple):
             nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
-            return cases.from_array(rows) if nested else cases.many(rows), NO_ROWS
+            return cases.from_array(rows) if nested else cases.many(rows), None
         from likewise.tables.source import Source
         from likewise.tables.values import ValueReader
 
         values, input_rows = ValueReader(self.manifest.columns, Source(rows, ReadOptions())).read_all()
-        return values, input_rows if isinstance(rows, str | PathLike) else NO_ROWS
+        return values, input_rows if isinstance(rows, str | PathLike) else None
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
+def _parsed_uncollected(text: bytes) -> Any:
     """Answers hold no cycles, and collecting while they are made would take most of the time."""
     with _PAUSING:  # or one thread could take another's pause for the program's own setting
         collecting = gc.isenabled()
         gc.disable()
         try:
-            yield
+            return orjson.loads(text)
         finally:
             if collecting:
                 gc.enable()
@@ -249,7 +247,7 @@ def _finished(snapshot: Snapshot, pipeline: Any, guide: dict[str, Any], notices:
 
     from likewise.storage.assemble import sealed
 
-    snapshot = sealed(snapshot, guide=guide, notices=snapshot.manifest.notices + notices)
+    snapshot = sealed(snapshot, statistics=guide, notices=snapshot.manifest.notices + notices)
     return Model(snapshot, {folder.PIPELINE: partial(joblib.dump, pipeline)})
 
 

@@ -1,17 +1,46 @@
-"""The shape of an answer, for type checkers. Model and Client both give these plain dicts."""
+"""An answer's fields, declared once.
 
-from typing import NotRequired, TypedDict
+The JSON, OpenAPI, V2's outputs, scored files and explanations all follow these classes, in this order.
+Model and Client give the plain dicts that they describe.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NotRequired, get_type_hints
+
+from typing_extensions import TypedDict  # pydantic reads only this one before Python 3.12
 
 Value = bool | int | float | str
 
 
+@dataclass(frozen=True)
+class Field:
+    description: str
+    source: str = ""  # its array, as an attribute of Decisions; where that is None, the field is absent
+    task: str = ""  # the only task that has it
+    tensor: str = ""  # its name among V2's outputs
+    column: str = ""  # its name in a scored file, where {} is a class
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | {"description": self.description}
+
+
 class Neighbor(TypedDict):
-    row: int
-    label: Value
-    distance: float
-    weight: float
-    features: dict[str, Value | None]
-    info: NotRequired[dict[str, Value | None]]
+    row: Annotated[
+        int,
+        Field(
+            "The 1-based position among the data rows of the training file.",
+            "positions",
+            tensor="neighbor_rows",
+            column="neighbor_rows",
+        ),
+    ]
+    label: Annotated[Value, Field("The row's class or value.")]
+    distance: Annotated[
+        float, Field("How far the row is from the case.", "distances", tensor="neighbor_distances")
+    ]
+    weight: Annotated[float, Field("The row's part in the vote.", "vote.weights")]
+    features: Annotated[dict[str, Value | None], Field("The row's values in original units.")]
+    info: NotRequired[Annotated[dict[str, Value | None], Field("The row's --show columns.")]]
 
 
 class Identity(TypedDict):
@@ -19,12 +48,38 @@ class Identity(TypedDict):
     version: str
 
 
-class Answer(TypedDict):
-    prediction: Value
-    votes: NotRequired[dict[str, float]]  # like `tie`, absent for regression
-    tie: NotRequired[bool]
-    unusual: bool
-    neighbors: list[Neighbor]
-    warnings: list[str]
-    model: Identity
-    input_row: NotRequired[int]  # in an answer to a file
+class Outcome(TypedDict):
+    """What an answer and an explanation share."""
+
+    prediction: Annotated[
+        Value, Field("The class, or the number.", "vote.outcomes", tensor="prediction", column="prediction")
+    ]
+    votes: NotRequired[
+        Annotated[
+            dict[str, float],
+            Field("Each class's share of the vote.", "vote.shares", "classification", "votes", "share_{}"),
+        ]
+    ]
+    tie: NotRequired[
+        Annotated[bool, Field("The top shares are equal.", "vote.ties", "classification", column="tie")]
+    ]
+    unusual: Annotated[bool, Field("The case is far from the training rows.", "unusual", column="unusual")]
+
+
+class Answer(Outcome):
+    neighbors: Annotated[list[Neighbor], Field("The rows that voted, nearest first.")]
+    warnings: Annotated[list[str], Field("Values that were missing, never seen or out of range.")]
+    model: Annotated[Identity, Field("The version that gave the whole answer.")]
+    input_row: NotRequired[
+        Annotated[int, Field("The case's row in a file or CSV body.", "input_rows", column="input_row")]
+    ]
+
+
+def fields_of(record: Any, task: str) -> list[tuple[str, Any, Field]]:
+    """The name, type and Field of each of a class's fields that `task` has."""
+    fields = []
+    for name, hint in get_type_hints(record, include_extras=True).items():
+        hint = hint.__args__[0] if name in record.__optional_keys__ else hint
+        if hint.__metadata__[0].task in ("", task):
+            fields.append((name, hint.__origin__, hint.__metadata__[0]))
+    return fields

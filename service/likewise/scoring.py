@@ -6,21 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
-from likewise.columns.cells import text_of
+from likewise.columns.spelling import text_of
 from likewise.errors import OptionError, TableError, quote
 from likewise.model import Model
-from likewise.native.arrays import Floats, Ints
+from likewise.native.arrays import Bytes, Ints
 from likewise.predict.manifest import Scores
+from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions
 from likewise.predict.warnings import WARNINGS
+from likewise.rows.hashing import RowFinder
 from likewise.tables.atomic_file import whole_file
-from likewise.tables.header import match_name
-from likewise.tables.output import spaced, write_csv, write_parquet
+from likewise.tables.header import column_named
+from likewise.tables.output import joined_by_spaces, write_csv, write_parquet
 from likewise.tables.source import Source
 from likewise.tables.target import known_targets
 from likewise.tables.values import ValueReader
@@ -32,8 +34,6 @@ _NEWLINE = ord("\n")
 
 class Scored(NamedTuple):
     frame: pl.DataFrame
-    input_rows: Ints
-    values: Floats
     decisions: Decisions
     figures: set[str]  # columns of the frame that hold only plain numbers
 
@@ -64,20 +64,20 @@ class Scoring:
     def _scored_frames(self) -> Iterator[Scored]:
         snapshot = self.model.snapshot
         reader = ValueReader(snapshot.manifest.columns, self.source, self.label_columns)
+        finder = RowFinder(snapshot.values, snapshot.row_numbers)
         step = max(1, _NEIGHBORS_A_FRAME // snapshot.k)
         for whole in self.source.frames():
             for start in range(0, max(whole.height, 1), step):
                 frame, input_rows = whole[start : start + step], self.source.input_rows[start : start + step]
                 values, row_numbers = reader.read(frame)
-                stored = snapshot.find_stored(values, row_numbers)
-                self._count(values, stored)
+                stored = finder.find(values, row_numbers)
                 decisions = snapshot.decide(values, without=stored if self.leave_self_out else None)
-                yield Scored(frame, input_rows, values, decisions, reader.figures)
+                self._count(decisions.flags, stored)
+                yield Scored(frame, decisions._replace(input_rows=input_rows), reader.figures)
 
-    def _count(self, values: Floats, stored: Ints) -> None:
-        self.rows += len(values)
+    def _count(self, flags: Bytes, stored: Ints) -> None:
+        self.rows += len(flags)
         self.training_rows += int((stored >= 0).sum())
-        flags = self.model.snapshot.flags(values)
         for kind in WARNINGS if flags.any() else ():
             counts = dict(zip(self.model.columns, (flags == kind).sum(axis=0).tolist(), strict=True))
             self.flagged[kind] = self.flagged.get(kind, Counter()) + Counter(counts)
@@ -106,9 +106,9 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     target = manifest.target
     scoring.label_columns = [target_name or target.name]
     parts = []
-    for frame, row_numbers, _, decisions, _ in scoring:
-        labels = frame[match_name(target_name or target.name, frame.columns, "the labels; see --target")]
-        truth = known_targets(labels, target, row_numbers, scoring.source.decimal)
+    for frame, decisions, _ in scoring:
+        labels = frame[column_named(target_name or target.name, frame.columns, "the labels; see --target")]
+        truth = known_targets(labels, target, cast(Ints, decisions.input_rows), scoring.source.decimal)
         parts.append(
             [array[~np.isnan(truth)] for array in (truth, decisions.vote.outcomes, decisions.vote.shares)]
         )
@@ -123,29 +123,25 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
 
 def _lines(model: Model, scored: Scored, neighbors: int | None) -> Iterator[bytes]:
     step = model.writer.cases_within(_TEXT_AT_ONCE, neighbors)
-    for start in range(0, len(scored.values), step):
-        part = slice(start, start + step)
-        decisions, input_rows = scored.decisions.part(part), scored.input_rows[part]
-        yield model.writer.write(scored.values[part], decisions, neighbors, _NEWLINE, input_rows)
+    for start in range(0, scored.frame.height, step):
+        yield model.writer.write(scored.decisions.part(slice(start, start + step)), neighbors, _NEWLINE)
+
+
+def _as_lists(array: Ints) -> pl.Series:
+    return pl.Series(array, dtype=pl.Array(pl.Int64, array.shape[1])).arr.to_list()
 
 
 def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: str) -> pl.DataFrame:
-    vote, classes = scored.decisions.vote, model.manifest.target.classes
-    added = {"prediction": pl.Series(vote.outcomes)}
-    if classes:
-        added["prediction"] = pl.Series(classes).gather(vote.outcomes.astype(np.int64))
-        added |= {
-            f"share_{text_of(label)}": pl.Series(vote.shares[:, at]) for at, label in enumerate(classes)
-        }
-        added["tie"] = pl.Series(vote.ties)
-    added["unusual"] = pl.Series(model.snapshot.unusual(vote))
-    if neighbors != 0:
-        rows = model.snapshot.row_numbers.take(scored.decisions.positions[:, :neighbors])
-        listed = pl.Array(pl.Int64, rows.shape[1])
-        added["neighbor_rows"] = (
-            spaced(rows) if suffix == ".csv" else pl.Series(rows, dtype=listed).arr.to_list()
-        )
-    added["input_row"] = pl.Series(scored.input_rows)
+    added: dict[str, pl.Series] = {}
+    decisions = scored.decisions._replace(positions=scored.decisions.positions[:, :neighbors])
+    for declared, array in output_arrays(model.snapshot, decisions):
+        if "{}" in (name := declared.column):
+            labels = map(text_of, model.manifest.target.classes)
+            added |= {name.format(label): pl.Series(own) for label, own in zip(labels, array.T, strict=True)}
+        elif name and array.ndim == 1:
+            added[name] = pl.Series(array)
+        elif name and array.shape[1]:
+            added[name] = joined_by_spaces(array) if suffix == ".csv" else _as_lists(array)
     taken = set(scored.frame.columns)
     prefix = ""
     while taken & {prefix + name for name in added}:  # never overwrite a column of the input

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import psutil
 import pytest
-from test_running import metric, wait_until
+from test_reloader import metric, wait_until
 
 from conftest import CASE, start_server
 

@@ -358,11 +358,10 @@ def test_any_small_table_trains_and_answers_or_is_refused(tmp_path_factory, rows
 
 def model_rows(model):
     """Every training row, as the model serves it."""
-    from likewise.columns.cells import shown_value
 
     columns = model.manifest.columns
     return [
-        {c.name: shown_value(c, value) for c, value in zip(columns, row, strict=True)}
+        {c.name: c.show(value) for c, value in zip(columns, row, strict=True)}
         for row in model.snapshot.values
     ]
 

@@ -208,7 +208,7 @@ def test_the_review_share_is_that_of_new_groups(scaler):
     model = train(table, scaler=scaler)
     cases = new.drop_duplicates("customer_id")[model.columns]
     reviewed = np.mean([model.explain(case)["review"] for case in cases.to_dict("records")])
-    assert model.manifest.guide["review_share"] == pytest.approx(reviewed, abs=0.15)
+    assert model.manifest.statistics["review_share"] == pytest.approx(reviewed, abs=0.15)
     assert reviewed > 0.6  # nothing can be known about a new customer
     assert np.mean([answer["unusual"] for answer in model.predict(cases)]) < 0.1
 

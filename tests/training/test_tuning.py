@@ -14,7 +14,7 @@ import likewise
 from conftest import PINNED, make_customers
 from likewise.errors import TableError
 from likewise.tables.dataset import read_dataset
-from likewise.training import crossval
+from likewise.training.evaluation import cross_validation
 from likewise.training.options import TrainOptions
 from likewise.training.tuning.nested_search import tune
 
@@ -153,7 +153,7 @@ def test_a_wild_value_is_unusual_under_a_learned_distance():
 def test_the_version_does_not_depend_on_the_number_of_threads(monkeypatch):
     versions = set()
     for cores in (1, 3):
-        monkeypatch.setattr(crossval, "usable_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(cross_validation, "usable_cores", lambda cores=cores: cores)
         versions.add(train(WINE, scaler="learned").version)
     assert len(versions) == 1
 

@@ -91,8 +91,8 @@ def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
     from likewise.model import load
     from likewise.predict import warnings
     from likewise.scoring import Scoring
+    from likewise.tables.options import ReadOptions
     from likewise.tables.source import Source
-    from likewise.training.options import ReadOptions
 
     source = Source(
         arguments["data"], ReadOptions.checked(**{name: arguments[name] for name in ReadOptions.model_fields})

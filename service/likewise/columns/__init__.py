@@ -1,1 +1,15 @@
 """Column types: how a cell is parsed, shown and described."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from likewise.columns.base import Column
+from likewise.columns.category import Category
+from likewise.columns.date import Date
+from likewise.columns.number import Number
+
+if TYPE_CHECKING:
+    AnyColumn = Column
+else:  # a manifest names each column's type by its `kind`
+    AnyColumn = Annotated[Number | Date | Category, Field(discriminator="kind")]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise.columns.cells import LARGEST
+from likewise.columns.number import LARGEST
+from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, Power, Step
 from likewise.native.arrays import Floats, Ints
 from likewise.native.jit import kernel, piece, reads, writes
-from likewise.predict.manifest import Affine, Axes, CategoryAxes, Curve, Power, Step
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
 _READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
@@ -38,10 +38,12 @@ class Space:
         _run(self._program, self._constants, values, points)
         return points
 
-    def transform_unchecked(self, values: Floats) -> Floats | None:
-        """The same for numbers that nobody has checked; None if any is past the largest allowed."""
+    def transform_unchecked(self, values: Floats) -> Floats:
+        """The same for numbers that nobody has checked."""
         points = np.empty((len(values), self.width))
-        return points if _run(self._program, self._constants, values, points) <= LARGEST else None
+        if _run(self._program, self._constants, values, points) > LARGEST:
+            raise OverflowError("A value is past the largest allowed.")
+        return points
 
 
 def _instructions(part: Axes) -> list[tuple[int, int, Sequence[float] | Floats]]:

@@ -57,15 +57,16 @@ class Attribution:
         best = np.argsort(left_over, kind="stable")[:_BRIDGES]
         return list(zip(rows[best].tolist(), widest[best].tolist(), strict=True))
 
-    def nearest_other(self, point: Floats, label: float) -> tuple[float, int] | None:
+    def nearest_other(self, case: Floats, label: float) -> tuple[float, int] | None:
         """The distance and position of the nearest stored row that is not of class `label`."""
         snapshot = self._snapshot
         for reach in (64, 1024):
-            distances, positions = snapshot.index.query(point, min(reach, len(snapshot.values)), threads=1)
+            distances, positions = snapshot.neighbors(case, min(reach, len(snapshot.values)), threads=1)
             others = np.flatnonzero(snapshot.targets[positions[0]] != label)
             if len(others):
                 return float(distances[0, others[0]]), int(positions[0, others[0]])
         # Deep inside one class, a pass over the other rows is cheaper than an ever wider search.
+        point = snapshot.space.transform(case)
         block, best = max(_BLOCK_CELLS // snapshot.space.width, 1), []
         for start in range(0, len(snapshot.values), block):
             rows = start + np.flatnonzero(snapshot.targets[start : start + block] != label)

@@ -34,7 +34,7 @@ class ChangeSearch:
         self._profiles = profiles
         self._private = private
         self._columns = trials.snapshot.manifest.columns
-        self._categories = [at for at, column in enumerate(self._columns) if column.kind == "category"]
+        self._categories = [at for at, column in enumerate(self._columns) if not column.ordered]
         self._stops = {
             column: [
                 stop
@@ -72,7 +72,7 @@ class ChangeSearch:
         return best[:1] + [edit for edit in best[1:] if self._cost(edit) <= _LARGE]
 
     def _is_number(self, column: int) -> bool:
-        return self._columns[column].kind != "category"
+        return self._columns[column].ordered
 
     def _start(self, column: int) -> float:
         own = self._trials.case[column]

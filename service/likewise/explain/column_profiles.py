@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from likewise.columns.cases import marker_numbers, parser_for
-from likewise.columns.cells import shown_value
+from likewise.columns.base import Column
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column, Record
+from likewise.validation import Record
 
 CROWD = 10  # the fewest rows behind anything that a person is told of other cases
 COARSE = 40  # the most parts that a spread is cut into when rounding for a person
@@ -83,7 +82,7 @@ def profile_columns(columns: list[Column], values: Floats) -> list[Profile]:
     sample = spaced(len(values), _MOST_ROWS)
     return [
         _categories(column, values[:, at], min(most_stops, 64))
-        if column.kind == "category"
+        if not column.ordered
         else _numbers(column, values[sample, at], most_stops)
         for at, column in enumerate(columns)
     ]
@@ -110,7 +109,7 @@ def _numbers(column: Column, cells: Floats, most_stops: int) -> Profile:
     known = np.sort(cells[~np.isnan(cells)])
     if not len(known):
         return Profile()
-    scale = Scale.of(known, whole=column.whole, date=column.kind == "date")
+    scale = Scale.of(known, whole=column.whole, date=not column.numeric)
     distinct, counts = np.unique(known, return_counts=True)
     stepped = len(distinct) <= min(_FEW_VALUES, len(known) // CROWD)
     shared = set(distinct[counts >= CROWD].tolist())
@@ -135,13 +134,9 @@ def _numbers(column: Column, cells: Floats, most_stops: int) -> Profile:
         stops.update(at_ranks(np.linspace(0, 1, most_stops // 4)))
         stops.update(map(public, np.linspace(known[0], known[-1], most_stops // 4).tolist()))
     # A stop must come back unchanged when a user sends it.
-    parse, blanks = parser_for(column), marker_numbers(column)
-    sent = {
-        float(parse(shown_value(column, stop)))
-        for stop in stops
-        if known[0] <= stop <= known[-1] and stop not in blanks
-    }
-    return Profile(scale=scale, stops=sorted(sent), stepped=stepped).model_copy(
+    parse = column.parser()
+    sent = {float(parse(column.show(stop))) for stop in stops if known[0] <= stop <= known[-1]}
+    return Profile(scale=scale, stops=sorted(filter(math.isfinite, sent)), stepped=stepped).model_copy(
         update=_miniature(np.array(middles), np.diff(_SLICES) * len(known), len(cells))
     )
 

@@ -8,9 +8,10 @@ import numpy as np
 from likewise.explain.column_profiles import spaced
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.predict.holdout import HoldoutSearch
-from likewise.predict.manifest import Record, VoteRule
+from likewise.predict.settings import VoteRule
 from likewise.predict.snapshot import Snapshot
-from likewise.predict.vote import Vote, vote
+from likewise.predict.vote import References, Vote, vote
+from likewise.validation import Record
 
 Answered = tuple[Ints, Floats, Floats]  # positions of stored rows, with their held-out outcomes and shares
 
@@ -49,7 +50,9 @@ def wide_shares(snapshot: Snapshot, positions: Ints) -> Floats:
     """Each class's share of these rows, the nearer counting for more so that few cases are level."""
     ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(snapshot.k), positions.shape).copy()
     even = np.ones(len(snapshot.manifest.target.classes))
-    return vote(ranks, positions, VoteRule(positions.shape[1], "distance"), snapshot.targets, even).shares
+    return vote(
+        ranks, positions, VoteRule(positions.shape[1], "distance"), References(snapshot.targets, even)
+    ).shares
 
 
 def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:

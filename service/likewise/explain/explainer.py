@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from likewise.columns.cells import shown_value, text_of
+from likewise.columns.base import Column
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.attribution import Attribution
 from likewise.explain.changes import ChangeSearch
@@ -20,11 +20,12 @@ from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistic
 from likewise.explain.what_if import Edit, Effect, Trials
 from likewise.explain.wording import TIE, UNUSUAL, Wording
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.answer_writer import AnswerWriter, matches_warning
-from likewise.predict.manifest import Column
+from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.vote import Vote
-from likewise.training.options import as_list
+from likewise.predict.warnings import matches_warning
+from likewise.results import Outcome
+from likewise.validation import as_list
 
 _MOST_REASONS = 4
 _CELLS_SEARCHED = 1 << 27
@@ -36,7 +37,9 @@ class Explainer:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        stored = snapshot.manifest.guide or make_statistics(snapshot, None, changeable=[], labels=None)[0]
+        stored = (
+            snapshot.manifest.statistics or make_statistics(snapshot, None, changeable=[], labels=None)[0]
+        )
         self._guide = guide = Statistics.model_validate(stored)
         self._gaps = Attribution(snapshot)
         self._writer = AnswerWriter(snapshot)
@@ -60,8 +63,8 @@ class Explainer:
         fixed = self._checked(fixed)
         words = Wording(snapshot, guide, private=private)
         point = snapshot.space.transform(values)
-        distances, positions = snapshot.index.query(point, wide_circle(snapshot), threads=1)
-        decision = snapshot.with_all_matches(snapshot.conclude(distances, positions))
+        decision = snapshot.decide(values, reach=wide_circle(snapshot), threads=1)
+        positions, decision = decision.positions, snapshot.with_all_matches(decision)
         result = decision.vote
         outcome = float(result.outcomes[0])
         notable = max(self._notable, 2 * guide.target_scale.step(outcome, COARSE))  # outlasts rounding
@@ -78,7 +81,7 @@ class Explainer:
         for at, effect in self._leading(effects, contrast, private=private):
             name, value = self._columns[at].name, trials.case[at]
             text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
-            own = None if math.isnan(value) else shown_value(self._columns[at], value)
+            own = None if math.isnan(value) else self._columns[at].show(value)
             own = given[name] if own is None and not math.isnan(value) else own
             reasons.append({"column": name, "value": own, "effect": effect, "text": text})
 
@@ -89,19 +92,14 @@ class Explainer:
         changes = [self._change(edit, trials, words) for edit in search.find(bridges)]
         plausible, doubts = self._plausible(result, positions, words)
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
-        flags = {at: flag for at, flag in enumerate(snapshot.flags(values)[0].tolist()) if flag}
+        flags = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
         gaps = {at: self._matters(at, effects) for at in flags}
         warnings = causes + [words.cell_warning(at, flags[at], matters=gaps[at]) for at in flags]
         most_matches, too_many = matches_warning(snapshot.manifest.settings)
         warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
-        answer: dict[str, Any] = {"prediction": self._prediction(outcome, words)}
-        if self._classes:
-            shares = (self.rounded(decision) if private else decision).vote.shares[0].tolist()
-            answer["votes"] = dict(zip(map(text_of, self._classes), shares, strict=True))
-            answer["tie"] = bool(result.ties[0])
-        answer |= {
-            "unusual": trials.own.unusual,
+        written = self._written(self.rounded(decision) if private else decision, 0 if private else None)
+        answer = {name: each for name, each in written.items() if name in Outcome.__annotations__} | {
             "summary": words.summary(result, positions[0]),
             "reasons": reasons,
             "changes": changes,
@@ -111,9 +109,10 @@ class Explainer:
             "warnings": warnings,
         }
         if not private:
-            answer |= self._evidence(values, point, decision)
+            answer["neighbors"] = self._with_gaps(written["neighbors"], point, decision)
+            answer["counterexample"] = self._counterexample(values, point, decision)
         return answer | {
-            "model": {"name": snapshot.manifest.name, "version": snapshot.manifest.version},
+            "model": written["model"],
             "features": given,
             "audience": audience,
             "fixed": fixed,
@@ -163,7 +162,7 @@ class Explainer:
     def _change(self, edit: Edit, trials: Trials, words: Wording) -> dict[str, Any]:
         outcome = trials.tried[edit].outcome
         return {
-            "features": {self._columns[at].name: shown_value(self._columns[at], value) for at, value in edit},
+            "features": {self._columns[at].name: self._columns[at].show(value) for at, value in edit},
             "prediction": self._prediction(outcome, words),
             "text": words.change(edit, trials.case, outcome),
         }
@@ -184,25 +183,25 @@ class Explainer:
         enough = _MATTERS if self._classes else self._notable
         return at in self._guide.weighty or (at in effects and effects[at].swing >= enough)
 
-    def _evidence(self, values: Floats, point: Floats, decisions: Decisions) -> dict[str, Any]:
-        result, counterexample = decisions.vote, None
-        if self._classes and (other := self._gaps.nearest_other(point, float(result.outcomes[0]))):
-            voters = decisions.positions[0, : result.weights.shape[1]]
-            weight = result.weights[0, voters == other[1]].sum()
-            alone = Decisions(
-                np.array([[other[0]]]), np.array([[other[1]]]), result._replace(weights=np.array([[weight]]))
-            )
-            (counterexample,) = self._rows(values, point, alone)
-        return {
-            "neighbors": self._rows(values, point, decisions),
-            "counterexample": counterexample,
-        }
+    def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
+        return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
 
-    def _rows(self, values: Floats, point: Floats, decisions: Decisions) -> list[dict[str, Any]]:
-        count = decisions.vote.weights.shape[1]
-        decisions = decisions._replace(vote=decisions.vote._replace(matches=np.zeros(1, np.int64)))
-        rows = orjson.loads(self._writer.write(values, decisions, count))["neighbors"]
-        shares = self._gaps.shares(point, decisions.positions[0, :count]).tolist()
+    def _counterexample(self, values: Floats, point: Floats, decision: Decisions) -> dict[str, Any] | None:
+        result = decision.vote
+        if not self._classes or not (other := self._gaps.nearest_other(values, float(result.outcomes[0]))):
+            return None
+        weight = result.weights[0, decision.positions[0, : result.weights.shape[1]] == other[1]].sum()
+        alone = decision._replace(
+            distances=np.array([[other[0]]]),
+            positions=np.array([[other[1]]]),
+            vote=result._replace(weights=np.array([[weight]])),
+        )
+        return self._with_gaps(self._written(alone)["neighbors"], point, alone)[0]
+
+    def _with_gaps(
+        self, rows: list[dict[str, Any]], point: Floats, decision: Decisions
+    ) -> list[dict[str, Any]]:
+        shares = self._gaps.shares(point, decision.positions[0, : len(rows)]).tolist()
         names = self._snapshot.cases.names
         return [
             row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)
@@ -212,12 +211,12 @@ class Explainer:
 def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> Any:
     """The cell as JSON that reads back as the same value."""
     if features is None:
-        unseen = column.kind == "category" and value == len(column.categories)
-        return "(a value not seen in training)" if unseen else shown_value(column, value)
+        unseen = not column.ordered and value == len(column.categories)
+        return "(a value not seen in training)" if unseen else column.show(value)
     cell = features[column.name]
-    cell = cell.item() if isinstance(cell, np.generic) and column.kind != "date" else cell
+    cell = cell.item() if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64) else cell
     if math.isnan(value):
         return None
     if isinstance(cell, str | float) or (isinstance(cell, int) and abs(cell) < 2**63):
         return cell
-    return value if column.kind == "number" else str(cell)
+    return value if column.numeric else str(cell)

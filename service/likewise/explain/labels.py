@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Sequence
-from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,9 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, ValidationError
 
-from likewise.columns.cells import fold, shown_value, text_of
+from likewise.columns.base import Column
+from likewise.columns.spelling import Label, find_name, text_of
 from likewise.errors import OptionError, quote, suggest
-from likewise.predict.manifest import Column, Label, Manifest, Record
+from likewise.predict.manifest import Manifest
+from likewise.validation import Record
 
 _LEADING_UNITS = frozenset("$€£¥₹")
 
@@ -45,7 +46,7 @@ class Naming(Record):
     suffix: str = ""
     values: dict[str, str] = {}
 
-    def label(self, label: Label) -> str:
+    def label(self, label: Label | None) -> str:
         return self.values.get(text_of(label), text_of(label))
 
     def amount(self, number: float, *, grouped: bool = True) -> str:
@@ -63,14 +64,8 @@ class Naming(Record):
 
     def cell(self, column: Column, value: float) -> str:
         """A known entry of a `values` array, as a sentence gives it."""
-        if column.kind == "category":
-            return self.label(column.categories[int(value)])
-        if column.kind == "date":
-            moment = datetime.fromisoformat(str(shown_value(column, value)))
-            clock = (
-                f", {moment.time().isoformat('auto' if moment.second else 'minutes')}" if value % 1 else ""
-            )
-            return f"{moment.day} {moment:%B} {moment.year}{clock}"
+        if not column.numeric:
+            return self.label(column.in_words(value))
         years = column.whole and 1000 <= (column.low or 0) <= (column.high or 0) <= 2200
         return self.amount(value, grouped=bool(self.prefix or self.suffix) or not years)
 
@@ -79,10 +74,9 @@ def match_name(
     given: str, known: Sequence[str], where: str, what: str = "a column that the model uses"
 ) -> str:
     """The known name that `given` spells, whatever its case."""
-    matches = [given] if given in known else [name for name in known if fold(name) == fold(given)]
-    if not matches:
+    if (name := find_name(given, known)) is None:
         raise OptionError(f"{where} names {quote(given)}, which is not {what}.{suggest(given, known)}")
-    return matches[0]
+    return name
 
 
 def read_labels(path: str | PathLike[str] | None, names: Sequence[str], target: str) -> Labels:
@@ -125,7 +119,7 @@ def namings(labels: Labels, manifest: Manifest) -> tuple[list[Naming], Naming]:
     for column in manifest.columns:
         entry = labels.columns.get(column.name, Entry())
         values = entry.values
-        if column.kind == "category" and values:
+        if not column.ordered and values:
             known, what = list(map(text_of, column.categories)), f"a value of {quote(column.name)}"
             values = {match_name(key, known, "--labels", what): text for key, text in values.items()}
         columns.append(_naming(column.name, entry, values))

@@ -5,14 +5,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from likewise.columns.cases import parser_for
-from likewise.columns.cells import shown_value, text_of
+from likewise.columns.base import Column
+from likewise.columns.spelling import text_of
 from likewise.errors import InputError, quote
 from likewise.explain.labels import Naming
 from likewise.explain.schema import TIME_FORMAT
 from likewise.explain.statistics import readable_names
 from likewise.explain.wording import capital, listed
-from likewise.predict.manifest import Column, Manifest
+from likewise.predict.manifest import Manifest
 
 _TEMPLATES = Environment(
     loader=PackageLoader("likewise.explain"),
@@ -67,5 +67,5 @@ def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
 def _detail(column: Column, naming: Naming, cell: Any) -> str:
     if cell is None:
         return "not given"
-    value = parser_for(column)(cell)
-    return text_of(cell) if shown_value(column, value) is None else naming.cell(column, value)
+    value = column.parser()(cell)
+    return text_of(cell) if column.show(value) is None else naming.cell(column, value)

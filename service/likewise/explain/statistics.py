@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise.columns.target import Target
 from likewise.errors import quote
 from likewise.explain.attribution import Attribution
 from likewise.explain.column_profiles import Profile, Scale, profile_columns, spaced
@@ -14,9 +15,10 @@ from likewise.explain.conformal import Answered, Conformal, calibrate, left_out
 from likewise.explain.labels import Labels, Naming, match_name, name_classes, namings, read_labels
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.holdout import FittedFold, HoldoutSearch
-from likewise.predict.manifest import Manifest, Record, Target
+from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Vote
+from likewise.validation import Record
 
 MOST_COLUMNS = 32  # varied in one search; a wider table's are picked for each case
 
@@ -98,15 +100,15 @@ def make_statistics(
 
 def readable_names(manifest: Manifest) -> dict[str, Any]:
     """How the columns and the target read, and which columns a person may be advised to change."""
-    if manifest.guide:
-        columns = [Naming(**each) for each in manifest.guide["names"]]
-        target = Naming(**manifest.guide["target"])
+    if manifest.statistics:
+        columns = [Naming(**each) for each in manifest.statistics["names"]]
+        target = Naming(**manifest.statistics["target"])
     else:
         columns, target = namings(Labels(), manifest)
     return {
         "columns": {own.name: each.model_dump() for own, each in zip(manifest.columns, columns, strict=True)},
         "target": target.model_dump(),
-        "changeable": manifest.guide.get("changeable", []),
+        "changeable": manifest.statistics.get("changeable", []),
     }
 
 
@@ -150,7 +152,7 @@ def _review_share(search: HoldoutSearch, calibration: Conformal, weighty: list[i
     snapshot, rows = search.snapshot, search.rows[spaced(len(search.rows), _ROWS_FOR_REVIEW)]
     result, wide = left_out(search, rows)
     # A fold's distances have their own scale, so there the limit is taken as training takes it.
-    remote = result.remoteness > np.quantile(result.remoteness, 0.99)
+    remote = result.mean_distance > np.quantile(result.mean_distance, 0.99)
     unusual = remote if search.folds else snapshot.unusual(result)
     review = result.ties | unusual | np.isnan(snapshot.values[rows][:, weighty]).any(axis=1)
     if snapshot.manifest.target.classes:

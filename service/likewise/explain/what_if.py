@@ -48,7 +48,7 @@ class Trials:
         for at, edit in enumerate(fresh):
             for column, value in edit:
                 cases[at, column] = value
-        distances, _, result, _ = self.snapshot.decide(cases, threads=1)
+        distances, _, result, *_ = self.snapshot.decide(cases, threads=1)
         self.tried.update(zip(fresh, self._judge(result, distances[:, 0]), strict=True))
 
     def effects(self, profiles: dict[int, Profile]) -> dict[int, Effect]:

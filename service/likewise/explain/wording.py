@@ -122,7 +122,7 @@ class Wording:
             did = f"{'raised' if effect > 0 else 'lowered'} the answer by about {size}"
         if math.isnan(value):
             return capital(f"{naming.name} was not given. The way the model fills that gap {did}.")
-        if column.kind == "category":
+        if not column.ordered:
             if value == len(column.categories):
                 return capital(f"{naming.name} has a value that the model has never seen, which {did}.")
             own = f"{naming.name} being “{naming.cell(column, value)}”"
@@ -159,9 +159,9 @@ class Wording:
         parts = []
         for at, value in edit:
             column, naming, own = self._columns[at], self._guide.names[at], case[at]
-            spelling = "“{}”" if column.kind == "category" else "{}"
+            spelling = "“{}”" if not column.ordered else "{}"
             part = f"{naming.name} were {spelling.format(naming.cell(column, value))}"
-            if not math.isnan(own) and not (column.kind == "category" and own == len(column.categories)):
+            if not math.isnan(own) and not (not column.ordered and own == len(column.categories)):
                 part += f" instead of {spelling.format(naming.cell(column, own))}"
             parts.append(part)
         return f"If {' and '.join(parts)}, the model would answer {self.outcome(outcome)}."

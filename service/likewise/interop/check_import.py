@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from likewise.columns.cases import parser_for
+from likewise.columns.base import Column
 from likewise.distance.space import Space
 from likewise.errors import ModelError, quote
 from likewise.interop.read_steps import dense
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Column
 from likewise.tables.dataset import Dataset
 
 Case = dict[int, Any]  # cells by their position among the pipeline's inputs
@@ -61,9 +60,7 @@ class Probes:
         """None if the pipeline has no answer."""
         if (theirs := self._theirs(case)) is None:
             return None
-        ours = self.space.transform(
-            np.array([[parser_for(self.columns[at])(case[at]) for at in self.columns]])
-        )
+        ours = self.space.transform(np.array([[self.columns[at].parser()(case[at]) for at in self.columns]]))
         comparable = np.abs(theirs) < 1e100  # the KNN step rejects NaN, and the space caps huge values
         return bool(np.isclose(ours, theirs, rtol=1e-5, atol=1e-5)[comparable].all())
 
@@ -87,7 +84,7 @@ class Probes:
 
 
 def _unusual_cells(column: Column, values: Floats) -> list[Any]:
-    if column.kind == "category":
+    if not column.ordered:
         numbers = [label for label in column.categories if not isinstance(label, str)]
         unseen = max(numbers) + 1 if numbers else "a category never seen"
         return [np.nan, unseen, *column.categories[:1], *column.categories[-1:]]

@@ -14,17 +14,21 @@ from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
+from likewise.columns.base import Column
+from likewise.columns.category import MOST_ONE_HOT
+from likewise.columns.target import Target
+from likewise.distance.axes import CategoryAxes, Curve, NumberAxis
 from likewise.distance.space import Space
-from likewise.interop.standard_scalers import MOST_ONE_HOT, make_scaler
+from likewise.interop.standard_scalers import make_scaler
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import CategoryAxes, Column, Curve, NumberAxis, Settings, Target
+from likewise.predict.settings import Settings
 
 
 def cleaned_table(columns: list[Column], values: Floats) -> Any:
     """The pandas frame that a pipeline takes."""
     cells = {}
     for column, numbers in zip(columns, values.T, strict=True):
-        if column.kind == "category":
+        if not column.ordered:
             labels = np.array([*column.categories, np.nan], dtype=object)
             cells[column.name] = pd.Series(labels[np.nan_to_num(numbers, nan=-1).astype(int)], dtype=object)
         else:
@@ -38,7 +42,7 @@ def fit_preparation(columns: list[Column], values: Floats, scaler: str, space: S
     A plain scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
     """
     parts = []
-    numbers = [position for position, column in enumerate(columns) if column.kind != "category"]
+    numbers = [position for position, column in enumerate(columns) if column.ordered]
     if numbers and scaler != "learned":
         steps = [SimpleImputer(strategy="median"), make_scaler(scaler, len(values))]
         parts.append(("numbers", make_pipeline(*steps), numbers))

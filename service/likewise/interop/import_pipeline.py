@@ -9,20 +9,25 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 
-from likewise.columns.cells import text_of
+from likewise.columns.base import Column
+from likewise.columns.category import Category
+from likewise.columns.number import Number
+from likewise.columns.spelling import text_of
+from likewise.columns.target import Target
+from likewise.distance.axes import Axes, NumberAxis
 from likewise.distance.space import Space
 from likewise.errors import ModelError
 from likewise.interop.check_import import Probes
 from likewise.interop.read_scalers import cannot_reproduce
 from likewise.interop.read_steps import Reading, read_preparation
 from likewise.interop.recover_rows import Fitted, rows_by_inverting, rows_from_file
-from likewise.native.arrays import Floats, Metric
-from likewise.predict.manifest import Axes, Column, NumberAxis, Settings, Target
+from likewise.native.arrays import Floats
+from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
+from likewise.search.metric import Metric
 from likewise.storage.assemble import assemble
 from likewise.tables.dataset import Dataset
-from likewise.tables.type_inference import described
-from likewise.training.options import ReadOptions
+from likewise.tables.options import ReadOptions
 
 _METRICS: dict[str, Metric] = {
     **dict.fromkeys(("euclidean", "l2"), "euclidean"),
@@ -56,8 +61,7 @@ def adopt(path: Path, data: Any, options: ReadOptions) -> tuple[Snapshot, Any]:
     )
     dataset = rows_by_inverting(fitted) if data is None else rows_from_file(fitted, data, options)
     dataset.columns = [
-        described(column, values).model_copy(update={"true_false": bool(np.isin(values, (0, 1)).all())})
-        for column, values in zip(dataset.columns, dataset.values.T, strict=True)
+        _fitted(column, values) for column, values in zip(dataset.columns, dataset.values.T, strict=True)
     ]
     unused = [name for name in ([] if names is None else names) if name not in {c.name for c in columns}]
     dataset.left_out |= dict.fromkeys(unused, "not used by the pipeline")
@@ -74,6 +78,11 @@ def adopt(path: Path, data: Any, options: ReadOptions) -> tuple[Snapshot, Any]:
         notices=dataset.notices,
     )
     return snapshot, pipeline
+
+
+def _fitted(column: Column, values: Floats) -> Column:
+    flag = {"true_false": bool(np.isin(values, (0, 1)).all())} if column.numeric else {}
+    return column.fitted(values).model_copy(update=flag)
 
 
 def _unpickle(path: Path) -> Any:
@@ -114,16 +123,16 @@ def _settings(knn: Any) -> Settings:
 def _used_columns(reading: Reading, names: Any) -> tuple[list[Column], list[Axes], list[int]]:
     """The inputs that reach the distance, the axes renumbered to them, and their original positions."""
     used = sorted({axes.column for axes in reading.axes})
-    columns = [
-        Column(
-            name=f"x{position}" if names is None else names[position],
-            kind="category" if position in reading.categories else "number",
-            categories=reading.categories.get(position, []),
-            markers=[text_of(marker) for marker in reading.markers.get(position, [])],
-            true_false=True,  # until the rows show otherwise
-        )
-        for position in used
-    ]
+    columns: list[Column] = []
+    for position in used:
+        name = f"x{position}" if names is None else names[position]
+        markers = [text_of(marker) for marker in reading.markers.get(position, [])]
+        if position in reading.categories:
+            columns.append(Category(name=name, markers=markers, categories=reading.categories[position]))
+        else:
+            columns.append(
+                Number(name=name, markers=markers, true_false=True)
+            )  # until the rows show otherwise
     return (
         columns,
         [axes.model_copy(update={"column": used.index(axes.column)}) for axes in reading.axes],

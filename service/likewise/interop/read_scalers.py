@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import preprocessing
 
+from likewise.distance.axes import Affine, Curve, Log, Power, Step
 from likewise.errors import ModelError
-from likewise.predict.manifest import Affine, Curve, Log, Power, Step
 
 
 def cannot_reproduce(step: Any, detail: str = "") -> ModelError:

@@ -13,11 +13,12 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
+from likewise.columns.spelling import Label
+from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, NumberAxis, Step
 from likewise.distance.space import Space
 from likewise.errors import ModelError
 from likewise.interop.read_scalers import cannot_reproduce, function_steps, scaler_steps
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Affine, Axes, CategoryAxes, Curve, Label, NumberAxis, Step
 
 
 @dataclass(frozen=True)

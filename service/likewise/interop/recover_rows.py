@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from likewise.columns.base import Column
+from likewise.columns.date import Date
+from likewise.columns.target import Target
+from likewise.distance.axes import Affine, CategoryAxes, Curve, Log, NumberAxis, Step
 from likewise.distance.space import Space
 from likewise.errors import InputError, ModelError, TableError, quote
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.manifest import Affine, CategoryAxes, Column, Curve, Log, NumberAxis, Step, Target
 from likewise.search.index import Index
 from likewise.tables.dataset import Dataset
+from likewise.tables.options import ReadOptions
 from likewise.tables.source import Source
 from likewise.tables.target import known_targets
 from likewise.tables.type_inference import Context, LeftOut, read_column
 from likewise.tables.values import ValueReader
-from likewise.training.options import ReadOptions
 
 _GIVE_DATA = "Import it with its training file: likewise import FILE --data TABLE."
 
@@ -183,14 +186,14 @@ def _namings(fitted: Fitted, frame: pl.DataFrame, source: Source) -> list[list[C
 
 def _dated(column: Column, frame: pl.DataFrame, source: Source) -> Column:
     """Our own pipelines take a date as a number; only the file shows that it is one."""
-    if column.kind != "number" or column.name not in frame.columns:
+    if not column.numeric or column.name not in frame.columns:
         return column
     context = Context(np.arange(frame.height) + 1, source.decimal, source.options.date_order)
     try:
         found, _ = read_column(frame[column.name], context, markers=[], kind=None, keep=True, first=False)
     except (LeftOut, TableError):
         return column
-    return found if found.kind == "date" else column
+    return found if isinstance(found, Date) else column
 
 
 def _label_columns(fitted: Fitted, unused: pl.DataFrame, source: Source) -> dict[str, Floats]:

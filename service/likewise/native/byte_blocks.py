@@ -10,6 +10,7 @@ from numba import int64, void
 from numba.extending import intrinsic
 
 BLOCK = 32
+SPARE = b"," * BLOCK  # follows every text that is copied from
 _BYTES = ir.VectorType(ir.IntType(8), BLOCK)
 
 

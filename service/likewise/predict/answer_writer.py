@@ -1,269 +1,175 @@
-"""Decisions as JSON. Every interface's answer is written here.
+"""Decisions as JSON, laid out as likewise/results.py declares. Every interface's answer is written here."""
 
-A training row is stored as the JSON text of its cells, one a line: row number, label, features,
-shown columns. An answer is spliced from those cells, fixed pieces, and numbers spelt by orjson.
-"""
-
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise, starmap
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import orjson
-from numba import int64, uint64
 
-from likewise.columns.cells import text_of
-from likewise.native import byte_blocks
-from likewise.native.arrays import Bools, Bytes, Floats, Ints
-from likewise.native.byte_blocks import BLOCK, copy_block, find_in_block
-from likewise.native.jit import kernel, piece, reads, writes
-from likewise.predict.manifest import Manifest, Settings
-from likewise.predict.snapshot import MOST_LISTED, Decisions, Snapshot
-from likewise.predict.warnings import WARNINGS
-
-# Positions of the fixed pieces. Pieces for each class, column and cell follow, in that order.
-_OPEN, _PLAIN, _TIE, _USUAL, _UNUSUAL, _DISTANCE, _WEIGHT, _END_ROW = range(8)
-_WARNINGS, _MATCHES, _CLOSE, _INPUT_ROW, _FIXED = range(8, 13)
-_COMMA, _NEWLINE, _ZERO, _BRACE = b",\n0}"
-NO_ROWS = np.empty(0, np.int64)
-SPARE = b"," * BLOCK  # follows every text that is copied from
-
-
-def matches_warning(settings: Settings) -> tuple[int, str]:
-    """Past how many exact matches an answer warns, and how."""
-    if settings.all_matches:
-        most = max(MOST_LISTED, settings.k)
-        return most, f"Over {most:,} training rows match exactly. All of them voted; the first are listed."
-    return settings.k, (
-        f"More than k={settings.k} training rows match exactly, and they disagree. Only the first "
-        "in the file voted; train without --k to hear them all."
-    )
+from likewise.columns.spelling import text_of
+from likewise.native.arrays import Floats, Ints
+from likewise.native.byte_blocks import SPARE
+from likewise.predict import answer_program as op
+from likewise.predict.answer_program import Program, run_program
+from likewise.predict.snapshot import Decisions, Snapshot
+from likewise.predict.warnings import WARNINGS, matches_warning
+from likewise.results import Answer, Field, Neighbor, Value, fields_of
 
 
 class AnswerWriter:
     def __init__(self, snapshot: Snapshot) -> None:
-        manifest = snapshot.manifest
-        pieces = _pieces(manifest)
         self._snapshot = snapshot
-        self._unusual_beyond = manifest.unusual_beyond
-        self._all_matches = manifest.settings.all_matches
-        self._most_matches = matches_warning(manifest.settings)[0]
-        self._text = np.frombuffer(b"".join(pieces) + SPARE, np.uint8)
-        self._edges = np.array([0, *accumulate(map(len, pieces))], np.int64)
-        self._records = snapshot.arrays["records"]
-        self._record_edges = snapshot.arrays["record_edges"]
-        self._neighbor_size = len(self._records) // manifest.rows + sum(map(len, snapshot.cases.names))
-        self._neighbor_size += 4 * len(manifest.columns) + 90
+        self._layout = lru_cache(partial(_Layout, snapshot))
+        self._all_matches = snapshot.manifest.settings.all_matches
+        names = sum(len(name) + 4 for name in snapshot.cases.names)
+        self._answer_size = 200 + 40 * len(snapshot.manifest.target.classes)
+        self._neighbor_size = len(snapshot.arrays["records"]) // snapshot.manifest.rows + names + 90
 
     def cases_within(self, size: int, neighbors: int | None) -> int:
         """About how many answers fit in `size` bytes; at least one."""
         most = self._snapshot.most_neighbors
         listed = most if neighbors is None else min(neighbors, most)
-        return max(1, size // (len(self._text) // 6 + 200 + listed * self._neighbor_size))
+        return max(1, size // (self._answer_size + max(listed, 1) * self._neighbor_size))
 
-    def write(
-        self,
-        values: Floats,
-        decisions: Decisions,
-        neighbors: int | None = None,
-        end: int = 0,
-        input_rows: Ints = NO_ROWS,
-    ) -> bytes:
+    def write(self, decisions: Decisions, neighbors: int | None = None, end: int = 0) -> bytes:
         """The answers' JSON objects, listing at most `neighbors` rows each.
 
         Each is followed by the byte `end`, unless that is 0.
         """
-        matches = decisions.vote.matches
-        few = neighbors is not None and neighbors <= self._snapshot.k
-        if few or not self._all_matches or not matches.any():
-            return self._write(values, decisions, neighbors, end, input_rows)
+        matches, few = decisions.vote.matches, neighbors is not None and neighbors <= self._snapshot.k
+        if few or not self._all_matches or not np.count_nonzero(matches):
+            return self.write_as_listed(decisions, neighbors, end)
         longer = np.flatnonzero(matches)  # these answers list more than k rows, so each is written alone
-        parts = starmap(slice, pairwise(np.unique([0, *longer, *(longer + 1), len(values)])))
-        widened = self._snapshot.with_all_matches
-        return b"".join(
-            self._write(values[part], widened(decisions.part(part)), neighbors, end, input_rows[part])
-            for part in parts
-        )
+        parts = starmap(slice, pairwise(np.unique([0, *longer, *(longer + 1), len(matches)])))
+        widened = (self._snapshot.with_all_matches(decisions.part(part)) for part in parts)
+        return b"".join(self.write_as_listed(each, neighbors, end) for each in widened)
 
-    def _write(
-        self, values: Floats, decisions: Decisions, neighbors: int | None, end: int, input_rows: Ints
-    ) -> bytes:
-        distances, positions, (outcomes, shares, weights, ties, remoteness, matches), _ = decisions
-        listed = weights.shape[1] if neighbors is None else min(neighbors, weights.shape[1])
-        leading = shares if shares.shape[1] else outcomes[:, None]
+    def write_as_listed(self, decisions: Decisions, neighbors: int | None = None, end: int = 0) -> bytes:
+        """The same, with just the rows that `decisions` gives a weight."""
+        voters = decisions.vote.weights.shape[1]
+        listed = voters if neighbors is None else min(neighbors, voters)
+        layout = self._layout(decisions.input_rows is not None)
+        figures = layout.figures(decisions, listed)
         numbers = orjson.dumps(
-            _in_reading_order(leading, distances, weights, listed), option=orjson.OPT_SERIALIZE_NUMPY
+            figures.take(layout.reading_order(listed), axis=1).ravel(), option=orjson.OPT_SERIALIZE_NUMPY
         )
-        return _splice(
-            self._text,
-            self._edges,
-            self._records,
-            self._record_edges,
-            np.frombuffer(numbers[:-1] + SPARE, np.uint8),
-            self._snapshot.flags(values),
-            positions,
-            input_rows,
-            outcomes,
-            ties,
-            remoteness > self._unusual_beyond,
-            matches > self._most_matches,
-            shares.shape[1],
-            listed,
-            end,
-        ).tobytes()
+        text = np.frombuffer(numbers[:-1] + SPARE, np.uint8)
+        return layout.run(figures, text, decisions.flags, decisions.positions, listed, end).tobytes()
 
 
-def _pieces(manifest: Manifest) -> list[bytes]:
-    classes = manifest.target.classes
-    identity = orjson.dumps({"name": manifest.name, "version": manifest.version})
-    pieces = [
-        b'{"prediction":',
-        b'},"tie":false',
-        b'},"tie":true',
-        b',"unusual":false,"neighbors":[',
-        b',"unusual":true,"neighbors":[',
-        b',"distance":',
-        b',"weight":',
-        b"}}",
-        b'],"warnings":[',
-        orjson.dumps(matches_warning(manifest.settings)[1]),
-        b'],"model":' + identity,
-        b',"input_row":',
-    ]
-    for label, key in zip(classes, _keys(b',"votes":{', list(map(text_of, classes))), strict=True):
-        pieces += [orjson.dumps(label), key]
-    pieces += [
-        orjson.dumps(text.format(each.name)) for each in manifest.columns for text in WARNINGS.values()
-    ]
-    features = _keys(b',"features":{', [column.name for column in manifest.columns])
-    return [*pieces, b'{"row":', b',"label":', *features, *_keys(b'},"info":{', manifest.shown)]
+class _Layout:
+    """The program for one model's answers, and the table of figures that it reads.
 
+    The table has a row for each case: the answer's own figures, then each neighbour field's, by rank.
+    """
 
-def _keys(opening: bytes, names: list[str]) -> list[bytes]:
-    return [(b"," if at else opening) + orjson.dumps(name) + b":" for at, name in enumerate(names)]
+    def __init__(self, snapshot: Snapshot, from_file: bool) -> None:
+        self._manifest = snapshot.manifest
+        self._blank = snapshot.decide(snapshot.values[:0])._replace(
+            input_rows=np.empty(0, np.int64) if from_file else None
+        )
+        self._pieces: list[bytes] = []
+        self._sources: list[str] = []
+        self._neighbor_sources: list[str] = []
+        self._width = 0
+        self._numbers: list[int | None] = []  # the figures that are spelt by orjson; None for the neighbours'
+        answer = self._instructions(Answer, self._answer_field)
+        neighbor = self._instructions(Neighbor, self._neighbor_field)
+        program = Program(
+            text=np.frombuffer(b"".join(self._pieces) + SPARE, np.uint8),
+            edges=np.array([0, *accumulate(map(len, self._pieces))], np.int64),
+            answer=answer,
+            neighbor=neighbor,
+            records=snapshot.arrays["records"],
+            record_edges=snapshot.arrays["record_edges"],
+        )
+        self.run = partial(run_program, *program)
+        self._arrays = attrgetter(*self._sources)
+        self._neighbor_arrays = attrgetter(*self._neighbor_sources)
+        self.reading_order = lru_cache(self._reading_order)
 
+    def figures(self, decisions: Decisions, listed: int) -> Floats:
+        arrays = [each if each.ndim == 2 else each[:, None] for each in self._arrays(decisions)]
+        arrays += [
+            each if each.shape[1] == listed else each[:, :listed] for each in self._neighbor_arrays(decisions)
+        ]
+        return np.concatenate(arrays, axis=1)
 
-@kernel(reads("float64", 2), reads("float64", 2), reads("float64", 2), int64)
-def _in_reading_order(leading: Floats, distances: Floats, weights: Floats, listed: int) -> Floats:
-    first = leading.shape[1]
-    numbers = np.empty(len(leading) * (first + 2 * listed))
-    at = 0
-    for case in range(len(leading)):
-        for slot in range(first):
-            numbers[at + slot] = leading[case, slot]
-        at += first
-        for rank in range(listed):
-            numbers[at], numbers[at + 1] = distances[case, rank], weights[case, rank]
-            at += 2
-    return numbers
+    def _reading_order(self, listed: int) -> Ints:
+        by_rank = np.arange(listed * len(self._neighbor_sources)).reshape(len(self._neighbor_sources), -1).T
+        return np.hstack([self._width + by_rank.ravel() if each is None else each for each in self._numbers])
 
+    def _instructions(self, record: Any, lay_out: Callable[[bytes, str, Any, Field], None]) -> Ints:
+        self._lines: list[tuple[int, int, int, int]] = []
+        self._closing = b""  # of the field before
+        for name, kind, field in fields_of(record, self._manifest.target.task):
+            if not field.source or attrgetter(field.source)(self._blank) is not None:
+                lay_out((b"," if self._lines else b"{") + orjson.dumps(name) + b":", name, kind, field)
+        self._add(op.TEXT, [b"}"])
+        return np.array(self._lines, np.int64)
 
-@piece
-def _put_piece(out: Bytes, at: int, text: Bytes, edges: Ints, which: int) -> int:
-    start = edges[uint64(which)]
-    size = edges[uint64(which + 1)] - start
-    copy_block(out, at, text, start)
-    for offset in range(BLOCK, size, BLOCK):
-        copy_block(out, at + offset, text, start + offset)
-    return int(at + size)
+    def _add(
+        self, operation: int, pieces: list[bytes], column: int = 0, limit: int = 0, closing: bytes = b""
+    ) -> None:
+        self._lines.append((operation, len(self._pieces), column, limit))
+        self._pieces += [self._closing + each for each in pieces]
+        self._closing = closing
 
+    def _add_each(self, operation: int, key: bytes, names: Sequence[str]) -> None:
+        """An object with these keys."""
+        for at, name in enumerate(names):
+            opening = b"," if at else key + b"{"
+            self._add(operation, [opening + orjson.dumps(name) + b":"], closing=b"}" * (at == len(names) - 1))
 
-@piece
-def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
-    size = BLOCK
-    while size == BLOCK:
-        copy_block(out, at, records, start)
-        size = find_in_block(records, start, _NEWLINE)
-        at, start = at + size, start + size
-    return at, start + 1
+    def _columns(self, source: str) -> range:
+        """Add an array to the table of figures."""
+        self._sources.append(source)
+        start = self._width
+        self._width += math.prod(attrgetter(source)(self._blank).shape[1:])
+        return range(start, self._width)
 
-
-@piece
-def _put_integer(out: Bytes, at: int, number: int) -> int:
-    place = 1
-    while place * 10 <= number:
-        place *= 10
-    while place:
-        out[at] = _ZERO + number // place % 10
-        at, place = at + 1, place // 10
-    return at
-
-
-@piece
-def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
-    copy_block(out, at, numbers, start)  # no float is longer than a block
-    size = find_in_block(numbers, start, _COMMA)
-    return at + size, start + size + 1
-
-
-@kernel(
-    *(reads("uint8"), reads("int64"), reads("uint8"), reads("int64"), reads("uint8"), reads("uint8", 2)),
-    *(reads("int64", 2), reads("int64"), reads("float64"), reads("boolean"), writes("boolean")),
-    *(writes("boolean"), int64, int64, int64),
-    uses=[byte_blocks],
-)
-def _splice(
-    text: Bytes,
-    edges: Ints,
-    records: Bytes,
-    record_edges: Ints,
-    numbers: Bytes,
-    flags: Bytes,
-    positions: Ints,
-    input_rows: Ints,
-    outcomes: Floats,
-    ties: Bools,
-    unusual: Bools,
-    crowded: Bools,
-    classes: int,
-    listed: int,
-    end: int,
-) -> Bytes:
-    first_warning = _FIXED + 2 * classes
-    first_key = first_warning + 3 * flags.shape[1]
-    room = len(numbers) + len(flags) * (len(text) + listed * (BLOCK + len(text) - edges[first_key]))
-    for case in range(len(flags)):
-        for rank in range(listed):
-            room += record_edges[positions[case, rank] + 1] - record_edges[positions[case, rank]]
-    out = np.empty(room + BLOCK, np.uint8)
-    at, number = 0, 1
-    for case in range(len(flags)):
-        at = _put_piece(out, at, text, edges, _OPEN)
-        if classes:
-            at = _put_piece(out, at, text, edges, _FIXED + 2 * int(outcomes[case]))
-            for label in range(classes):
-                at = _put_piece(out, at, text, edges, _FIXED + 2 * label + 1)
-                at, number = _put_number(out, at, numbers, number)
-            at = _put_piece(out, at, text, edges, _TIE if ties[case] else _PLAIN)
+    def _answer_field(self, key: bytes, name: str, kind: Any, field: Field) -> None:
+        manifest = self._manifest
+        if name == "neighbors":
+            self._numbers.append(None)
+            self._add(op.NEIGHBORS, [key + b"["], closing=b"]")
+        elif name == "warnings":
+            most, text = matches_warning(manifest.settings)
+            self._add(
+                op.FLAG, [key + b"[", key + b"[" + orjson.dumps(text)], self._columns("vote.matches")[0], most
+            )
+            texts = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
+            self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, texts)], closing=b"]")
+        elif name == "model":
+            self._add(op.TEXT, [key + orjson.dumps({"name": manifest.name, "version": manifest.version})])
         else:
-            at, number = _put_number(out, at, numbers, number)
-        at = _put_piece(out, at, text, edges, _UNUSUAL if unusual[case] else _USUAL)
-        for rank in range(listed):
-            if rank:
-                out[at] = _COMMA
-                at += 1
-            cell = record_edges[positions[case, rank]]
-            for key in range(first_key, len(edges) - 1):
-                at = _put_piece(out, at, text, edges, key)
-                at, cell = _put_cell(out, at, records, cell)
-                if key == first_key + 1:
-                    for which in range(_DISTANCE, _WEIGHT + 1):
-                        at = _put_piece(out, at, text, edges, which)
-                        at, number = _put_number(out, at, numbers, number)
-            at = _put_piece(out, at, text, edges, _END_ROW)
-        at = no_warnings = _put_piece(out, at, text, edges, _WARNINGS)
-        if crowded[case]:
-            at = _put_piece(out, at, text, edges, _MATCHES)
-        for column in range(flags.shape[1]):
-            if flags[case, column]:
-                if at > no_warnings:
-                    out[at] = _COMMA
-                    at += 1
-                at = _put_piece(out, at, text, edges, first_warning + 3 * column + flags[case, column] - 1)
-        at = _put_piece(out, at, text, edges, _CLOSE)
-        if len(input_rows):
-            at = _put_integer(out, _put_piece(out, at, text, edges, _INPUT_ROW), input_rows[case])
-        out[at] = _BRACE
-        at += 1
-        if end:
-            out[at] = end
-            at += 1
-    return out[:at]
+            self._figure_field(key, kind, self._columns(field.source))
+
+    def _figure_field(self, key: bytes, kind: Any, columns: range) -> None:
+        classes = self._manifest.target.classes
+        if kind is Value and classes:
+            self._add(op.CHOICE, [key + orjson.dumps(label) for label in classes], columns[0])
+        elif kind is bool:
+            self._add(op.FLAG, [key + b"false", key + b"true"], columns[0])
+        elif kind is int:
+            self._add(op.INTEGER, [key], columns[0])
+        else:
+            self._numbers += columns
+            if kind == dict[str, float]:
+                self._add_each(op.NUMBER, key, list(map(text_of, classes)))
+            else:
+                self._add(op.NUMBER, [key])
+
+    def _neighbor_field(self, key: bytes, name: str, kind: Any, field: Field) -> None:
+        if kind is float:
+            self._neighbor_sources.append(field.source)
+            self._add(op.NUMBER, [key])
+        elif name in ("features", "info"):
+            shown = self._manifest.shown if name == "info" else [each.name for each in self._manifest.columns]
+            self._add_each(op.CELL, key, shown)
+        else:
+            self._add(op.CELL, [key])

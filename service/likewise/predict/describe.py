@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from likewise.columns.cells import shown_value
 from likewise.errors import quote
-from likewise.predict.manifest import Column, Manifest, Scores, Split
+from likewise.predict.manifest import Manifest, Scores, Split
 
 
 def describe(manifest: Manifest) -> dict[str, Any]:
@@ -16,7 +15,7 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "target": manifest.target.name,
         "classes": manifest.target.classes,
         "rows": manifest.rows,
-        "columns": [_column(column) for column in manifest.columns],
+        "columns": [column.describe() for column in manifest.columns],
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),
@@ -44,20 +43,3 @@ def baseline_warning(scores: Scores | None) -> str | None:
 
 def _scores(scores: Scores) -> dict[str, Any]:
     return scores.model_dump() | {"beats_baseline": scores.beats_baseline}
-
-
-def _column(column: Column) -> dict[str, Any]:
-    typical = column.typical // 1 if column.whole else column.typical  # a median can fall between two
-    facts = {
-        "name": column.name,
-        "type": column.kind,
-        "typical": shown_value(column, typical),
-        "missing": column.missing,
-    }
-    if column.low is None or column.high is None:
-        return facts | {"categories": column.categories}
-    return facts | {
-        "min": shown_value(column, column.low),
-        "max": shown_value(column, column.high),
-        "whole": column.whole,
-    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.snapshot import Snapshot, leave_out
+from likewise.predict.snapshot import Snapshot
 from likewise.search.index import Index
 
 
@@ -34,10 +34,9 @@ class HoldoutSearch:
         """Distances and stored positions of up to `count` neighbours for each of `rows`."""
         snapshot, values = self.snapshot, self.snapshot.values[rows]
         if not self.folds:
-            reach = min(count + 1, len(snapshot.values))
-            found = snapshot.index.query(snapshot.space.transform(values), reach)
-            # Where every row votes on every case, none can be spared.
-            return leave_out(*found, rows) if reach > snapshot.k else found
+            if snapshot.k == len(snapshot.values):  # every row votes on every case, and none can be spared
+                return snapshot.neighbors(values, snapshot.k)
+            return snapshot.neighbors(values, min(count, len(snapshot.values) - 1), without=rows)
         count = min(count, *(len(fold.learning) for fold in self.folds))
         distances, positions = np.empty((len(rows), count)), np.empty((len(rows), count), np.int64)
         for fold, index in zip(self.folds, self._indexes, strict=True):

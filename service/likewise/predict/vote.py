@@ -4,17 +4,24 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 from numba import boolean, float64, int64
+from numba.types import NamedTuple as NamedTupleType
 from numpy.typing import NDArray
 
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.native.jit import kernel, piece, reads, writes
-from likewise.predict.manifest import VoteRule, Weights
+from likewise.predict.settings import VoteRule, Weights
 from likewise.search.index import Index
 
 _WEIGHTS = {name: code for code, name in enumerate(get_args(Weights))}
 _DISTANCE, _SMOOTH = _WEIGHTS["distance"], _WEIGHTS["smooth"]
 _TIE_TOLERANCE = 1e-12  # the same weights summed in another order
-_RESULT = (writes("float64"), writes("float64", 2), writes("float64", 2), writes("boolean"))
+
+
+class References(NamedTuple):
+    """The rows that may vote."""
+
+    targets: Floats
+    class_weights: Floats  # empty for regression
 
 
 class Vote(NamedTuple):
@@ -22,21 +29,27 @@ class Vote(NamedTuple):
     shares: Floats  # (cases, classes); no classes for regression
     weights: Floats  # (cases, k), each row summing to 1 unless more exact matches voted
     ties: Bools
-    remoteness: Floats  # (cases,): mean distance to the k neighbours
+    mean_distance: Floats  # (cases,), to the k neighbours
     matches: Ints  # (cases,): the number of exact matches if they exceed k and disagree, else 0
 
 
-def vote(distances: Floats, positions: Ints, rule: VoteRule, targets: Floats, class_weights: Floats) -> Vote:
-    """Let the first k neighbours of each case vote. Empty `class_weights` means regression."""
+_REFERENCES = (reads("float64"), reads("float64"))
+# `_count` takes these fields one by one: numba needs a microsecond to recognise a tuple.
+_VOTE = (writes("float64"), writes("float64", 2), writes("float64", 2), writes("boolean"), writes("float64"))
+
+
+def vote(distances: Floats, positions: Ints, rule: VoteRule, references: References) -> Vote:
+    """Let the first k neighbours of each case vote."""
     cases = len(distances)
     result = Vote(
         np.empty(cases),
-        np.zeros((cases, len(class_weights))),
+        np.zeros((cases, len(references.class_weights))),
         np.empty((cases, rule.k)),
         np.zeros(cases, np.bool_),
         np.empty(cases),
         np.zeros(cases, np.int64),
     )
+    targets, class_weights = references
     _count(distances, positions, _WEIGHTS[rule.weights], rule.bandwidth, targets, class_weights, *result[:5])
     return result
 
@@ -44,28 +57,26 @@ def vote(distances: Floats, positions: Ints, rule: VoteRule, targets: Floats, cl
 def add_matches(
     result: Vote,
     positions: Ints,
+    rule: VoteRule,
+    references: References,
     index: Index,
-    targets: Floats,
-    class_weights: Floats,
-    *,
-    voting: bool,
     without: Ints | None = None,
 ) -> None:
-    """Count the exact matches beyond k into `result`; if `voting`, they also vote.
+    """Count the exact matches beyond k into `result`, and let them vote if the rule says so.
 
-    Otherwise the order of the file would decide among them. `without` is as in `Snapshot.decide`.
+    Otherwise the order of the file would decide among them. `without` is as in `Snapshot.neighbors`.
     """
-    next_copy, points = index.arrays["next_copy"], index.arrays["points"]
-    if not len(next_copy) or result.remoteness.all():
+    next_copy = index.arrays["next_copy"]
+    if not len(next_copy) or np.count_nonzero(result.mean_distance) == len(positions):
         return
-    cases = np.flatnonzero(result.remoteness == 0)
+    cases = np.flatnonzero(result.mean_distance == 0)
     firsts, skipped = positions[cases, 0], np.full(len(cases), -1)
     if without is not None:
-        own = without[cases]
+        own, points = without[cases], index.arrays["points"]
         skipped = np.where((own >= 0) & (points[own] == points[firsts]).all(axis=1), own, -1)
         firsts = np.where(skipped >= 0, np.minimum(firsts, skipped), firsts)
     jobs = np.column_stack([cases, firsts, skipped])[np.argsort(firsts)]
-    _count_matches(jobs, positions, next_copy, voting, targets, class_weights, *result[:4], result.matches)
+    _count_matches(jobs, positions, next_copy, rule.all_matches, *references, result)
 
 
 @kernel(reads("int32"))
@@ -101,10 +112,7 @@ def _elect(shares: Floats, total: float) -> tuple[int, bool]:
     return winner, tie
 
 
-@kernel(
-    *(reads("float64", 2), reads("int64", 2), int64, float64, reads("float64"), reads("float64")),
-    *(*_RESULT, writes("float64")),
-)
+@kernel(reads("float64", 2), reads("int64", 2), int64, float64, *_REFERENCES, *_VOTE)
 def _count(
     distances: Floats,
     positions: Ints,
@@ -116,7 +124,7 @@ def _count(
     shares: Floats,
     weights: Floats,
     ties: Bools,
-    remoteness: Floats,
+    mean_distance: Floats,
 ) -> None:
     classes, k = len(class_weights), weights.shape[1]
     for case in range(len(distances)):
@@ -137,7 +145,7 @@ def _count(
             total += weight
             weighted += weight * target
             reach += distance
-        remoteness[case] = reach / k
+        mean_distance[case] = reach / k
         for rank in range(k):
             weights[case, rank] /= total
         if classes:
@@ -147,8 +155,12 @@ def _count(
 
 
 @kernel(
-    *(reads("int64", 2), reads("int64", 2), reads("int32"), boolean, reads("float64"), reads("float64")),
-    *(*_RESULT, writes("int64")),
+    reads("int64", 2),
+    reads("int64", 2),
+    reads("int32"),
+    boolean,
+    *_REFERENCES,
+    NamedTupleType((*_VOTE, writes("int64")), Vote),
 )
 def _count_matches(
     jobs: Ints,
@@ -157,13 +169,10 @@ def _count_matches(
     voting: bool,
     targets: Floats,
     class_weights: Floats,
-    outcomes: Floats,
-    shares: Floats,
-    weights: Floats,
-    ties: Bools,
-    matches: Ints,
+    result: Vote,
 ) -> None:
     """A job is (case, its first match, a match to pass over or -1). Jobs of one first match are adjacent."""
+    outcomes, shares, weights, ties, _, matches = result
     classes, k = len(class_weights), weights.shape[1]
     counts = np.zeros(classes, np.int64)
     size, target_sum, disagree = 0, 0.0, False

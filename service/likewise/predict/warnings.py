@@ -1,12 +1,13 @@
-"""Cells that an answer warns of: missing, never seen, or well outside the training range."""
-
-import math
+"""What an answer warns of: cells that are missing, never seen or out of range, and too many matches."""
 
 import numpy as np
 
 from likewise.native.arrays import Bytes, Floats
 from likewise.native.jit import kernel, reads
-from likewise.predict.manifest import Column, Manifest
+from likewise.predict.manifest import Manifest
+from likewise.predict.settings import Settings
+
+MOST_LISTED = 1000  # exact matches in one answer
 
 SOUND, MISSING, UNSEEN, OUT_OF_RANGE = range(4)
 WARNINGS = {
@@ -16,29 +17,28 @@ WARNINGS = {
 }
 
 
+def matches_warning(settings: Settings) -> tuple[int, str]:
+    """Past how many exact matches an answer warns, and how."""
+    if settings.all_matches:
+        most = max(MOST_LISTED, settings.k)
+        return most, f"Over {most:,} training rows match exactly. All of them voted; the first are listed."
+    return settings.k, (
+        f"More than k={settings.k} training rows match exactly, and they disagree. Only the first "
+        "in the file voted; train without --k to hear them all."
+    )
+
+
 class CellCheck:
     def __init__(self, manifest: Manifest) -> None:
-        self._limits = np.array([_limits(column, manifest.rows) for column in manifest.columns], np.float64)
+        limits = [
+            (*each.limits(manifest.rows), OUT_OF_RANGE if each.ordered else UNSEEN)
+            for each in manifest.columns
+        ]
+        self._limits = np.array(limits, np.float64)
 
     def flags(self, values: Floats) -> Bytes:
         """For each cell, SOUND or a key of WARNINGS."""
         return _flags(values, self._limits)
-
-
-def _limits(column: Column, rows: int) -> tuple[float, float, float]:
-    """The least and the greatest sound value, and the flag of one beyond them."""
-    if column.kind == "category":
-        return 0, len(column.categories) - 1, UNSEEN
-    if column.low is None or column.high is None:
-        return -math.inf, math.inf, OUT_OF_RANGE
-    span = column.high - column.low or abs(column.high) or 1.0
-    margin = span * max(0.25, 10 / rows)  # a few rows show little of the range
-    if column.kind == "date":  # new cases come after the table, but not by many years
-        margin = min(max(margin, 366), 5 * 366)
-    # Rounded outwards, or the edge of the warning would give away the most extreme row's value.
-    step = 10.0 ** math.floor(math.log10(max(margin, 1e-300)))
-    low, high = (column.low - margin) // step * step, -((-column.high - margin) // step) * step
-    return max(low, 0) if column.low >= 0 and column.kind != "date" else low, high, OUT_OF_RANGE
 
 
 @kernel(reads("float64", 2), reads("float64", 2))

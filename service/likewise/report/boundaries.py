@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.columns.base import Column
 from likewise.distance.space import Space
 from likewise.interop.standard_scalers import plain_space
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column, VoteRule
-from likewise.predict.vote import class_weights_for, vote
+from likewise.predict.settings import VoteRule
+from likewise.predict.vote import References, class_weights_for, vote
 from likewise.report import wording
 from likewise.report.charts import Scale, Tick, area, borders
 from likewise.report.columns import Strengths, names_groups
@@ -59,7 +60,7 @@ def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
     answers = {}
     for name, space in _spaces(subject, [first, second], values).items():
         found = Index.build(space.transform(values), settings.metric).query(space.transform(grid), max(roles))
-        answers[name] = [vote(*found, VoteRule(k), targets, weights).outcomes for k in roles]
+        answers[name] = [vote(*found, VoteRule(k), References(targets, weights)).outcomes for k in roles]
     legend, fills = _fills(subject, learn, np.array(list(answers.values())))
     fills = fills.reshape(len(answers), len(roles), len(up.cells), len(across.cells))
     maps = {
@@ -105,7 +106,7 @@ def _side(column: Column, known: Floats) -> Side | None:
         return None
     scale = Scale.around(ends, 0.03)
     cells = scale.low + (np.arange(_CELLS) + 0.5) / _CELLS * (scale.high - scale.low)
-    if column.kind == "date":
+    if not column.numeric:
         days = np.linspace(ends[0], ends[1], 5)[[1, 3]]
         places = scale.place(days)
         return Side(column, cells, [Tick(places[at], wording.cell(days[at], column)) for at in (0, 1)])
@@ -121,7 +122,7 @@ def _spaces(subject: Subject, pair: list[int], values: Floats) -> dict[str, Spac
         if axes.column in pair
     ]
     spaces = {}
-    numbers = any(column.kind != "category" for column in columns)
+    numbers = any(column.ordered for column in columns)
     if scaler != "none" and {axes.column for axes in own} == {0, 1}:
         spaces["Scaled as in the model"] = Space(own)
     elif numbers:

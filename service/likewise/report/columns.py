@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.columns.base import Column
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column
 from likewise.report import wording
 from likewise.report.charts import Histogram, Scale, Tick, histogram
 from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, Subject
@@ -60,7 +60,7 @@ def column_profiles(subject: Subject, strengths: Strengths) -> Profiles:
         profile = Profile(column, strengths.shares[at], strengths.links[at])
         known = cells[~np.isnan(cells)]
         if subject.rows >= FEWEST_DESCRIBED and len(known) >= FEWEST_SHOWN:
-            describe = _with_categories if column.kind == "category" else _with_histogram
+            describe = _with_categories if not column.ordered else _with_histogram
             profile = describe(profile, known, len(cells))
         listed.append(profile)
     rest = strengths.shares[strengths.order[_MOST_LISTED:]]
@@ -69,8 +69,8 @@ def column_profiles(subject: Subject, strengths: Strengths) -> Profiles:
 
 def names_groups(column: Column) -> bool:
     """Categories are often written as a few small numbers, such as 0 and 1."""
-    few = column.kind == "number" and column.whole and (column.high or 0) - (column.low or 0) <= 2
-    return column.kind == "category" or few
+    few = column.numeric and column.whole and (column.high or 0) - (column.low or 0) <= 2
+    return not column.ordered or few
 
 
 def _with_categories(profile: Profile, known: Floats, rows: int) -> Profile:
@@ -120,7 +120,7 @@ def _distance_shares(subject: Subject) -> Floats:
 def _bands(column: Column, cells: Floats) -> Ints:
     """A small number for each row: its category, or which tenth of the column it is in. 0 is missing."""
     blank = np.isnan(cells)
-    if column.kind != "category" and not blank.all():
+    if column.ordered and not blank.all():
         known = np.sort(cells[~blank])
         edges = known[np.arange(1, 10) * len(known) // 10]
         # Both sides, so that a much repeated value has a band to itself.

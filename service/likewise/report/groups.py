@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from likewise.columns.base import Column
+from likewise.columns.spelling import Label
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.manifest import Column, Label
 from likewise.report import wording
 from likewise.report.columns import Strengths, names_groups
 from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, Subject
@@ -167,9 +168,7 @@ def _traits(subject: Subject, strengths: Strengths, values: Floats, inside: Bool
         column, known = subject.dataset.columns[at], ~np.isnan(values[:, at])
         here, overall = values[known & inside, at], values[known, at]
         if len(here) >= _FEWEST_IN_CLUSTER and strengths.shares[at]:
-            gap, trait = (_category_trait if column.kind == "category" else _number_trait)(
-                column, here, overall
-            )
+            gap, trait = (_category_trait if not column.ordered else _number_trait)(column, here, overall)
             if gap >= _NOTABLE:
                 found.append((gap * strengths.shares[at] ** 0.25, trait))
     return [trait for _, trait in sorted(found, key=lambda each: -each[0])[:_TRAITS]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.predict.manifest import Label
+from likewise.columns.spelling import Label
 from likewise.report.charts import Histogram, Plot, Scale, histogram, line
 from likewise.report.subject import FEWEST_SHOWN, Subject
 

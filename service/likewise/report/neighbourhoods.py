@@ -6,13 +6,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import VoteRule
-from likewise.predict.snapshot import leave_out
-from likewise.predict.vote import vote
+from likewise.predict.settings import VoteRule
+from likewise.predict.vote import References, vote
 from likewise.report.charts import Histogram, Scale, histogram
 from likewise.report.subject import Subject
 from likewise.report.wording import percent
-from likewise.training.evaluation.folds import first_copies
+from likewise.rows.hashing import first_copies
 
 JURY = 10  # neighbours that judge a row's label, whatever k is
 BLURRED_BEYOND = 0.6  # columns of pure noise pass this at about 80, for 1,000 rows
@@ -39,7 +38,7 @@ def examine_neighbourhoods(subject: Subject) -> Neighbourhoods:
     snapshot = subject.snapshot
     sample = subject.sample(min(50_000, max(500, _WORK // (subject.rows * snapshot.space.width))))
     points = snapshot.space.transform(snapshot.values[sample])
-    distances, positions = leave_out(*snapshot.index.query(points, JURY + 1), sample)
+    distances, positions = snapshot.neighbors(snapshot.values[sample], JURY, without=sample)
     ratios = _ratios(subject, points, distances)
     doubts = _doubts(subject, sample, distances, positions)
     count = int(np.count_nonzero(doubts))
@@ -79,6 +78,6 @@ def _doubts(subject: Subject, sample: Ints, distances: Floats, positions: Ints) 
         against = (around == around[:, :1]).all(axis=1) & (around[:, 0] != own)
         reach = distances.mean(axis=1)
         return np.asarray((judged & against) * (2 - reach / (reach.max() or 1.0)), np.float64)
-    gaps = np.abs(own - vote(distances, positions, VoteRule(JURY), targets, np.empty(0)).outcomes)
+    gaps = np.abs(own - vote(distances, positions, VoteRule(JURY), References(targets, np.empty(0))).outcomes)
     usual = np.maximum(gaps.mean(), around.std(axis=1))
     return np.where(gaps > _FAR_OFF * usual, gaps, 0.0)

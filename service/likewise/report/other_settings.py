@@ -6,11 +6,12 @@ import numpy as np
 
 from likewise.distance.space import Space
 from likewise.interop.standard_scalers import plain_space
-from likewise.native.arrays import Floats, Metric
-from likewise.predict.manifest import VoteRule
+from likewise.native.arrays import Floats
+from likewise.predict.settings import VoteRule
 from likewise.report import wording
 from likewise.report.charts import Plot, Scale, Tick, line
 from likewise.report.subject import Split, Subject
+from likewise.search.metric import Metric
 from likewise.training.evaluation.cross_validation import Neighbours
 from likewise.training.evaluation.scores import measure_of
 
@@ -20,7 +21,7 @@ _PARTS = 5
 _WORK = 4_000_000_000  # pairs of rows times coordinates, for each curve
 
 
-class Curve(NamedTuple):
+class ScoreCurve(NamedTuple):
     """Scores against k."""
 
     name: str
@@ -37,7 +38,9 @@ class Better(NamedTuple):
 
 class Trials(NamedTuple):
     ks: list[int]
-    curves: dict[str, list[Curve]]  # under "k", "scaling" and "metric"; the model's own comes first in each
+    curves: dict[
+        str, list[ScoreCurve]
+    ]  # under "k", "scaling" and "metric"; the model's own comes first in each
     plots: dict[str, Plot]
     better: Better | None
     learnt: int
@@ -54,7 +57,7 @@ def try_settings(subject: Subject) -> Trials:
     fewest = min(len(split.learn) for split in splits)
     ks = sorted({k for k in (*_KS, settings.k) if k <= fewest})
 
-    def curve(name: str, spaces: list[Space], metric: Metric, on: list[Split] = splits) -> Curve:
+    def curve(name: str, spaces: list[Space], metric: Metric, on: list[Split] = splits) -> ScoreCurve:
         return _curve(subject, name, _search(subject, on, spaces, metric, ks[-1]), ks)
 
     def plain(scaler: str) -> list[Space]:
@@ -70,7 +73,7 @@ def try_settings(subject: Subject) -> Trials:
         "metric": [chosen._replace(name=settings.metric.capitalize())]
         + [curve(metric.capitalize(), own, metric) for metric in _METRICS if metric != settings.metric],
     }
-    if any(column.kind != "category" for column in dataset.columns):
+    if any(column.ordered for column in dataset.columns):
         scalers = [scaler for scaler in ("standard", "none") if scaler != settings.scaler]
     else:  # the plain scalers leave categories alone
         scalers = ["none"] if settings.scaler == "learned" else []
@@ -98,8 +101,8 @@ def _search(
     ]
 
 
-def _curve(subject: Subject, name: str, found: list[Neighbours], ks: list[int]) -> Curve:
-    return Curve(name, *np.array([_score(subject, found, VoteRule(k)) for k in ks]).T)
+def _curve(subject: Subject, name: str, found: list[Neighbours], ks: list[int]) -> ScoreCurve:
+    return ScoreCurve(name, *np.array([_score(subject, found, VoteRule(k)) for k in ks]).T)
 
 
 def _score(subject: Subject, found: list[Neighbours], rule: VoteRule) -> tuple[float, float]:
@@ -113,7 +116,9 @@ def _score(subject: Subject, found: list[Neighbours], rule: VoteRule) -> tuple[f
     return measure_of(subject.measure, truth, outcomes, shares), float(np.std(parts))
 
 
-def _better(subject: Subject, found: list[Neighbours], rivals: list[Curve], ks: list[int]) -> Better | None:
+def _better(
+    subject: Subject, found: list[Neighbours], rivals: list[ScoreCurve], ks: list[int]
+) -> Better | None:
     """The best point of any curve, if it beats the model's own settings by more than their spread."""
     own, spread = _score(subject, found, subject.settings.rule)
     best = max(rivals, key=lambda curve: (subject.sign * curve.scores).max())
@@ -122,7 +127,7 @@ def _better(subject: Subject, found: list[Neighbours], rivals: list[Curve], ks: 
     return Better(best.name, ks[at], best.scores[at], own) if gain > max(spread, abs(own) / 100) else None
 
 
-def _plot(subject: Subject, ks: list[int], curves: list[Curve]) -> Plot:
+def _plot(subject: Subject, ks: list[int], curves: list[ScoreCurve]) -> Plot:
     first = curves[0]
     edges = [first.scores - first.spreads, first.scores + first.spreads]
     edges = [edge.clip(0, 1 if subject.classes else None) for edge in edges]

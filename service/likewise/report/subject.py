@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.columns.category import MOST_ONE_HOT
 from likewise.distance.space import Space
-from likewise.interop.standard_scalers import MOST_ONE_HOT
-from likewise.native.arrays import Floats, Ints, Metric
-from likewise.predict.manifest import Measure, Settings
+from likewise.native.arrays import Floats, Ints
+from likewise.predict.manifest import Measure
+from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
+from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.cross_validation import Neighbours, search_fold
 from likewise.training.evaluation.folds import Fold

@@ -2,8 +2,9 @@
 
 import math
 
-from likewise.columns.cells import shown_value, text_of
-from likewise.predict.manifest import Column, Measure
+from likewise.columns.base import Column
+from likewise.columns.spelling import text_of
+from likewise.predict.manifest import Measure
 
 MEASURES: dict[Measure, tuple[str, str]] = {
     "accuracy": ("accuracy", "the share of rows that got the right answer"),
@@ -68,12 +69,9 @@ def cell(value: float, column: Column) -> str:
     """An entry of a `values` array in the user's units."""
     if math.isnan(value):
         return "missing"
-    if column.kind == "category":
-        return label(shown_value(column, value), 40)
+    if not column.numeric:
+        return label(column.brief(value), 40)
     low, high = column.low or 0.0, column.high or 0.0
-    if column.kind == "date":
-        value = math.floor(value) if column.whole or high - low > 7 else round(value * 1440) / 1440
-        return str(shown_value(column, value)).removesuffix("T00:00:00").replace("T", " ")[:16]
     # A narrow range far from zero, such as latitudes, needs more digits; years take no comma.
     extra = math.log10(max(abs(low), abs(high)) / (high - low)) if high > low else 0
     text = number(value, 3 + max(0, int(extra)))

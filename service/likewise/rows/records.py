@@ -6,10 +6,10 @@ import numpy as np
 import orjson
 import polars as pl
 
-from likewise.columns.cells import shown_value
+from likewise.columns.base import Column
+from likewise.columns.spelling import Label
 from likewise.native.arrays import Bytes, Floats, Ints
-from likewise.predict.answer_writer import SPARE
-from likewise.predict.manifest import Column, Label
+from likewise.native.byte_blocks import SPARE
 from likewise.tables.dataset import Dataset
 from likewise.tables.values import as_text
 
@@ -18,7 +18,6 @@ _CELLS_A_BLOCK = 500_000
 
 def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
     """All rows' text, and where each row starts and the last one ends."""
-    choices = [_json_texts(column.categories) for column in dataset.columns]
     classes = _json_texts(dataset.target.classes)
     shown = [_shown_cells(series) for series in dataset.shown.values()]
     text = bytearray()
@@ -30,7 +29,7 @@ def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
         cells = [
             pl.Series(dataset.row_numbers[block]).cast(pl.String),
             _chosen(classes, targets) if len(classes) else _numbers(targets, whole=False),
-            *map(_cells, dataset.columns, choices, dataset.values[block].T),
+            *map(_cells, dataset.columns, dataset.values[block].T),
             *(series[block] for series in shown),
         ]
         frame = pl.DataFrame({str(position): series for position, series in enumerate(cells)})
@@ -54,11 +53,12 @@ def _numbers(values: Floats, *, whole: bool) -> pl.Series:
     return texts.str.strip_suffix(".0") if whole else texts
 
 
-def _cells(column: Column, categories: pl.Series, values: Floats) -> pl.Series:
-    if column.kind == "date":
-        days, codes = np.unique(values, return_inverse=True)
-        return _json_texts([shown_value(column, day) for day in days.tolist()]).gather(codes)
-    return _chosen(categories, values) if column.kind == "category" else _numbers(values, whole=column.whole)
+def _cells(column: Column, values: Floats) -> pl.Series:
+    if column.numeric:
+        return _numbers(values, whole=column.whole)
+    series = pl.Series(values)
+    distinct = series.unique()
+    return series.replace_strict(distinct, _json_texts(list(map(column.show, distinct))))
 
 
 def _shown_cells(series: pl.Series) -> pl.Series:

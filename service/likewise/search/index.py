@@ -7,8 +7,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.native.arrays import Floats, Ints, Metric
+from likewise.native.arrays import Floats, Ints
 from likewise.native.threads import share_out, usable_cores
+from likewise.search.metric import Metric
 from likewise.search.traversal import answer
 
 # Roughly in nanoseconds.

@@ -3,8 +3,9 @@
 import numpy as np
 
 from likewise.errors import ModelError
-from likewise.native.arrays import Floats, Metric
+from likewise.native.arrays import Floats
 from likewise.search.index import Index
+from likewise.search.metric import Metric
 
 _QUERIES = 4
 _NEIGHBOURS = (10, 200)

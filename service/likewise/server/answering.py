@@ -10,11 +10,10 @@ import orjson
 
 from likewise.errors import InputError, LikewiseError
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.answer_writer import NO_ROWS
 from likewise.server.access import needs_full_key
 from likewise.server.exchange import SMALL_BODY, Call, Refusal, Reply, member, parse_json
 from likewise.server.live import Live, Version, View
-from likewise.training.options import ReadOptions
+from likewise.tables.options import ReadOptions
 
 NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 
@@ -47,7 +46,7 @@ async def predict_batch(call: Call, live: Live) -> Reply:
     view = view_allowed(call)
     body = await call.body()
     version = live.version
-    input_rows = NO_ROWS
+    input_rows = None
     is_csv = call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
     try:
         if is_csv:
@@ -158,13 +157,19 @@ def _csv_values(call: Call, version: Version, body: bytes) -> tuple[Floats, Ints
 
 
 async def _stream(
-    call: Call, live: Live, version: Version, values: Floats, view: View, input_rows: Ints
+    call: Call, live: Live, version: Version, values: Floats, view: View, input_rows: Ints | None
 ) -> AsyncIterator[bytes]:
     step = version.slice_rows(view.neighbors)
     yield b'{"results":['
     for start in range(0, len(values), step):
         part = slice(start, start + step)
         text = await live.batches.run(
-            call, version.answer, values[part], view, _COMMA, live.threads, input_rows[part]
+            call,
+            version.answer,
+            values[part],
+            view,
+            _COMMA,
+            live.threads,
+            None if input_rows is None else input_rows[part],
         )
         yield text if start + step < len(values) else text[:-1] + b"]}"

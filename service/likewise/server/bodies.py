@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from likewise.columns.cases import CaseReader
-from likewise.columns.cells import LARGEST
+from likewise.columns.number import LARGEST
 from likewise.errors import InputError
 from likewise.native.arrays import Floats
 from likewise.server.budget import LoopBudget

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from likewise.columns.cells import LARGEST
+from likewise.columns.number import LARGEST
 from likewise.model import Model
 from likewise.native.arrays import Floats
 from likewise.native.jit import kernel, reads
@@ -28,7 +28,7 @@ class LoopBudget:
         self.high = np.minimum(most + (most - least), LARGEST)
 
         def answer(values: Floats) -> None:
-            model.writer.write(values, snapshot.decide(values, threads=1))
+            model.writer.write(snapshot.decide(values, threads=1))
 
         usual = stored[np.linspace(0, len(stored) - 1, 7).astype(int), None]
         self.case_seconds = float(np.median([_seconds(partial(answer, case)) for case in usual]))
@@ -50,7 +50,9 @@ class LoopBudget:
             np.arange(width) == random.permutation(width)[:8, None], self.high, mixed[:width]
         )
         cases = np.vstack([(self.low + self.high) / 2, self.low, self.high, corners, far_in_one])
-        unseen = snapshot.unseen_codes
+        unseen = np.array(
+            [np.nan if each.ordered else len(each.categories) for each in snapshot.manifest.columns]
+        )
         return np.vstack([np.where(np.isnan(unseen), cases, unseen), mixed[:2], np.full(width, np.nan)])
 
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-import likewise
 from likewise.server.logs import fields, log
 from likewise.storage import folder
 
@@ -36,6 +35,12 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(scratch)
 
 
+def _load(version: Path) -> "Model":
+    from likewise.model import load  # only workers pay for numba
+
+    return load(version)
+
+
 class SharedCopies:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
@@ -48,18 +53,18 @@ class SharedCopies:
             with self._lock():
                 if not copy.exists():
                     self._copy(version, copy)
-                model = likewise.load(copy)
+                model = _load(copy)
                 for older in set(folder.version_folders(self._scratch)) - {copy}:
                     shutil.rmtree(older, ignore_errors=True)
                 return model
         except OSError as error:
             log.warning("The rows cannot be shared between workers", extra=fields(reason=error.strerror))
-            return likewise.load(version)
+            return _load(version)
 
     def in_service(self) -> "Model | None":
         """What the other workers serve."""
         with self._lock():
-            return next(map(likewise.load, folder.version_folders(self._scratch)), None)
+            return next(map(_load, folder.version_folders(self._scratch)), None)
 
     def _lock(self) -> FileLock:
         return FileLock(self._scratch / "copies.lock")

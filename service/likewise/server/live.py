@@ -9,7 +9,6 @@ from likewise.errors import LikewiseError, ModelError
 from likewise.model import Model, load
 from likewise.native.arrays import Floats, Ints
 from likewise.native.threads import usable_cores
-from likewise.predict.answer_writer import NO_ROWS
 from likewise.predict.snapshot import Decisions
 from likewise.server.bodies import BodyDecoder
 from likewise.server.budget import LoopBudget
@@ -45,15 +44,16 @@ class Version:
 
     def decide(self, values: Floats, threads: int = 1) -> Decisions:
         decisions = self.snapshot.decide(values, threads=threads)
-        self.counter.count(values, decisions.vote)
+        self.counter.count(decisions)
         return decisions
 
     def answer(
-        self, values: Floats, view: View, end: int = 0, threads: int = 1, input_rows: Ints = NO_ROWS
+        self, values: Floats, view: View, end: int = 0, threads: int = 1, input_rows: Ints | None = None
     ) -> bytes:
         decisions = self.decide(values, threads)
         decisions = self.model.explainer.rounded(decisions) if view.rounded else decisions
-        return self.model.writer.write(values, decisions, view.neighbors, end, input_rows)
+        decisions = decisions if input_rows is None else decisions._replace(input_rows=input_rows)
+        return self.model.writer.write(decisions, view.neighbors, end)
 
     def slice_rows(self, neighbors: int | None) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""

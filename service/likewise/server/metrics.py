@@ -5,15 +5,15 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from numba import float64
+from numba import int64
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
-from likewise.columns.cells import text_of
-from likewise.native.arrays import Bools, Floats, Ints
+from likewise.columns.spelling import text_of
+from likewise.native.arrays import Bools, Bytes, Floats, Ints
 from likewise.native.jit import kernel, reads
 from likewise.predict.manifest import Manifest
-from likewise.predict.snapshot import Snapshot
-from likewise.predict.vote import Vote
+from likewise.predict.snapshot import Decisions, Snapshot
+from likewise.predict.warnings import MISSING, UNSEEN
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -73,54 +73,34 @@ class CaseCounter:
     """Counts one version's answers. Its series start at zero, so that a first rise shows as one."""
 
     def __init__(self, metrics: Metrics, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
         manifest = snapshot.manifest
         self._counters = [metrics.ties, metrics.unusual]
         for column in manifest.columns:
-            unseen = metrics.unseen.labels(column.name) if column.kind == "category" else metrics.unseen
+            unseen = metrics.unseen.labels(column.name) if not column.ordered else metrics.unseen
             self._counters += [metrics.filled.labels(column.name), unseen]
         self._counters += [
             metrics.predictions.labels(text_of(label)) for label in manifest.target.classes or [""]
         ]
-        self._unusual_beyond = manifest.unusual_beyond
 
-    def count(self, values: Floats, vote: Vote) -> None:
-        found = _tally(
-            values,
-            self._snapshot.unseen_codes,
-            vote.outcomes,
-            vote.shares,
-            vote.ties,
-            vote.remoteness,
-            self._unusual_beyond,
-        )
+    def count(self, decisions: Decisions) -> None:
+        vote = decisions.vote
+        found = _tally(decisions.flags, vote.outcomes, vote.shares.shape[1], vote.ties, decisions.unusual)
         for position, amount in found.tolist():
             self._counters[position].inc(amount)
 
 
-@kernel(
-    *(reads("float64", 2), reads("float64"), reads("float64"), reads("float64", 2)),
-    *(reads("boolean"), reads("float64"), float64),
-)
-def _tally(
-    values: Floats,
-    unseen_codes: Floats,
-    outcomes: Floats,
-    shares: Floats,
-    ties: Bools,
-    remoteness: Floats,
-    unusual_beyond: float,
-) -> Ints:
+@kernel(reads("uint8", 2), reads("float64"), int64, reads("boolean"), reads("boolean"))
+def _tally(flags: Bytes, outcomes: Floats, classes: int, ties: Bools, unusual: Bools) -> Ints:
     """(position, amount) for each of CaseCounter's counters that has something to add."""
-    first_class = 2 + 2 * len(unseen_codes)
-    counts = np.zeros((first_class + max(1, shares.shape[1]), 2), np.int64)
-    for case in range(len(values)):
+    first_class = 2 + 2 * flags.shape[1]
+    counts = np.zeros((first_class + max(1, classes), 2), np.int64)
+    for case in range(len(flags)):
         counts[0, 1] += ties[case]
-        counts[1, 1] += remoteness[case] > unusual_beyond
-        counts[first_class + (int(outcomes[case]) if shares.shape[1] else 0), 1] += 1
-        for column in range(len(unseen_codes)):
-            counts[2 + 2 * column, 1] += np.isnan(values[case, column])
-            counts[3 + 2 * column, 1] += values[case, column] == unseen_codes[column]
+        counts[1, 1] += unusual[case]
+        counts[first_class + (int(outcomes[case]) if classes else 0), 1] += 1
+        for column in range(flags.shape[1]):
+            counts[2 + 2 * column, 1] += flags[case, column] == MISSING
+            counts[3 + 2 * column, 1] += flags[case, column] == UNSEEN
     kept = 0
     for position in range(len(counts)):
         if counts[position, 1]:

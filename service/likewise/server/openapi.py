@@ -7,15 +7,16 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from pydantic import TypeAdapter
 
+from likewise.columns.category import JSON_TYPES
 from likewise.explain.schema import Explanation
-from likewise.predict.manifest import Column, Manifest
+from likewise.predict.manifest import Manifest
 from likewise.server.access import OPEN
 from likewise.server.settings import ServiceSettings
 
 Schema = dict[str, Any]
 
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 _NUMBER, _TEXT, _FLAG = {"type": "number"}, {"type": "string"}, {"type": "boolean"}
 _REFUSALS = {
     "400": "The request is incomplete.",
@@ -36,7 +37,7 @@ def build_openapi(app: FastAPI, manifest: Manifest, settings: ServiceSettings) -
         routes=app.routes,
         servers=[{"url": settings.root_path}] if settings.root_path else None,
     )
-    explanation = Explanation.model_json_schema(ref_template="#/components/schemas/Explanation{model}")
+    explanation = TypeAdapter(Explanation).json_schema(ref_template="#/components/schemas/Explanation{model}")
     parts = {f"Explanation{name}": schema for name, schema in explanation.pop("$defs", {}).items()}
     components = document.setdefault("components", {})
     components.setdefault("schemas", {}).update(_schemas(manifest), Explanation=explanation, **parts)
@@ -68,19 +69,10 @@ def _response(description: str, schema: Schema) -> Schema:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def _cell(column: Column) -> Schema:
-    if column.kind == "category":
-        types = sorted({_JSON_TYPES[type(label)] for label in column.categories})
-        return {"type": [*types, "null"], "description": "A category."}
-    if column.kind == "date":
-        return {"type": ["string", "null"], "description": "A date, or a date and time, in ISO 8601."}
-    return {"type": ["number", "null"]}
-
-
 def _schemas(manifest: Manifest) -> dict[str, Schema]:
     classes = manifest.target.classes
-    label = {"type": _JSON_TYPES[type(classes[0])]} if classes else _NUMBER
-    features = _record(**{column.name: _cell(column) for column in manifest.columns})
+    label = {"type": JSON_TYPES[type(classes[0])]} if classes else _NUMBER
+    features = _record(**{column.name: column.json_schema() for column in manifest.columns})
     features["additionalProperties"] = False
     info = {"info": _record(**{name: {} for name in manifest.shown})} if manifest.shown else {}
     vote: Schema = (

@@ -46,8 +46,8 @@ def add_page(app: FastAPI, current: Callable[[], Model]) -> None:
 
         snapshot = current().snapshot
         names, columns = snapshot.cases.names, snapshot.manifest.columns
-        weighty = snapshot.manifest.guide.get("weighty", [])
-        ranked = sorted(range(len(names)), key=lambda at: (columns[at].kind == "category", at not in weighty))
+        weighty = snapshot.manifest.statistics.get("weighty", [])
+        ranked = sorted(range(len(names)), key=lambda at: (not columns[at].ordered, at not in weighty))
         x, y = x or names[ranked[0]], y or names[ranked[1 % len(names)]]
         for name in (x, y):
             if name not in names:

@@ -23,7 +23,7 @@ def _unless_service_link(value: Any) -> Any:
     return value
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class ServiceSettings(BaseSettings):
@@ -33,10 +33,10 @@ class ServiceSettings(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_unless_service_link)] = 8000
     workers: int = Field(1, ge=1)
     no_auth: bool = False
-    allowed_host: Names = Field(
+    allowed_host: CommaSeparated = Field(
         [], validation_alias=AliasChoices("likewise_allowed_host", "likewise_allowed_hosts")
     )
-    cors_origin: Names = Field(
+    cors_origin: CommaSeparated = Field(
         [], validation_alias=AliasChoices("likewise_cors_origin", "likewise_cors_origins")
     )
     root_path: str = Field("", pattern=r"^(/[\w.~-]+)*/?$")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from likewise.errors import InputError, quote
 from likewise.model import Model
 from likewise.native.arrays import Floats
+from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions
 from likewise.server.exchange import SMALL_BODY, Call, Refusal, Reply
 from likewise.server.live import Live, Version
@@ -83,12 +84,7 @@ def _check_name(model: Model, name: str, version: str | None = None) -> Model:
 
 
 def _outputs(model: Model, decisions: Decisions) -> dict[str, NDArray[Any]]:
-    vote, classes = decisions.vote, model.manifest.target.classes
-    outputs: dict[str, NDArray[Any]] = {"prediction": vote.outcomes}
-    if classes:
-        outputs = {"prediction": np.array(classes)[vote.outcomes.astype(np.int64)], "votes": vote.shares}
-    rows = model.snapshot.row_numbers.take(decisions.positions)
-    return outputs | {"neighbor_rows": rows, "neighbor_distances": decisions.distances}
+    return {field.tensor: array for field, array in output_arrays(model.snapshot, decisions) if field.tensor}
 
 
 def _metadata(model: Model) -> dict[str, Any]:
@@ -99,7 +95,7 @@ def _metadata(model: Model) -> dict[str, Any]:
         "versions": [model.version],
         "platform": "likewise",
         "inputs": [
-            {"name": column.name, "datatype": "FP64" if column.kind == "number" else "BYTES", "shape": [-1]}
+            {"name": column.name, "datatype": "FP64" if column.numeric else "BYTES", "shape": [-1]}
             for column in columns
         ],
         "outputs": [

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Manifest, Scores, Settings
+from likewise.predict.manifest import Manifest, Scores
+from likewise.predict.settings import Settings
 from likewise.predict.snapshot import INDEX_PREFIX, Snapshot
 from likewise.predict.vote import class_weights_for
 from likewise.rows.records import write_records
@@ -67,9 +68,9 @@ def assemble(
 
 def sealed(snapshot: Snapshot, **changes: Any) -> Snapshot:
     """The snapshot with last `changes` to its manifest, and a version named by its content."""
-    manifest = snapshot.manifest.model_copy(update=changes)
-    content = manifest.model_dump(exclude={"version", "name", "created", "files"})
-    return Snapshot(manifest.model_copy(update={"version": content_checksum(content)[:12]}), snapshot.arrays)
+    snapshot = snapshot.annotated(**changes)
+    content = snapshot.manifest.model_dump(exclude={"version", "name", "created", "files"})
+    return snapshot.annotated(version=content_checksum(content)[:12])
 
 
 def _fingerprint(arrays: Mapping[str, NDArray[Any]]) -> str:

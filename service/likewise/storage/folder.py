@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from likewise.errors import ModelError, quote
 from likewise.predict.manifest import FORMAT, Manifest
+from likewise.storage.migrations import upgraded
 
 CURRENT = "current"
 MANIFEST = "manifest.json"
@@ -76,7 +77,7 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if content.pop("checksum") != content_checksum(content):
             raise _damaged(path)
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(upgraded(content))
     except OSError as error:
         raise unreadable(path, error) from None
     except (orjson.JSONDecodeError, KeyError, TypeError, ValidationError):

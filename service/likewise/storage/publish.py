@@ -14,9 +14,9 @@ import orjson
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from likewise.errors import ModelError, NotPromoted
+from likewise.errors import ModelError
 from likewise.predict.describe import describe_split
-from likewise.predict.manifest import Manifest, Split
+from likewise.predict.manifest import FORMAT, Manifest, Split
 from likewise.storage import folder
 
 Attachments = Mapping[str, Callable[[BinaryIO], object]]  # file name to a function that writes it
@@ -46,20 +46,21 @@ def publish(
     attachments: Attachments,
     *,
     promote: bool,
-) -> None:
-    """Add a version to `root`, and put it in service unless it looks like a mistake."""
+) -> str | None:
+    """Add a version to `root`, and put it in service. If it looks like a mistake, say why instead."""
     with _sole_writer(root):
         if not _is_whole(root / manifest.version):
             files = {f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()}
             _write_version(root, manifest, {**files, **attachments})
         in_service = folder.current_version(root)
         if in_service and not promote and (objections := _objections(root / in_service, manifest)):
-            raise NotPromoted(
+            return (
                 f"Version {manifest.version} was saved, but {in_service} stays in service: "
                 f"{'; '.join(objections)}. If that is intended, pass --promote or run "
                 f"`likewise use {root} {manifest.version}`."
             )
         _point_at(root, manifest.version)
+    return None
 
 
 def use_version(root: Path, version: str) -> None:
@@ -100,7 +101,8 @@ def _write_version(root: Path, manifest: Manifest, files: Attachments) -> None:
     for name, write in files.items():
         _write_file(staging / name, write, 0o640)
     content = manifest.model_dump() | {
-        "files": {name: folder.file_checksum(staging / name) for name in files}
+        "format": FORMAT,
+        "files": {name: folder.file_checksum(staging / name) for name in files},
     }
     text = orjson.dumps(content | {"checksum": folder.content_checksum(content)})
     _write_file(staging / folder.MANIFEST, lambda file: file.write(text), 0o640)

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from likewise.columns.cells import CATEGORY_MARKERS
+from likewise.columns.base import CATEGORY_MARKERS, Column
+from likewise.columns.category import Category
+from likewise.columns.number import Number
+from likewise.columns.target import Target
 from likewise.errors import OptionError, TableError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column, Target
-from likewise.tables.header import match_name
+from likewise.tables.header import column_named
+from likewise.tables.options import DataOptions
 from likewise.tables.source import Source
 from likewise.tables.target import read_target
 from likewise.tables.time_columns import Cells, Time, named_time
 from likewise.tables.type_inference import Context, Kind, LeftOut, read_column
 from likewise.tables.values import as_text, plain_numbers
-from likewise.training.options import DataOptions
 
 MOST_COLUMNS = 10_000
 _MOST_SPELT = 2000  # categories of a column that is left out
@@ -50,21 +52,21 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     names = list(table)
 
     def named(option: str) -> list[str]:
-        return [match_name(name, names, f"--{option}") for name in getattr(options, option)]
+        return [column_named(name, names, f"--{option}") for name in getattr(options, option)]
 
-    target_name = match_name(options.target, names, "--target")
-    group = match_name(options.group, names, "--group") if options.group else None
+    target_name = column_named(options.target, names, "--target")
+    group = column_named(options.group, names, "--group") if options.group else None
     if group == target_name:
         raise OptionError("--group names the target. Name the column that says which rows belong together.")
-    time = match_name(options.time, names, "--time") if options.time else None
+    time = column_named(options.time, names, "--time") if options.time else None
     if time == target_name:
         raise OptionError("--time names the target. Name the column that says when each row happened.")
     dropped, kept, shown = map(named, ("drop", "keep", "show"))
-    kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), "category")
+    kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), Category)
     if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
         raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
-    kinds |= dict.fromkeys(source.declared_categories, "category")
-    kinds |= dict.fromkeys(named("numeric"), "number")
+    kinds |= dict.fromkeys(source.declared_categories, Category)
+    kinds |= dict.fromkeys(named("numeric"), Number)
     markers = _markers(options.na, names)
     notices = []
     if _ends_with_totals(table):
@@ -72,7 +74,7 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
         notices.append("The last row holds totals, and took no part in training.")
 
     labels = table.pop(target_name)
-    task = options.task or ("classification" if kinds.get(target_name) == "category" else None)
+    task = options.task or ("classification" if kinds.get(target_name) is Category else None)
     target, targets = read_target(labels, source, task, markers[target_name])
     labelled = np.flatnonzero(~np.isnan(targets))
     context = Context(labelled + 1, source.decimal, options.date_order, notices)
@@ -132,13 +134,13 @@ def _read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cell
     read = partial(read_column, context=quiet, markers=markers, kind=None, keep=True, first=False)
     with suppress(TableError, LeftOut):
         # Reading a million names as categories takes seconds, so a sample tells the kind first.
-        if read(series.drop_nulls().gather_every(1 + len(series) // 1000))[0].kind != "category":
+        if read(series.drop_nulls().gather_every(1 + len(series) // 1000))[0].ordered:
             return read(series)
     texts = as_text(series).str.strip_chars().str.to_lowercase()
     texts = texts.set(texts.is_in([*CATEGORY_MARKERS, *map(str.lower, markers)]).fill_null(False), None)
     spelt = texts.drop_nulls().unique().bottom_k(_MOST_SPELT).sort().to_list()
     codes = texts.rank("dense").cast(pl.Float64).to_numpy() - 1
-    return Column(name=series.name, kind="category", categories=spelt), codes
+    return Category(name=series.name, categories=spelt), codes
 
 
 def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:
@@ -184,7 +186,7 @@ def _markers(given: list[str], names: list[str]) -> dict[str, list[str]]:
         # A column's name may hold "=" itself.
         exact = max((name for name in names if entry.startswith(name + "=")), key=len, default=None)
         name = exact or entry.partition("=")[0]
-        markers[match_name(name, names, "--na")].append(entry[len(name) + 1 :])
+        markers[column_named(name, names, "--na")].append(entry[len(name) + 1 :])
     return markers
 
 

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from likewise.columns.cells import read_number
+from likewise.columns.number import read_number
 from likewise.errors import TableError, quote
 
 _EITHER_MARK = r"^\D{0,2}[1-9]\d{0,2}[.,]\d{3}\D{0,2}$"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 import polars as pl
 
-from likewise.columns.cells import read_number
+from likewise.columns.number import read_number
 from likewise.errors import TableError, quote
 from likewise.tables.header import column_names, filled, find_header, rows_to_frame
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from likewise.columns.cells import read_number, tidy
+from likewise.columns.number import read_number
+from likewise.columns.spelling import find_name, tidy
 from likewise.errors import TableError, quote, suggest
 
 _MOST_TITLE_ROWS = 20
@@ -54,13 +55,10 @@ def column_names(cells: Sequence[object]) -> list[str]:
     return names
 
 
-def match_name(wanted: str, names: Sequence[str], purpose: str) -> str:
+def column_named(wanted: str, names: Sequence[str], purpose: str) -> str:
     """The column that a user means, forgiving case and spacing."""
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if name.casefold() == tidy(wanted).casefold()]
-    if len(matches) == 1:
-        return matches[0]
+    if name := find_name(wanted, names):
+        return name
     listed = ", ".join(map(quote, names[:30])) + (", ..." if len(names) > 30 else "")
     hint = (
         suggest(wanted, names)

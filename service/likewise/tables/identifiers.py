@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from likewise.columns.base import Column
+from likewise.columns.date import Date
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Column
 
 _ID_WORD = re.compile(
     r"id|uuid|guid|ssn|iban|mrn|(row|cust|customer|user|patient|order|client|account)(id|no|nr|nbr|num|number)"
@@ -98,7 +99,7 @@ def group_evidence(
     column: Column, values: Floats, *, is_input: bool
 ) -> Literal["certain", "possible"] | None:
     """How far a column's name and values say that it names a customer, patient or the like."""
-    if column.kind == "date" or (values[:1000] % 1 > 0).any():
+    if isinstance(column, Date) or (values[:1000] % 1 > 0).any():
         return None
     distinct = np.unique(values[~np.isnan(values)])
     count, many = len(distinct), np.sqrt(len(values))
@@ -110,7 +111,7 @@ def group_evidence(
     # A shop's or a channel's number that the model takes as an input is a category by another name.
     if named and (_SUBJECT.fullmatch(noun) or not noun or (not is_input and count > 20)):
         return "certain"
-    if column.kind == "category":
+    if not column.ordered:
         texts = [str(category) for category in column.categories[:200]]
         if count > 20 and (
             _SUBJECT.fullmatch(noun) or (count >= many and all(map(_SERIAL.fullmatch, texts)))

@@ -51,7 +51,7 @@ def _inert(texts: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(risky, texts).alias(texts.name) if risky.any() else texts
 
 
-def spaced(numbers: Ints) -> pl.Series:
+def joined_by_spaces(numbers: Ints) -> pl.Series:
     """Each row of a 2-D array as text, such as `3 17 4`."""
     if not len(numbers):
         return pl.Series([], dtype=pl.String)

@@ -14,14 +14,15 @@ import charset_normalizer
 import numpy as np
 import polars as pl
 
-from likewise.columns.cells import text_of
+from likewise.columns.base import Conventions
+from likewise.columns.spelling import text_of
 from likewise.errors import TableError
 from likewise.native.arrays import Bools, Ints
 from likewise.tables.decimal_mark import decimal_mark
 from likewise.tables.delimited import delimited_frames
 from likewise.tables.header import column_names, find_header, rows_to_frame
+from likewise.tables.options import ReadOptions
 from likewise.tables.workbook import cell_text, sheet_cells
-from likewise.training.options import ReadOptions
 
 _BLOCK = 1 << 22
 _ROWS_A_FRAME = 32_768
@@ -46,6 +47,10 @@ class Source:
         self.may_hold_numbers: Callable[[str], bool] = lambda name: True
         self._block = block
         self._data = Path(data) if isinstance(data, str | PathLike) else data
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.decimal, self.options.date_order)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """At least one frame, all with the same columns, and no blank rows."""

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from likewise.columns import cells
+from likewise.columns.base import NUMBER_MARKERS, Conventions
+from likewise.columns.number import Number, read_number
+from likewise.columns.spelling import Label, fold, text_of, tidy
+from likewise.columns.target import Target, Task
 from likewise.errors import InputError, TableError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column, Label, Target, Task
 from likewise.tables.source import Source
 from likewise.tables.type_inference import holds_codes, spellings, tally
 from likewise.tables.values import as_text, column_values, plain_numbers
@@ -35,10 +37,8 @@ def read_target(
         classes: list[Label] = [int(x) if whole else float(x) for x in distinct]
         targets = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
     else:
-        blanks = {"", *map(cells.fold, markers)}
-        counts = {
-            text: count for text, count in zip(*tally(series), strict=True) if cells.fold(text) not in blanks
-        }
+        blanks = {"", *map(fold, markers)}
+        counts = {text: count for text, count in zip(*tally(series), strict=True) if fold(text) not in blanks}
         names = sorted(set(spellings(counts).values()))
         classes = [*names]
         written_as_text = source.typed and series.dtype == pl.String
@@ -57,8 +57,8 @@ def known_targets(series: pl.Series, target: Target, row_numbers: Ints, decimal:
     """Labels of a file to be scored: NaN if missing, one past the last class if never seen."""
     if target.task == "regression":
         return _numbers(series, row_numbers, decimal, target.markers)
-    blanks = {""} if isinstance(target.classes[0], str) else set(cells.NUMBER_MARKERS)
-    blanks |= set(map(cells.fold, target.markers))
+    blanks = {""} if isinstance(target.classes[0], str) else set(NUMBER_MARKERS)
+    blanks |= set(map(fold, target.markers))
     return _class_positions(series, target.classes, decimal, blanks, unknown=float(len(target.classes)))
 
 
@@ -72,9 +72,9 @@ def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: 
         return False  # the data itself says that these labels are text
     if holds_codes(texts, plain, few=MOST_WHOLE_CLASSES):
         return False
-    blanks = cells.NUMBER_MARKERS | set(map(cells.fold, markers))
-    rest = [text for text in tally(texts.filter(plain.is_null()))[0] if cells.fold(text) not in blanks]
-    words = sum(cells.read_number(text, source.decimal) is None for text in rest)
+    blanks = NUMBER_MARKERS | set(map(fold, markers))
+    rest = [text for text in tally(texts.filter(plain.is_null()))[0] if fold(text) not in blanks]
+    words = sum(read_number(text, source.decimal) is None for text in rest)
     numbers = plain.drop_nulls().n_unique() + len(rest) - words
     # Among many different numbers, a few words are slips, which reading the column then names.
     lone_slip = words == 1 and len(texts) >= 50 and texts.is_in(rest).sum() == 1
@@ -84,8 +84,8 @@ def _holds_numbers(series: pl.Series, source: Source, markers: list[str], task: 
 
 def _numbers(series: pl.Series, row_numbers: Ints, decimal: str, markers: list[str]) -> Floats:
     try:
-        column = Column(name=series.name, kind="number", markers=markers)
-        return column_values(column, series, row_numbers, decimal, None)
+        column = Number(name=series.name, markers=markers)
+        return column_values(column, series, row_numbers, Conventions(decimal))
     except InputError as error:
         raise TableError(str(error)) from None
 
@@ -93,16 +93,14 @@ def _numbers(series: pl.Series, row_numbers: Ints, decimal: str, markers: list[s
 def _class_positions(
     series: pl.Series, classes: Sequence[Label], decimal: str, blanks: set[str], *, unknown: float
 ) -> Floats:
-    exact = {cells.text_of(label): float(position) for position, label in enumerate(classes)}
-    folded = {cells.fold(text): position for text, position in exact.items()} | dict.fromkeys(
-        blanks, math.nan
-    )
+    exact = {text_of(label): float(position) for position, label in enumerate(classes)}
+    folded = {fold(text): position for text, position in exact.items()} | dict.fromkeys(blanks, math.nan)
     numeric = bool(classes) and not isinstance(classes[0], str | bool)
 
     def position_of(text: str) -> float:
-        number = cells.read_number(text, decimal) if numeric else None
-        key = cells.tidy(text) if number is None else cells.text_of(number)
-        return exact.get(key, folded.get(cells.fold(key), unknown))
+        number = read_number(text, decimal) if numeric else None
+        key = tidy(text) if number is None else text_of(number)
+        return exact.get(key, folded.get(fold(key), unknown))
 
     texts = as_text(series).fill_null("")
     positions = {text: position_of(text) for text in texts.unique()}

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.columns.cells import read_date, read_number, text_of
+from likewise.columns.base import Column
+from likewise.columns.date import Date, read_date
+from likewise.columns.number import read_number
+from likewise.columns.spelling import text_of
 from likewise.errors import OptionError, quote
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Column
 from likewise.tables.identifiers import words_of
 
 _YEAR = re.compile(r"year|yr|yyyy|jahr|annee|année|ano|año|anno")
@@ -73,7 +75,7 @@ def _times(table: Sequence[Cells]) -> Iterator[Time]:
 def _days(cells: Cells) -> Floats | None:
     """One column as days: dates, 2022-01, 20220101, 202201, or seconds (or their thousandths) since 1970."""
     column, values = cells
-    if column.kind == "date":
+    if isinstance(column, Date):
         return values
     if column.categories and all(re.fullmatch(r"\d{4}[-/]\d\d?", text_of(c)) for c in column.categories):
         return _by_category(cells, [read_date(f"{c}{text_of(c)[4]}01", "dmy") for c in column.categories])
@@ -129,7 +131,7 @@ def _calendar(year: Floats, month: Floats | int, day: Floats | int) -> Floats:
 def _numbers(cells: Cells) -> Floats:
     """Categories count as the numbers, or the months, that they spell."""
     column, values = cells
-    if column.kind != "category":
+    if column.ordered:
         return values
     texts = [text_of(category) for category in column.categories]
     if texts and read_number(texts[0], ".") is not None:

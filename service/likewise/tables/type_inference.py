@@ -3,19 +3,21 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from likewise.columns import cells
+from likewise.columns.base import CATEGORY_MARKERS, Column, Conventions, DateOrder
+from likewise.columns.category import Category
+from likewise.columns.date import Date, date_order_shown, read_date
+from likewise.columns.number import Number, read_number
+from likewise.columns.spelling import Label, fold, tidy
 from likewise.errors import InputError, TableError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column, DateOrder, Label
 from likewise.tables.identifiers import number_identifier, text_identifier
-from likewise.tables.values import as_text, column_values, date_order_shown, plain_numbers
+from likewise.tables.values import as_text, column_values, plain_numbers
 
-Kind = Literal["number", "category"]
+Kind = type[Number] | type[Category]
 
 _WITH_UNIT = re.compile(r"([A-Z]{3}) [\d.,-]+|[\d.,-]+ ?([^\W\d][\w/]{0,7}|°[CF]?)")
 _SAMPLE = 5000  # distinct cells that are enough to tell a column's kind
@@ -39,13 +41,13 @@ def read_column(
     series: pl.Series, context: Context, *, markers: list[str], kind: Kind | None, keep: bool, first: bool
 ) -> tuple[Column, Floats]:
     """Describe a column and give its values. `kind` is the user's, if they gave one. Raises LeftOut."""
-    column = Column(name=series.name, kind=kind or "category", markers=markers)
+    column: Column = (kind or Category)(name=series.name, markers=markers)
     if kind is None:
         column = _guess_kind(column, series, context, keep=keep)
-    if column.kind == "category":
+    if not column.ordered:
         column = _with_categories(column, series, context, keep=keep)
     try:
-        values = column_values(column, series, context.row_numbers, context.decimal, column.date_order)
+        values = column_values(column, series, context.row_numbers, Conventions(context.decimal))
     except InputError as error:
         raise TableError(f"{error} If the column holds categories, name it with --categorical.") from None
     known = values[~np.isnan(values)]
@@ -53,30 +55,14 @@ def read_column(
         raise LeftOut("empty in every row")
     if markers and len(known) == len(values):
         context.notices.append(f"No cell of {quote(column.name)} matches its --na value.")
-    if kind is None and column.kind == "number" and len(known) < len(values) and (known == 1).all():
-        return read_column(series, context, markers=markers, kind="category", keep=keep, first=first)
+    if kind is None and column.numeric and len(known) < len(values) and (known == 1).all():
+        return read_column(series, context, markers=markers, kind=Category, keep=keep, first=first)
     # A blank beside one category is a second state, such as ticked and not ticked.
-    if known.min() == known.max() and (column.kind != "category" or len(known) == len(values)) and not keep:
+    if known.min() == known.max() and (column.ordered or len(known) == len(values)) and not keep:
         raise LeftOut("the same in every row")
-    if (
-        column.kind == "number"
-        and not keep
-        and (why := number_identifier(column.name, known, first_column=first))
-    ):
+    if column.numeric and not keep and (why := number_identifier(column.name, known, first_column=first)):
         raise LeftOut(why)
-    return described(column, values), values
-
-
-def described(column: Column, values: Floats) -> Column:
-    """The column with the range, typical value and missing count of `values`."""
-    known = values[~np.isnan(values)]
-    facts: dict[str, object] = {"missing": len(values) - len(known)}
-    if len(known) and column.kind == "category":
-        facts["typical"] = float(np.bincount(known.astype(np.int64)).argmax())
-    elif len(known):
-        facts |= {"low": float(known.min()), "high": float(known.max()), "typical": float(np.median(known))}
-        facts["whole"] = not (known % 1).any()
-    return column.model_copy(update=facts)
+    return column.fitted(values), values
 
 
 def tally(series: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -102,20 +88,20 @@ def spellings(counts: dict[str, int]) -> dict[str, str]:
     """For each text, the commonest spelling of its category."""
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in counts.items():
-        groups[cells.fold(text)][cells.tidy(text)] += count
+        groups[fold(text)][tidy(text)] += count
     if all(len(key) == 1 for key in groups) and sum(len(group) > 1 for group in groups.values()) >= 10:
-        return {text: cells.tidy(text) for text in counts}  # an alphabet, in which case is the point
+        return {text: tidy(text) for text in counts}  # an alphabet, in which case is the point
     commonest = {key: group.most_common(1)[0][0] for key, group in groups.items()}
-    return {text: commonest[cells.fold(text)] for text in counts}
+    return {text: commonest[fold(text)] for text in counts}
 
 
 def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bool) -> Column:
-    as_number = column.model_copy(update={"kind": "number"})
+    as_number = Number(name=column.name, markers=column.markers)
     if series.dtype.is_numeric():
         return as_number
     if series.dtype.is_nested():
         raise LeftOut("lists or nested records")
-    markers = cells.NUMBER_MARKERS | set(map(cells.fold, column.markers))
+    markers = as_number.blank_texts
     series = as_text(series)
     cast = plain_numbers(series, context.decimal)
     plain, others = cast.drop_nulls(), series.filter(cast.is_null())
@@ -123,7 +109,7 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
     rest = {
         text: count
         for text, count in zip(distinct.head(_SAMPLE), counts, strict=False)
-        if cells.fold(text) not in markers
+        if fold(text) not in markers
     }
     if not rest and not len(plain):
         return column
@@ -133,7 +119,7 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
                 f"{quote(column.name)} has leading zeros, so it is read as codes; see --numeric."
             )
         return column
-    written = [text for text in rest if cells.read_number(text, context.decimal) is not None]
+    written = [text for text in rest if read_number(text, context.decimal) is not None]
     numbers = len(plain) + sum(rest[text] for text in written)
     total = len(plain) + sum(rest.values())
     if _mostly(numbers, total, plain.n_unique() + len(written), len(rest) - len(written)):
@@ -142,22 +128,20 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
     if len(units) > 12 and len(units) >= len(rest) - 3 and len(set(units)) == 1:
         return as_number.model_copy(update={"unit": units[0]})
     other_mark = "," if context.decimal == "." else "."
-    foreign = [text for text in rest if cells.read_number(text, other_mark) is not None]
+    foreign = [text for text in rest if read_number(text, other_mark) is not None]
     if len(foreign) > 12 and len(plain) + sum(rest[text] for text in foreign) >= 0.9 * total:
         raise TableError(
             f"{quote(column.name)} has numbers such as {quote(foreign[0])}, but the table's decimal mark is "
             f"{quote(context.decimal)}. Give --decimal, or name the column with --categorical or --drop."
         )
     order = context.date_order or date_order_shown(distinct.to_list() if len(plain) < total / 2 else [])
-    dates = [
-        text for text in rest if (cells.read_date(text, "dmy") or cells.read_date(text, "mdy")) is not None
-    ]
+    dates = [text for text in rest if (read_date(text, "dmy") or read_date(text, "mdy")) is not None]
     if _mostly(
         sum(rest[text] for text in dates), total, len(dates), len(rest) - len(dates) + plain.n_unique()
     ):
         if not order:
             _refuse_unclear_dates(series, dates, context)
-        return column.model_copy(update={"kind": "date", "date_order": order})
+        return Date(name=column.name, markers=column.markers, date_order=order)
     if 2 * numbers > total and not keep and plain.n_unique() <= total / 2:
         example = quote(next(text for text in rest if text not in set(written)))
         context.notices.append(
@@ -177,7 +161,7 @@ def _mostly(fitting: int, total: int, distinct_fitting: int, distinct_others: in
 
 def _refuse_unclear_dates(series: pl.Series, dates: list[str], context: Context) -> None:
     for text in dates:
-        if cells.read_date(text, "dmy") != cells.read_date(text, "mdy"):
+        if read_date(text, "dmy") != read_date(text, "mdy"):
             row = context.row_numbers[series.index_of(text) or 0]
             raise TableError(
                 f"Row {row}: the date {quote(text)} in {quote(series.name)} could have the day or the month "
@@ -187,9 +171,9 @@ def _refuse_unclear_dates(series: pl.Series, dates: list[str], context: Context)
 
 def _with_categories(column: Column, series: pl.Series, context: Context, *, keep: bool) -> Column:
     distinct, counts = tally(series)
-    markers = cells.CATEGORY_MARKERS | set(map(cells.fold, column.markers))
+    markers = CATEGORY_MARKERS | set(map(fold, column.markers))
     if len(distinct) > 2 and all(re.fullmatch(r"\s*([A-Z]{2,5})?\s*", text) for text in distinct):
-        markers -= {"na"} - set(map(cells.fold, column.markers))  # beside EU and APAC, NA is a place
+        markers -= {"na"} - set(map(fold, column.markers))  # beside EU and APAC, NA is a place
     present = ~distinct.str.strip_chars().str.to_lowercase().is_in(list(markers))
     distinct, counts = distinct.filter(present), counts.filter(present)
     if len(distinct) and not keep and (why := text_identifier(column.name, distinct, int(counts.sum()))):

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from likewise.columns.cells import text_of
+from likewise.columns.spelling import text_of
 from likewise.errors import TableError, quote, suggest
 
 

@@ -13,7 +13,8 @@ from likewise.predict.holdout import HoldoutSearch
 from likewise.predict.snapshot import Snapshot
 from likewise.storage.assemble import assemble
 from likewise.tables.dataset import Dataset
-from likewise.training.options import ReadOptions, TrainOptions
+from likewise.tables.options import ReadOptions
+from likewise.training.options import TrainOptions
 from likewise.training.tuning.nested_search import tune
 from likewise.training.tuning.tuning_result import Progress, TuningResult
 
@@ -54,7 +55,7 @@ def fit(
     if tuning.strict_folds:
         folds = [fold._replace(space=space) for fold in tuning.strict_folds]  # the limit is in served units
         beyond = _unusual_beyond(HoldoutSearch(snapshot, folds))
-        snapshot.manifest = snapshot.manifest.model_copy(update={"unusual_beyond": beyond})
+        snapshot = snapshot.annotated(unusual_beyond=beyond)
     return (
         snapshot,
         finish_pipeline(preparation, points, dataset.targets, dataset.target, tuning.settings),
@@ -65,5 +66,7 @@ def fit(
 def _unusual_beyond(search: HoldoutSearch) -> float:
     """Rows lie so near their own group or period that, by that measure, any new case would be unusual."""
     rows = np.random.default_rng(0).permutation(search.rows)[:_ROWS_FOR_UNUSUAL]
-    remoteness = search.snapshot.vote(*search.query(rows, search.snapshot.k)).remoteness
-    return max(float(np.quantile(remoteness, 0.99, method="higher")), search.snapshot.manifest.unusual_beyond)
+    mean_distance = search.snapshot.vote(*search.query(rows, search.snapshot.k)).mean_distance
+    return max(
+        float(np.quantile(mean_distance, 0.99, method="higher")), search.snapshot.manifest.unusual_beyond
+    )

@@ -8,11 +8,13 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from likewise.distance.space import Space
-from likewise.native.arrays import Floats, Ints, Metric
+from likewise.native.arrays import Floats, Ints
 from likewise.native.threads import usable_cores
-from likewise.predict.manifest import Measure, VoteRule, Weights
-from likewise.predict.vote import Vote, add_matches, class_weights_for, vote
+from likewise.predict.manifest import Measure
+from likewise.predict.settings import VoteRule, Weights
+from likewise.predict.vote import References, Vote, add_matches, class_weights_for, vote
 from likewise.search.index import Index
+from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.folds import Fold
 from likewise.training.evaluation.scores import measure_of
@@ -29,18 +31,17 @@ class Neighbours:
     """The nearest learning rows of each answered row of a fold."""
 
     distances: Floats
-    positions: Ints  # in `targets`
-    targets: Floats  # of the learning rows
-    class_weights: Floats
+    positions: Ints  # among the references
+    references: References  # the learning rows
     truth: Floats  # of the answered rows
     index: Index
 
     def vote(self, rule: VoteRule) -> Vote:
         """A k beyond the neighbours that were found lets all of them vote."""
         rule = rule._replace(k=min(rule.k, self.distances.shape[1]))
-        result = vote(self.distances, self.positions, rule, self.targets, self.class_weights)
+        result = vote(self.distances, self.positions, rule, self.references)
         if rule.all_matches:
-            add_matches(result, self.positions, self.index, self.targets, self.class_weights, voting=True)
+            add_matches(result, self.positions, rule, self.references, self.index)
         return result
 
     def score(self, k: int, weights: Weights, measure: Measure) -> float:
@@ -70,8 +71,7 @@ def search_folds(
     return [
         Neighbours(
             *index.query(space.transform(dataset.values[rows]), min(k, len(learning)), threads=1),
-            targets=targets,
-            class_weights=class_weights,
+            references=References(targets, class_weights),
             truth=dataset.targets[rows],
             index=index,
         )

@@ -1,7 +1,6 @@
 """Splitting rows into folds, so that no row is answered by its own copy, its own group or a later row."""
 
 import warnings
-from collections.abc import Iterable
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -9,16 +8,12 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from likewise.native.arrays import Floats, Ints
+from likewise.rows.hashing import first_copies
 from likewise.tables.dataset import Dataset
 
 Fold = tuple[Ints, Ints]  # (rows learnt from, rows answered), as rising positions in the dataset
 
 _FEWEST_DISTINCT = 10  # with fewer different rows than this, repeats are all that a table has
-
-
-def first_copies(values: Floats) -> Ints:
-    """For each row, the position of the first row with the same values."""
-    return _first_equal(values.T, len(values))
 
 
 def units_of(dataset: Dataset, *, copies: bool = True) -> Ints:
@@ -101,18 +96,5 @@ def _repeats_naturally(values: Floats, firsts: Ints) -> bool:
     repeats = np.count_nonzero(firsts != np.arange(rows))
     if not repeats or rows - repeats < _FEWEST_DISTINCT:
         return True
-    random = np.random.default_rng(0)
-    shuffled = (random.permutation(cells) for cells in values.T)
-    return bool(2 * np.count_nonzero(_first_equal(shuffled, rows) != np.arange(rows)) >= repeats)
-
-
-def _first_equal(columns: Iterable[Floats], rows: int) -> Ints:
-    """By a 64-bit hash, a column at a time, which needs no sorted copy of the table."""
-    hashes = np.zeros(rows, np.uint64)
-    for cells in columns:
-        hashes ^= (cells + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    _, firsts, members = np.unique(hashes, return_index=True, return_inverse=True)
-    return firsts[members]
+    shuffled = np.random.default_rng(0).permuted(values, axis=0)
+    return bool(2 * np.count_nonzero(first_copies(shuffled) != np.arange(rows)) >= repeats)

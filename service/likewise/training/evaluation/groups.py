@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from likewise.columns.base import Column
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column
 from likewise.tables.dataset import Dataset
 from likewise.tables.identifiers import group_evidence
 from likewise.training.evaluation.compare_splits import markedly_harder, probe_rows
@@ -49,7 +49,7 @@ def find_groups(dataset: Dataset, *, declared: Collection[str], times: Collectio
     steadiness = {each.column.name: _steadiness(dataset, each) for each in certain + possible}
     for candidate in sorted(certain, key=lambda each: -steadiness[each.column.name]):
         dataset = _with_groups(dataset, candidate)
-    possible.sort(key=lambda each: (each.column.kind != "category", -steadiness[each.column.name]))
+    possible.sort(key=lambda each: (each.column.ordered, -steadiness[each.column.name]))
     probed = [each.column.name for each in possible if steadiness[each.column.name]][:_MOST_PROBED]
     for candidate in possible:
         if (dataset.groups is None and _fixes_target(dataset, candidate)) or (
@@ -102,7 +102,7 @@ def _fixes_target(dataset: Dataset, candidate: _Candidate) -> bool:
 
     if unexplained(candidate.groups) > 1 - _FIXED:
         return False
-    return candidate.column.kind == "category" or unexplained(candidate.groups // 4) > 0.5
+    return not candidate.column.ordered or unexplained(candidate.groups // 4) > 0.5
 
 
 def _known_again(dataset: Dataset, candidate: _Candidate) -> bool:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from likewise.columns.cells import text_of
+from likewise.columns.spelling import text_of
 from likewise.distance.space import Space
 from likewise.errors import quote
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Scores, Settings
+from likewise.predict.manifest import Scores
+from likewise.predict.settings import Settings
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning.additive_model import fit_shapes
 from likewise.training.metric_learning.binning import Levels, explained, grouped, levels_of, outputs_of

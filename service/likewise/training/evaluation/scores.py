@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import rankdata
 
-from likewise.columns.cells import text_of
+from likewise.columns.spelling import text_of
+from likewise.columns.target import Target
 from likewise.errors import OptionError
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.manifest import Measure, Scores, Target
+from likewise.predict.manifest import Measure, Scores
 
 CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
 NUMBER_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # lower is better

@@ -5,12 +5,12 @@ from dataclasses import replace
 from likewise.errors import quote
 from likewise.predict.manifest import Split
 from likewise.tables.dataset import Dataset
-from likewise.tables.header import match_name
+from likewise.tables.header import column_named
+from likewise.tables.options import DataOptions
 from likewise.tables.time_columns import Time, find_times
 from likewise.training.evaluation.compare_splits import markedly_harder, probe_rows
 from likewise.training.evaluation.folds import time_folds, units_of
 from likewise.training.evaluation.groups import find_groups
-from likewise.training.options import DataOptions
 
 PERIODS = 5
 _MOST_TIMES = 3
@@ -24,7 +24,7 @@ def choose_split(dataset: Dataset, options: DataOptions, *, find: bool) -> tuple
         reasons.append("--group names the groups.")
     elif find:
         names = [*(column.name for column in dataset.columns), *dataset.left_out, dataset.target.name]
-        declared = [match_name(name, names, "--keep") for name in [*options.categorical, *options.numeric]]
+        declared = [column_named(name, names, "--keep") for name in [*options.categorical, *options.numeric]]
         timed = [name for time in [*times, dataset.time] if time for name in time.columns]
         dataset = find_groups(dataset, declared=declared, times=timed)
         if dataset.groups is not None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likewise.columns.base import Column
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Column
 
 _MOST_MARKS = 128
 _MOST_CLASSES = 32  # rarer classes are taken as one
@@ -21,7 +21,7 @@ class Levels:
 
 def levels_of(column: Column, cells: Floats) -> Levels:
     blanks = np.isnan(cells)
-    if column.kind == "category":
+    if not column.ordered:
         marks = np.arange(len(column.categories), dtype=np.float64)
         rows = np.nan_to_num(cells).astype(np.int64)
     else:
@@ -29,7 +29,7 @@ def levels_of(column: Column, cells: Floats) -> Levels:
         rows = np.searchsorted(marks[1:] / 2 + marks[:-1] / 2, cells)
     rows[blanks] = len(marks)
     shares = np.bincount(rows, minlength=len(marks) + 1) / len(rows)
-    return Levels(marks, rows, shares, column.kind != "category")
+    return Levels(marks, rows, shares, column.ordered)
 
 
 def spread_marks(known: Floats, most: int) -> Floats:

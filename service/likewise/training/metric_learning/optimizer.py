@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from likewise.distance.axes import Axes, CategoryAxes, Curve, NumberAxis
 from likewise.distance.space import Space
-from likewise.native.arrays import Floats, Ints, Metric
-from likewise.predict.manifest import Axes, CategoryAxes, Curve, NumberAxis
+from likewise.native.arrays import Floats, Ints
 from likewise.predict.vote import class_weights_for
+from likewise.search.metric import Metric
 from likewise.training.metric_learning.nca import add_gradient
 from likewise.training.metric_learning.terms import PARTS, PIECES, Effect, Identity, Terms, Warp
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.interop.standard_scalers import MOST_ONE_HOT
+from likewise.columns.base import Column
+from likewise.columns.category import MOST_ONE_HOT
+from likewise.distance.axes import Axes, CategoryAxes, Curve, NumberAxis
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Axes, CategoryAxes, Column, Curve, NumberAxis
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning.additive_model import fit_shapes
 from likewise.training.metric_learning.binning import Levels, evidence, levels_of, outputs_of, spread_marks

@@ -5,9 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from likewise.native.arrays import Floats, Metric
-from likewise.predict.manifest import BANDWIDTH, Measure, Scaler, Settings, VoteRule, Weights
+from likewise.native.arrays import Floats
+from likewise.predict.manifest import Measure
+from likewise.predict.settings import BANDWIDTH, Scaler, Settings, VoteRule, Weights
 from likewise.predict.vote import Vote
+from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.cross_validation import Neighbours
 from likewise.training.evaluation.scores import NUMBER_MEASURES, measure_of
@@ -87,7 +89,7 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
     if metric == "hamming":  # it only asks whether two values are equal
         return [Distance("standard", metric)]
     distances = list(dict.fromkeys(Distance(each.scaler, metric or each.metric) for each in _DISTANCES))
-    if all(column.kind == "category" for column in dataset.columns):
+    if all(not column.ordered for column in dataset.columns):
         return [each for each in distances if each.scaler in ("standard", "learned")]
     return distances
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from likewise.distance.space import Space
 from likewise.interop.standard_scalers import plain_space
-from likewise.native.arrays import Ints, Metric
-from likewise.predict.manifest import Scaler
+from likewise.native.arrays import Ints
+from likewise.predict.settings import Scaler
+from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning.optimizer import learn_space
 from likewise.training.metric_learning.terms import make_terms

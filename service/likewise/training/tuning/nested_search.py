@@ -16,7 +16,8 @@ import numpy as np
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.holdout import FittedFold
-from likewise.predict.manifest import Scores, Settings
+from likewise.predict.manifest import Scores
+from likewise.predict.settings import Settings
 from likewise.predict.vote import Vote
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.cross_validation import Job, Result, parallel_map, search_fold, search_folds

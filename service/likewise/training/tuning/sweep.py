@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from likewise.errors import OptionError, TableError
-from likewise.native.arrays import Ints, Metric
+from likewise.native.arrays import Ints
 from likewise.predict.describe import describe_split
-from likewise.predict.manifest import Measure, Scaler, Split, Weights
+from likewise.predict.manifest import Measure, Split
+from likewise.predict.settings import Scaler, Weights
+from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.cross_validation import cross_validate, parallel_map
 from likewise.training.evaluation.folds import Fold, make_folds, time_folds, units_of

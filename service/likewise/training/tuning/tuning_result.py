@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.holdout import FittedFold
-from likewise.predict.manifest import Scores, Settings
+from likewise.predict.manifest import Scores
+from likewise.predict.settings import Settings
 
 Progress = Callable[[str, float], None]  # the stage's name, and the share of training that is done
 

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from test_connections import ONE, request, sent
+from test_reloader import wait_until
 
 from conftest import CASE
-from test_connections import ONE, request, sent
-from test_running import wait_until
 
 KEY = {"LIKEWISE_API_KEY": "full-key"}
 NGINX = """

@@ -1,0 +1,99 @@
+"""Categories, held as positions in the list of known ones; one past its end was never seen."""
+
+import math
+import re
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from likewise.columns.base import CATEGORY_MARKERS, Column, Conventions, Parser, is_blank
+from likewise.columns.spelling import Label, fold, text_of
+from likewise.native.arrays import Floats
+
+MOST_ONE_HOT = 64
+_CODE_BASE = 16
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
+JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
+
+
+class Category(Column):
+    ordered = False
+
+    kind: Literal["category"] = "category"
+
+    def parser(self, conventions: Conventions | None = None) -> Parser:
+        exact = {text_of(label): float(code) for code, label in enumerate(self.categories)}
+        unseen = float(len(self.categories))
+
+        @cache  # most cells are spelt exactly, and never need this
+        def folded() -> dict[str, float]:
+            return (
+                dict.fromkeys(CATEGORY_MARKERS, math.nan)
+                | {
+                    str(int(label)): float(at)
+                    for at, label in enumerate(self.categories)
+                    if type(label) is bool
+                }
+                # JSON does not tell 2.50 from 2.5, or 3.0 from 3.
+                | {text_of(float(label)): code for label, code in exact.items() if _FRACTION.fullmatch(label)}
+                | {fold(label): code for label, code in exact.items()}
+                | dict.fromkeys(map(fold, self.markers), math.nan)
+            )
+
+        def parse(cell: Any) -> float:
+            if type(cell) is str and cell in exact:
+                return exact[cell]
+            if is_blank(cell):
+                return math.nan
+            if isinstance(cell, np.generic):
+                cell = cell.item()
+            if not isinstance(cell, str | int | float) or cell in (math.inf, -math.inf):
+                raise self.refusal("text, a finite number or true/false", cell)
+            key = fold(cell)
+            if _SURROGATE.search(key):
+                raise self.refusal("text without half characters", cell)
+            if key not in folded() and _FRACTION.fullmatch(key):
+                key = text_of(float(key))
+            return folded().get(key, unseen)
+
+        return parse
+
+    def show(self, value: float) -> Label | None:
+        return self.categories[int(value)] if value < len(self.categories) else None
+
+    def json_schema(self) -> dict[str, Any]:
+        types = sorted({JSON_TYPES[type(label)] for label in self.categories})
+        return {"type": [*types, "null"], "description": "A category."}
+
+    def limits(self, rows: int) -> tuple[float, float]:
+        return 0, len(self.categories) - 1
+
+    def summary(self, known: Floats) -> dict[str, Any]:
+        return {"typical": float(np.bincount(known.astype(np.int64)).argmax())}
+
+    def default_coordinates(self, codes: Floats) -> Floats:
+        """Coordinates of length 1 that tell categories apart, laid out as in CategoryAxes.
+
+        Missing is a category of its own if `codes` has any, else the commonest one. Past MOST_ONE_HOT
+        categories, each digit of a category's number in base 16 is one-hot, so that width stays small.
+        """
+        size = len(self.categories)
+        blanks = np.isnan(codes)
+        counts = np.bincount(codes[~blanks].astype(np.int64), minlength=size)
+        present = np.append(np.flatnonzero(counts), [size + 1] * int(blanks.any())).astype(np.int64)
+        ranks = np.arange(len(present))
+        if size <= MOST_ONE_HOT:
+            table = np.zeros((size + 2, len(present)))
+            table[present, ranks] = 1.0
+        else:
+            digits = len(np.base_repr(len(present) - 1, _CODE_BASE))
+            table = np.zeros((size + 2, digits * _CODE_BASE))
+            for digit in range(digits):
+                table[present, digit * _CODE_BASE + ranks // _CODE_BASE**digit % _CODE_BASE] = 1 / math.sqrt(
+                    digits
+                )
+        if not blanks.any():
+            table[-1] = table[counts.argmax()]
+        return table

@@ -1,0 +1,140 @@
+"""Dates, with or without a time of day, held as days since 1970-01-01 in UTC."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Literal
+
+import numpy as np
+
+from likewise.columns.base import Conventions, DateOrder, OrderedColumn, Parser, is_blank
+from likewise.columns.spelling import Label, fold
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY = timedelta(days=1)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?")
+_WRITTEN_DATE = re.compile(
+    r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:\2|, ) ?(\d{1,4})"
+    r"(?:,? (\d{1,2}):(\d\d)(?::(\d\d)(?:\.0+)?)? ?([ap]m)?)?",
+    re.ASCII,
+)
+_DATE_RESPELLINGS = [
+    (re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "), ""),
+    (re.compile(r"^(\d\d?)([a-z]{3})(\d{4})$"), r"\1 \2 \3"),
+    (re.compile(r"^((?:19|20)\d\d)-(\d\d)$"), r"\1-\2-01"),  # a month is its first day
+    (re.compile(r"^(\d\d(?=/)|[a-z]{3,9})[-/ ]((?:19|20)\d\d)$"), r"\2-\1-01"),
+]
+# Spreadsheets put these two-digit years in the 1900s, and strptime in the 2000s.
+UNCLEAR_CENTURY = re.compile(r"(?!\d{4})\w+[-/. ]+\w+[-/., ]+(?:[3-5]\d|6[0-8])\b(?!:)")
+
+
+class Date(OrderedColumn):
+    kind: Literal["date"] = "date"
+    date_order: DateOrder | None = None  # of the training file
+
+    def parser(self, conventions: Conventions | None = None) -> Parser:
+        order = (conventions or Conventions()).date_order or self.date_order
+        markers = self.blank_texts
+
+        def parse(cell: Any) -> float:
+            if isinstance(cell, date | np.datetime64):
+                cell = str(cell)
+            if is_blank(cell) or (isinstance(cell, str | float) and fold(cell) in markers):
+                return math.nan
+            if isinstance(cell, str) and UNCLEAR_CENTURY.match(cell.strip()):
+                raise self.refusal("a date with a four-digit year, since the century is unclear", cell)
+            orders: list[DateOrder] = [order] if order else ["dmy", "mdy"]
+            readings = {read_date(cell, each) for each in orders} if isinstance(cell, str) else set()
+            days = [reading for reading in readings if reading is not None]
+            if len(days) != 1 or not -719_000 < days[0] < 2_932_896.9:  # the years that can be shown
+                clear = "a date whose day and month cannot be confused" if len(days) > 1 else "a date"
+                spelling = {"dmy": " or 31/01/2024", "mdy": " or 01/31/2024", None: ""}[order]
+                raise self.refusal(f"{clear}, such as 2024-01-31{spelling}", cell)
+            return days[0]
+
+        return parse
+
+    def conventions(self, given: Conventions, texts: Callable[[], Sequence[str]]) -> Conventions:
+        return given._replace(date_order=given.date_order or self.date_order or date_order_shown(texts()))
+
+    def show(self, value: float) -> Label | None:
+        if math.isnan(value):
+            return None
+        moment = _moment(value)
+        return moment.date().isoformat() if self.whole and value % 1 == 0 else moment.isoformat()
+
+    def in_words(self, value: float) -> str:
+        moment = _moment(value)
+        clock = f", {moment.time().isoformat('auto' if moment.second else 'minutes')}" if value % 1 else ""
+        return f"{moment.day} {moment:%B} {moment.year}{clock}"
+
+    def brief(self, value: float) -> str:
+        by_day = self.whole or (self.high or 0) - (self.low or 0) > 7
+        moment = _moment(math.floor(value) if by_day else round(value * 1440) / 1440)
+        return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["string", "null"], "description": "A date, or a date and time, in ISO 8601."}
+
+    def margin(self, span: float, rows: int) -> float:
+        """New cases come after the table, but not by many years."""
+        return min(max(super().margin(span, rows), 366), 5 * 366)
+
+
+def _moment(days: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(milliseconds=round(days * 86_400_000))
+
+
+def date_order_shown(texts: Sequence[str]) -> DateOrder | None:
+    """The order of day and month under which more of these cells are dates, if they differ."""
+    day_first, month_first = (
+        sum(read_date(text, order) is not None for text in texts) for order in ("dmy", "mdy")
+    )
+    return None if day_first == month_first else "dmy" if day_first > month_first else "mdy"
+
+
+def days_of(moment: date) -> float:
+    """Days since 1970-01-01. A time without a zone counts as UTC."""
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / _DAY
+
+
+def read_date(text: str, order: DateOrder) -> float | None:
+    """A date as days; None if it is not one. `order` settles spellings such as 01/02/2024."""
+    text = text.strip()
+    try:
+        if _ISO_DATE.fullmatch(text):
+            return days_of(datetime.fromisoformat(text.removesuffix(" UTC")))
+        text = text.lower()
+        for pattern, respelling in _DATE_RESPELLINGS:
+            text = pattern.sub(respelling, text)
+        match = _WRITTEN_DATE.fullmatch(text)
+        return days_of(_written_date(match, order)) if match else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _written_date(match: re.Match[str], order: DateOrder) -> datetime:
+    first, mark, second, third, hour, minute, seconds, half = match.groups()
+    if first.isdigit() and len(first) == 4:
+        year, month, day = first, second, third
+    elif first.isalpha() or (order == "mdy" and second.isdigit() and mark != "."):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    if len(year) not in (2, 4) or (mark == " " and (first + second).isdigit()):
+        raise ValueError("not a date")
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+    return datetime(
+        century + int(year),
+        _MONTHS.get(month) or int(month),
+        int(day),
+        hours,
+        int(minute or 0),
+        int(seconds or 0),
+    )

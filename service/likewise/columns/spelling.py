@@ -1,0 +1,32 @@
+"""Labels and names as text, and when two spellings are the same."""
+
+import unicodedata
+from collections.abc import Sequence
+
+Label = bool | int | float | str
+
+
+def text_of(label: object) -> str:
+    """A label or category as text, spelt as in JSON."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
+        return str(int(label))
+    return str(label)
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.strip("\0").split()))
+
+
+def fold(label: object) -> str:
+    """The form in which spellings of one category or name are equal."""
+    return tidy(text_of(label)).casefold()
+
+
+def find_name(given: str, known: Sequence[str]) -> str | None:
+    """The one known name that `given` spells, forgiving case and spacing."""
+    if given in known:
+        return given
+    matches = [name for name in known if fold(name) == fold(given)]
+    return matches[0] if len(matches) == 1 else None

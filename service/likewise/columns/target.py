@@ -1,0 +1,17 @@
+"""The column to predict."""
+
+from typing import Literal
+
+from likewise.columns.spelling import Label
+from likewise.validation import Record
+
+Task = Literal["classification", "regression"]
+
+
+class Target(Record):
+    """In a `targets` array a class is its position in `classes`; a regression value is itself."""
+
+    name: str
+    task: Task
+    classes: list[Label] = []
+    markers: list[str] = []  # from --na

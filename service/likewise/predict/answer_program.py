@@ -1,0 +1,158 @@
+"""A small program that splices JSON from fixed pieces of text, stored cells and numbers spelt by orjson.
+
+A training row is stored as the JSON text of its cells, one a line, so listing it only copies bytes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+
+from likewise.native import byte_blocks
+from likewise.native.arrays import Bytes, Floats, Ints
+from likewise.native.byte_blocks import BLOCK, copy_block, find_in_block
+from likewise.native.jit import kernel, piece, reads
+from likewise.predict.warnings import WARNINGS
+
+# An instruction is (operation, piece, column of the case's figures, limit). Each writes its piece, then:
+(
+    TEXT,  # nothing more
+    NUMBER,  # the next number
+    INTEGER,  # the figure
+    CHOICE,  # instead, the piece that many further on
+    FLAG,  # instead, the next piece if the figure is over the limit
+    CELL,  # the neighbour's next stored cell
+    NEIGHBORS,  # the neighbour's instructions, for each that is listed
+    FLAGGED_CELLS,  # from the pieces after its own, one for each flag of each column
+) = range(8)
+_COMMA, _NEWLINE, _ZERO, _OPEN_LIST = b",\n0["
+_FLAGS = len(WARNINGS)
+
+
+class Program(NamedTuple):
+    text: Bytes  # the pieces, then SPARE
+    edges: Ints
+    answer: Ints  # instructions
+    neighbor: Ints
+    records: Bytes
+    record_edges: Ints
+
+
+@piece
+def _put_piece(out: Bytes, at: int, program: Program, which: int) -> int:
+    text, edges = program.text, program.edges
+    start = edges[uint64(which)]
+    size = edges[uint64(which + 1)] - start
+    copy_block(out, at, text, start)
+    for offset in range(BLOCK, size, BLOCK):
+        copy_block(out, at + offset, text, start + offset)
+    return int(at + size)
+
+
+@piece
+def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
+    size = BLOCK
+    while size == BLOCK:
+        copy_block(out, at, records, start)
+        size = find_in_block(records, start, _NEWLINE)
+        at, start = at + size, start + size
+    return at, start + 1
+
+
+@piece
+def _put_integer(out: Bytes, at: int, number: int) -> int:
+    place = 1
+    while place * 10 <= number:
+        place *= 10
+    while place:
+        out[at] = _ZERO + number // place % 10
+        at, place = at + 1, place // 10
+    return at
+
+
+@piece
+def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
+    copy_block(out, at, numbers, start)  # no float is longer than a block
+    size = find_in_block(numbers, start, _COMMA)
+    return at + size, start + size + 1
+
+
+@piece
+def _put_neighbor(
+    out: Bytes, at: int, program: Program, row: int, numbers: Bytes, number: int
+) -> tuple[int, int]:
+    cell = program.record_edges[row]
+    for line in range(len(program.neighbor)):
+        at = _put_piece(out, at, program, program.neighbor[line, 1])
+        if program.neighbor[line, 0] == CELL:
+            at, cell = _put_cell(out, at, program.records, cell)
+        elif program.neighbor[line, 0] == NUMBER:
+            at, number = _put_number(out, at, numbers, number)
+    return at, number
+
+
+@piece
+def _separate(out: Bytes, at: int) -> int:
+    """A comma, unless a list has just opened."""
+    out[at] = _COMMA
+    return at + int(out[at - 1] != _OPEN_LIST)
+
+
+@kernel(
+    *(reads("uint8"), reads("int64"), reads("int64", 2), reads("int64", 2), reads("uint8"), reads("int64")),
+    *(reads("float64", 2), reads("uint8"), reads("uint8", 2), reads("int64", 2), int64, int64),
+    uses=[byte_blocks],
+)
+def run_program(
+    text: Bytes,
+    edges: Ints,
+    answer: Ints,
+    neighbor: Ints,
+    records: Bytes,
+    record_edges: Ints,
+    figures: Floats,
+    numbers: Bytes,
+    flags: Bytes,
+    positions: Ints,
+    listed: int,
+    end: int,
+) -> Bytes:
+    """The first arguments are a Program's fields, since numba needs a microsecond to recognise a tuple.
+
+    `numbers` is a JSON list, in the order of reading. Each answer ends with `end`, unless that is 0.
+    """
+    program = Program(text, edges, answer, neighbor, records, record_edges)
+    keys = edges[program.neighbor[-1, 1] + 1] - edges[program.neighbor[0, 1]] + 1
+    room = len(numbers) + len(figures) * (len(program.text) + flags.shape[1] + BLOCK + listed * keys)
+    for case in range(len(figures)):
+        for rank in range(listed):
+            room += record_edges[positions[case, rank] + 1] - record_edges[positions[case, rank]]
+    out = np.empty(room + BLOCK, np.uint8)
+    at, number = 0, 1
+    for case in range(len(figures)):
+        for line in range(len(program.answer)):
+            operation, which = program.answer[line, 0], program.answer[line, 1]
+            figure = figures[case, program.answer[line, 2]]
+            if operation == CHOICE:
+                which += int(figure)
+            elif operation == FLAG:
+                which += figure > program.answer[line, 3]
+            at = _put_piece(out, at, program, which)
+            if operation == NUMBER:
+                at, number = _put_number(out, at, numbers, number)
+            elif operation == INTEGER:
+                at = _put_integer(out, at, int(figure))
+            elif operation == NEIGHBORS:
+                for rank in range(listed):
+                    at, number = _put_neighbor(
+                        out, _separate(out, at), program, positions[case, rank], numbers, number
+                    )
+            elif operation == FLAGGED_CELLS:
+                for column in range(flags.shape[1]):
+                    if flags[case, column]:
+                        at = _put_piece(
+                            out, _separate(out, at), program, which + _FLAGS * column + flags[case, column]
+                        )
+        out[at] = end
+        at += end != 0
+    return out[:at]

@@ -1,0 +1,32 @@
+"""The distance and the vote that a model uses."""
+
+from typing import Literal, NamedTuple
+
+from likewise.search.metric import Metric
+from likewise.validation import Record
+
+Weights = Literal["uniform", "distance", "smooth"]
+Scaler = Literal["learned", "standard", "minmax", "robust", "quantile", "none"]
+
+BANDWIDTH = 0.5
+
+
+class VoteRule(NamedTuple):
+    k: int
+    weights: Weights = "uniform"
+    bandwidth: float = BANDWIDTH
+    all_matches: bool = False
+
+
+class Settings(Record):
+    k: int
+    metric: Metric
+    weights: Weights
+    scaler: Scaler | Literal["imported"]
+    class_weight: Literal["balanced"] | None = None
+    bandwidth: float = BANDWIDTH  # of smooth weights, as a share of the distance to the k-th neighbour
+    all_matches: bool = False  # exact matches beyond k vote too
+
+    @property
+    def rule(self) -> VoteRule:
+        return VoteRule(self.k, self.weights, self.bandwidth, self.all_matches)
