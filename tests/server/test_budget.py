@@ -11,8 +11,8 @@ import pytest
 import likewise
 from conftest import CASE
 from likewise.predict.snapshot import Snapshot
-from likewise.server.live import Version
 from likewise.server.metrics import Metrics
+from likewise.server.reloader import Version
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def test_sigterm_does_not_wait_for_ever(serve, customers_model, workers):
 # A server whose explanations wait for a file, and whose second slice of a batch fails.
 RIGGED = """
 import pathlib, sys, time
-from likewise.server.live import Version
+from likewise.server.reloader import Version
 from likewise.cli import main
 from likewise.explain.explainer import Explainer
 

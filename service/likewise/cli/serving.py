@@ -49,10 +49,10 @@ def serve(
 ) -> None:
     """Answer over HTTP. Each option is also a LIKEWISE_* variable; the key is LIKEWISE_API_KEY."""
     options = given(locals(), "model")
-    from likewise.server import server
+    from likewise.server import run
     from likewise.server.settings import ServiceSettings
 
-    server.serve(model, ServiceSettings.checked(**options), lambda url: show(f"Serving {model} at {url}/"))
+    run.serve(model, ServiceSettings.checked(**options), lambda url: show(f"Serving {model} at {url}/"))
 
 
 def demo(
@@ -63,7 +63,7 @@ def demo(
     from sklearn.datasets import load_wine
 
     from likewise.model import train
-    from likewise.server import server
+    from likewise.server import run
     from likewise.server.settings import ServiceSettings
 
     # The wine table is public, so the demo needs no key on any address.
@@ -81,4 +81,4 @@ def demo(
         say("Training on 178 wines. The first run also compiles the search, which takes a minute.")
         with progress_bar() as progress:
             train(table, "cultivar", out=Path(scratch, "wine"), changeable=list(wine.data), progress=progress)
-        server.serve(Path(scratch, "wine"), exposed, announce)
+        run.serve(Path(scratch, "wine"), exposed, announce)

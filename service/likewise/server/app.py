@@ -16,14 +16,14 @@ from starlette.exceptions import HTTPException
 
 from likewise.model import Model
 from likewise.predict.describe import describe
-from likewise.server.answering import NOTICE_POLICY
-from likewise.server.docs import add_docs
-from likewise.server.exchange import Refusal
-from likewise.server.gate import Gate
-from likewise.server.live import Live
-from likewise.server.page import add_page
+from likewise.server.http import Refusal
+from likewise.server.middleware import Gate
+from likewise.server.reloader import Live
+from likewise.server.routes.predict import NOTICE_POLICY
+from likewise.server.routes.v2 import add_v2
 from likewise.server.settings import ServiceSettings
-from likewise.server.v2 import add_v2
+from likewise.server.ui.docs import add_docs
+from likewise.server.ui.page import add_page
 from likewise.storage.folder import REPORT, checksum_of
 
 

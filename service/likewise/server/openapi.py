@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from likewise.columns.category import JSON_TYPES
 from likewise.explain.schema import Explanation
 from likewise.predict.manifest import Manifest
-from likewise.server.access import OPEN
+from likewise.server.auth import OPEN
 from likewise.server.settings import ServiceSettings
 
 Schema = dict[str, Any]

@@ -12,9 +12,9 @@ from functools import lru_cache
 from time import monotonic, time
 from typing import Any, cast
 
-from likewise.server.connection import GuardedProtocol
-from likewise.server.exchange import PRIVATE
-from likewise.server.together import Admitted, Together
+from likewise.server.batcher import Admitted, Together
+from likewise.server.http import PRIVATE
+from likewise.server.protocol import GuardedProtocol
 
 _MOST_HEADS, _LONGEST_HEAD = 64, 1024  # heads differ by their Content-Length
 _REPLY = (

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from likewise import explain
 from likewise.errors import quote
 from likewise.model import Model
-from likewise.server.exchange import Refusal
+from likewise.server.http import Refusal
 
 _STATIC = Path(__file__).with_name("static")
 _PLOTTED_ROWS = 600

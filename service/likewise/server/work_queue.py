@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from likewise.server.exchange import CLIENT_LEFT, Call, Refusal, busy
+from likewise.server.http import CLIENT_LEFT, Call, Refusal, busy
 
 Result = TypeVar("Result")
 

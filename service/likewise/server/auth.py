@@ -5,7 +5,7 @@ from hmac import compare_digest
 from ipaddress import ip_address
 
 from likewise.errors import quote
-from likewise.server.exchange import Call, Refusal
+from likewise.server.http import Call, Refusal
 from likewise.server.settings import ServiceSettings, is_loopback
 
 HEALTH = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})

@@ -16,9 +16,9 @@ from likewise.model import Model
 from likewise.native.arrays import Floats
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions
-from likewise.server.exchange import SMALL_BODY, Call, Refusal, Reply
-from likewise.server.live import Live, Version
-from likewise.server.tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
+from likewise.server.http import SMALL_BODY, Call, Refusal, Reply
+from likewise.server.reloader import Live, Version
+from likewise.server.routes.v2_tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
 
 INFER = "/v2/models/{name}/infer"
 INFER_PATH = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")

@@ -16,9 +16,9 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 
 from likewise.errors import LikewiseError, OptionError
-from likewise.server.copies import SharedCopies, scratch_folder
 from likewise.server.logs import LOG_CONFIG, fields, log
 from likewise.server.settings import ServiceSettings
+from likewise.server.shared_model import SharedCopies, scratch_folder
 from likewise.server.shortcut import ShortcutProtocol
 from likewise.server.supervisor import Supervisor
 from likewise.storage import folder
@@ -73,7 +73,7 @@ def _worker_app(model: Path, settings: ServiceSettings, copies: SharedCopies | N
     gc.disable()  # starting makes many objects and no garbage
 
     from likewise.server.app import build_app
-    from likewise.server.live import Live
+    from likewise.server.reloader import Live
 
     app = build_app(Live(model, settings, copies), settings)
     gc.freeze()

@@ -12,15 +12,16 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from likewise.server import answering, v2
-from likewise.server.access import Access
-from likewise.server.exchange import PRIVATE, SMALL_BODY, Call, Refusal, Reply, Slots
-from likewise.server.ledger import Ledger, given_id
-from likewise.server.live import Live
+from likewise.server.auth import Access
+from likewise.server.batcher import Admitted, Together
+from likewise.server.http import PRIVATE, SMALL_BODY, Call, Refusal, Reply, Slots
 from likewise.server.logs import failure, fields, log
 from likewise.server.prefix import without_prefix
+from likewise.server.reloader import Live
+from likewise.server.request_log import Ledger, given_id
+from likewise.server.routes import predict as answering
+from likewise.server.routes import v2
 from likewise.server.settings import ServiceSettings
-from likewise.server.together import Admitted, Together
 
 Handler = Callable[[Call, Live], Awaitable[Reply]]
 

@@ -10,9 +10,9 @@ import orjson
 
 from likewise.errors import InputError, LikewiseError
 from likewise.native.arrays import Floats, Ints
-from likewise.server.access import needs_full_key
-from likewise.server.exchange import SMALL_BODY, Call, Refusal, Reply, member, parse_json
-from likewise.server.live import Live, Version, View
+from likewise.server.auth import needs_full_key
+from likewise.server.http import SMALL_BODY, Call, Refusal, Reply, member, parse_json
+from likewise.server.reloader import Live, Version, View
 from likewise.tables.options import ReadOptions
 
 NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"

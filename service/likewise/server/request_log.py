@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import count
 from time import perf_counter
 
-from likewise.server.exchange import Call
+from likewise.server.http import Call
 from likewise.server.logs import fields, log
 from likewise.server.metrics import Metrics
 

@@ -18,7 +18,7 @@ from likewise.columns.cases import CaseReader
 from likewise.columns.number import LARGEST
 from likewise.errors import InputError
 from likewise.native.arrays import Floats
-from likewise.server.budget import LoopBudget
+from likewise.server.loop_budget import LoopBudget
 
 Row = Sequence[float | None]
 _Decode = Callable[[bytes], Any]

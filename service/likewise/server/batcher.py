@@ -8,10 +8,10 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import NamedTuple
 
-from likewise.server.bodies import Row
-from likewise.server.ledger import Ledger
-from likewise.server.live import Live, Version, View
+from likewise.server.body_decoder import Row
 from likewise.server.logs import failure, fields, log
+from likewise.server.reloader import Live, Version, View
+from likewise.server.request_log import Ledger
 
 # Is given the request's id, and its answer or None if the service failed.
 Write = Callable[[bytes, bytes | None], None]

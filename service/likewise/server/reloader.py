@@ -10,13 +10,13 @@ from likewise.model import Model, load
 from likewise.native.arrays import Floats, Ints
 from likewise.native.threads import usable_cores
 from likewise.predict.snapshot import Decisions
-from likewise.server.bodies import BodyDecoder
-from likewise.server.budget import LoopBudget
-from likewise.server.copies import SharedCopies
+from likewise.server.body_decoder import BodyDecoder
 from likewise.server.logs import failure, fields, log
+from likewise.server.loop_budget import LoopBudget
 from likewise.server.metrics import CaseCounter, Metrics
-from likewise.server.queues import WorkQueue
 from likewise.server.settings import ServiceSettings
+from likewise.server.shared_model import SharedCopies
+from likewise.server.work_queue import WorkQueue
 from likewise.storage import folder
 
 _MOST_WAITING = 1024
