@@ -1,5 +1,8 @@
 """Arguments that several commands share. Their values are checked where the Python API checks them."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,31 +23,75 @@ Folder = Annotated[Path, typer.Argument(help="A model folder.")]
 AsJson = Annotated[bool, flag("--json", "Print the result as JSON.")]
 Promote = Annotated[bool, flag("--promote", "Put the version in service even if it looks like a mistake.")]
 
-Separator = Annotated[str | None, option("The character between cells, or `tab`.", "CHAR")]
-Decimal = Annotated[str | None, option("The decimal mark.", ".|,")]
-Encoding = Annotated[str | None, option("The file's encoding, such as cp1250.", "NAME")]
-Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
-SkipRows = Annotated[int | None, option("Lines above the header that look like part of the table.", "N")]
-DateOrder = Annotated[str | None, option("How to read a date such as 01/02/2024.", "dmy|mdy")]
-
 Target = Annotated[str, option("The column to predict.", "COLUMN")]
-Task = Annotated[str | None, option("Overrides the inferred task.", "classification|regression")]
-Drop = Annotated[list[str] | None, option("Leave a column out. Repeatable.", "COLUMN")]
-Keep = Annotated[list[str] | None, option("Use a column that would be left out. Repeatable.", "COLUMN")]
-Categorical = Annotated[list[str] | None, option("Read a column as categories. Repeatable.", "COLUMN")]
-Numeric = Annotated[list[str] | None, option("Read a column as numbers. Repeatable.", "COLUMN")]
-Markers = Annotated[list[str] | None, option("A value that means missing. Repeatable.", "COLUMN=VALUE")]
-Group = Annotated[
-    str | None, option("Keep rows that share this column's value in one fold. Found by default.", "COLUMN")
-]
-Time = Annotated[str | None, option("Hold out the latest rows by this column. Found by default.", "COLUMN")]
-Shuffle = Annotated[bool | None, flag("--shuffle", "Shuffle the folds: look for no groups and no time.")]
-Score = Annotated[
-    str | None,
-    option("accuracy (default), balanced_accuracy, f1_macro, roc_auc; rmse (default), mae.", "NAME"),
-]
-ClassWeight = Annotated[str | None, option("Give every class the same total say in the vote.", "balanced")]
-Seed = Annotated[int | None, option("Seeds the folds and the learning.  [default: 0]")]
+
+
+def one(text: str, metavar: str | None = None, kind: Any = str) -> Any:
+    return Annotated[kind | None, option(text, metavar)]
+
+
+def several(text: str, metavar: str = "COLUMN") -> Any:
+    return one(f"{text} Repeatable.", metavar, list[str])
+
+
+def switch(name: str, text: str) -> Any:
+    return Annotated[bool | None, flag(name, text)]
+
+
+# Groups for `takes`. Each key is a keyword of the Python API.
+READ_OPTIONS = {
+    "separator": one("The character between cells, or `tab`.", "CHAR"),
+    "decimal": one("The decimal mark.", ".|,"),
+    "encoding": one("The file's encoding, such as cp1250.", "NAME"),
+    "sheet": one("The sheet of a workbook.", "NAME"),
+    "skip_rows": one("Lines above the header that look like part of the table.", "N", int),
+    "date_order": one("How to read a date such as 01/02/2024.", "dmy|mdy"),
+}
+COLUMN_OPTIONS = {
+    "task": one("Overrides the inferred task.", "classification|regression"),
+    "drop": several("Leave a column out."),
+    "keep": several("Use a column that would be left out."),
+    "categorical": several("Read a column as categories."),
+    "numeric": several("Read a column as numbers."),
+    "na": several("A value that means missing.", "COLUMN=VALUE"),
+}
+SCORING_OPTIONS = {
+    "score": one("accuracy (default), balanced_accuracy, f1_macro, roc_auc; rmse (default), mae.", "NAME"),
+    "class_weight": one("Give every class the same total weight in the vote.", "balanced"),
+    "group": one("Keep rows that share this column's value in one fold. Found by default.", "COLUMN"),
+    "time": one("Hold out the latest rows by this column. Found by default.", "COLUMN"),
+    "shuffle": switch("--shuffle", "Shuffle the folds: look for no groups and no time."),
+    "seed": one("Seeds the folds and the learning.  [default: 0]", kind=int),
+}
+
+Command = Callable[..., None]
+
+
+def takes(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Add groups of options to a command, whose `**options` then holds those that were given.
+
+    In --help they come after the command's own, and before its keyword-only ones.
+    """
+    shared = {name: annotation for group in groups for name, annotation in group.items()}
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in shared.items()
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            command(
+                **{key: value for key, value in arguments.items() if value is not None or key not in shared}
+            )
+
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = sorted(added + own, key=lambda parameter: parameter.kind)
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 def given(arguments: dict[str, Any], *others: str) -> dict[str, Any]:

@@ -21,28 +21,24 @@ if TYPE_CHECKING:
 LeaveSelfOut = Annotated[bool, flag("--leave-self-out", "Answer for a training row without that row.")]
 
 
+@arg.takes(arg.READ_OPTIONS)
 def predict(
     model: arg.ModelPath,
     data: arg.Data,
     out: Annotated[Path, option("A .jsonl, .csv or .parquet file.", "FILE")],
     neighbors: Annotated[int | None, typer.Option(min=0, help="List at most this many neighbours.")] = None,
     leave_self_out: LeaveSelfOut = False,
-    separator: arg.Separator = None,
-    decimal: arg.Decimal = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
-    skip_rows: arg.SkipRows = None,
-    date_order: arg.DateOrder = None,
+    *,
     as_json: arg.AsJson = False,
+    **options: Any,
 ) -> None:
     """Score a file of any size."""
-    arguments = dict(locals())
     gc.set_threshold(100_000)  # starting makes many objects, and scoring few
     from likewise.scoring import write_answers
 
     if out.exists() and data.exists() and out.samefile(data):
         raise OptionError("--out is the input file itself. Choose another name.")
-    with _scoring(arguments) as scoring:
+    with _scoring(model, data, options, leave_self_out=leave_self_out) as scoring:
         write_answers(scoring, out, neighbors)
     if as_json:
         show_json({"out": str(out), "rows": scoring.rows, "training_rows": scoring.training_rows})
@@ -50,6 +46,7 @@ def predict(
         show(f"Wrote answers for {scoring.rows:,} rows to {out}")
 
 
+@arg.takes(arg.READ_OPTIONS)
 def evaluate(
     model: arg.ModelPath,
     data: arg.Data,
@@ -57,19 +54,14 @@ def evaluate(
         str | None, option("The column of labels, if not named as in training.", "COLUMN")
     ] = None,
     leave_self_out: LeaveSelfOut = False,
-    separator: arg.Separator = None,
-    decimal: arg.Decimal = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
-    skip_rows: arg.SkipRows = None,
-    date_order: arg.DateOrder = None,
+    *,
     as_json: arg.AsJson = False,
+    **options: Any,
 ) -> None:
     """Score a model against a labelled file."""
-    arguments = dict(locals())
     from likewise.scoring import evaluate as evaluate_file
 
-    with _scoring(arguments) as scoring:
+    with _scoring(model, data, options, leave_self_out=leave_self_out) as scoring:
         scores, unknown = evaluate_file(scoring, target)
     if scores.rows < scoring.rows:
         say(f"Notice: {scoring.rows - scores.rows:,} rows have no label and are not scored.")
@@ -87,23 +79,18 @@ def evaluate(
 
 
 @contextmanager
-def _scoring(arguments: dict[str, Any]) -> Iterator["Scoring"]:
+def _scoring(
+    model: Path, data: Path, options: dict[str, Any], *, leave_self_out: bool
+) -> Iterator["Scoring"]:
     from likewise.model import load
     from likewise.predict import warnings
     from likewise.scoring import Scoring
     from likewise.tables.options import ReadOptions
     from likewise.tables.source import Source
 
-    source = Source(
-        arguments["data"], ReadOptions.checked(**{name: arguments[name] for name in ReadOptions.model_fields})
-    )
+    source = Source(data, ReadOptions.checked(**options))
     with progress_bar() as progress:
-        scoring = Scoring(
-            load(arguments["model"]),
-            source,
-            arguments["leave_self_out"],
-            lambda done: progress("Scoring", done),
-        )
+        scoring = Scoring(load(model), source, leave_self_out, lambda done: progress("Scoring", done))
         yield scoring
     if source.blank_rows:
         say(f"Notice: {source.blank_rows:,} blank rows were passed over.")

@@ -2,12 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from likewise.cli import arguments as arg
-from likewise.cli.arguments import flag, given, option
+from likewise.cli.arguments import one, option, several, switch
 from likewise.cli.printing import figure, progress_bar, say, show, show_json, show_model, show_table
 from likewise.errors import NotPromoted
 
@@ -16,119 +16,71 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path | None, option("The model folder.  [default: models/<the file's stem>]", "DIR")]
 
+TRAIN_OPTIONS = {
+    "k": one("How many neighbours vote. Tuned unless given, like the next three.", kind=int),
+    "metric": one("euclidean, manhattan, chebyshev or hamming.", "NAME"),
+    "weights": one("smooth, uniform or distance.", "NAME"),
+    "scaler": one("learned, standard, minmax, robust, quantile or none.", "NAME"),
+    "show": several("Serve a column with each neighbour, outside the distance."),
+    "changeable": several("A column that a person may be advised to change."),
+    "labels": one("Readable names and units, in TOML.", "FILE", Path),
+    "no_report": switch("--no-report", "Skip report.html."),
+}
+SWEEP_OPTIONS = {
+    "k": one("Such as 1,3,5,11.", "LIST"),
+    "metric": one("Of euclidean,manhattan,chebyshev,hamming.", "LIST"),
+    "weights": one("Of uniform,distance,smooth.", "LIST"),
+    "scaler": one("Of learned,standard,minmax,robust,quantile,none.", "LIST"),
+    "folds": one("How many folds.  [default: 5]", kind=int),
+    "no_shuffle": switch("--no-shuffle", "Cut the folds in file order."),
+    "plain_folds": switch("--plain-folds", "Let copies of a row fall in different folds."),
+    "repeats": one("Repeat with this many different splits.  [default: 1]", kind=int),
+}
 
+
+@arg.takes(TRAIN_OPTIONS, arg.COLUMN_OPTIONS, arg.SCORING_OPTIONS, arg.READ_OPTIONS)
 def train(
     data: arg.Data,
     target: arg.Target,
     out: Out = None,
-    task: arg.Task = None,
-    k: Annotated[
-        int | None, option("How many neighbours vote. Tuned unless given, like the next three.")
-    ] = None,
-    metric: Annotated[str | None, option("euclidean, manhattan, chebyshev or hamming.", "NAME")] = None,
-    weights: Annotated[str | None, option("smooth, uniform or distance.", "NAME")] = None,
-    scaler: Annotated[
-        str | None, option("learned, standard, minmax, robust, quantile or none.", "NAME")
-    ] = None,
-    score: arg.Score = None,
-    class_weight: arg.ClassWeight = None,
-    drop: arg.Drop = None,
-    keep: arg.Keep = None,
-    categorical: arg.Categorical = None,
-    numeric: arg.Numeric = None,
-    show: Annotated[
-        list[str] | None,
-        option("Serve a column with each neighbour, outside the distance. Repeatable.", "COLUMN"),
-    ] = None,
-    na: arg.Markers = None,
-    group: arg.Group = None,
-    time: arg.Time = None,
-    shuffle: arg.Shuffle = None,
-    changeable: Annotated[
-        list[str] | None, option("A column that a person may be advised to change. Repeatable.", "COLUMN")
-    ] = None,
-    labels: Annotated[Path | None, option("Readable names and units, in TOML.", "FILE")] = None,
-    seed: arg.Seed = None,
+    *,
     promote: arg.Promote = False,
-    no_report: Annotated[bool, flag("--no-report", "Skip report.html.")] = False,
-    separator: arg.Separator = None,
-    decimal: arg.Decimal = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
-    skip_rows: arg.SkipRows = None,
-    date_order: arg.DateOrder = None,
     as_json: arg.AsJson = False,
+    **options: Any,
 ) -> None:
     """Fit, tune and score a model, and write it as a new version."""
-    options = given(locals(), "out", "promote", "as_json")
     from likewise import model
 
     out = _destination(out, data)
     with progress_bar() as progress:
-        trained = model.train(progress=progress, name=out.resolve().name, **options)
+        trained = model.train(data, target, progress=progress, name=out.resolve().name, **options)
     _save_and_show(trained, out, promote=promote, as_json=as_json)
 
 
+@arg.takes(arg.READ_OPTIONS)
 def import_pipeline(
     file: Annotated[Path, typer.Argument(help="A fitted pipeline. Loading it runs any code that it holds.")],
     out: Out = None,
     data: Annotated[Path | None, option("The table that it was fitted on.", "FILE")] = None,
     promote: arg.Promote = False,
-    separator: arg.Separator = None,
-    decimal: arg.Decimal = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
-    skip_rows: arg.SkipRows = None,
-    date_order: arg.DateOrder = None,
+    *,
     as_json: arg.AsJson = False,
+    **options: Any,
 ) -> None:
-    """Adopt a fitted scikit-learn KNN pipeline from a .joblib file."""
-    options = given(locals(), "file", "out", "promote", "as_json")
+    """Import a fitted scikit-learn KNN pipeline from a .joblib file."""
     from likewise.model import load
 
     out = _destination(out, file)
-    _save_and_show(load(file, **options), out, promote=promote, as_json=as_json)
+    _save_and_show(load(file, data=data, **options), out, promote=promote, as_json=as_json)
 
 
-def sweep(
-    data: arg.Data,
-    target: arg.Target,
-    k: Annotated[str | None, option("Such as 1,3,5,11.", "LIST")] = None,
-    metric: Annotated[str | None, option("Of euclidean,manhattan,chebyshev,hamming.", "LIST")] = None,
-    weights: Annotated[str | None, option("Of uniform,distance,smooth.", "LIST")] = None,
-    scaler: Annotated[str | None, option("Of learned,standard,minmax,robust,quantile,none.", "LIST")] = None,
-    folds: Annotated[int | None, option("How many folds.  [default: 5]")] = None,
-    no_shuffle: Annotated[bool, flag("--no-shuffle", "Cut the folds in file order.")] = False,
-    plain_folds: Annotated[
-        bool, flag("--plain-folds", "Let copies of a row fall in different folds.")
-    ] = False,
-    repeats: Annotated[int | None, option("Repeat with this many different splits.  [default: 1]")] = None,
-    task: arg.Task = None,
-    score: arg.Score = None,
-    class_weight: arg.ClassWeight = None,
-    drop: arg.Drop = None,
-    keep: arg.Keep = None,
-    categorical: arg.Categorical = None,
-    numeric: arg.Numeric = None,
-    na: arg.Markers = None,
-    group: arg.Group = None,
-    time: arg.Time = None,
-    shuffle: arg.Shuffle = None,
-    seed: arg.Seed = None,
-    separator: arg.Separator = None,
-    decimal: arg.Decimal = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
-    skip_rows: arg.SkipRows = None,
-    date_order: arg.DateOrder = None,
-    as_json: arg.AsJson = False,
-) -> None:
+@arg.takes(SWEEP_OPTIONS, arg.COLUMN_OPTIONS, arg.SCORING_OPTIONS, arg.READ_OPTIONS)
+def sweep(data: arg.Data, target: arg.Target, *, as_json: arg.AsJson = False, **keywords: Any) -> None:
     """Cross-validate every combination of the listed settings."""
-    keywords = given(locals(), "data", "as_json")
     from likewise.tables.dataset import read_dataset
     from likewise.training.tuning.sweep import SweepOptions, noise_note, run_sweep, split_note
 
-    options = SweepOptions.checked(**keywords)
+    options = SweepOptions.checked(target=target, **keywords)
     dataset = read_dataset(data, options)
     for notice in [
         *dataset.notices,
