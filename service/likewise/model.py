@@ -140,10 +140,10 @@ class Model:
         if isinstance(rows, list | tuple):
             nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
             return cases.from_array(rows) if nested else cases.many(rows), None
-        from likewise.tables.source import Source
+        from likewise.tables.sources import open_source
         from likewise.tables.values import ValueReader
 
-        values, input_rows = ValueReader(self.manifest.columns, Source(rows, ReadOptions())).read_all()
+        values, input_rows = ValueReader(self.manifest.columns, open_source(rows, ReadOptions())).read_all()
         return values, input_rows if isinstance(rows, str | PathLike) else None
 
 

@@ -23,7 +23,7 @@ from likewise.rows.hashing import RowFinder
 from likewise.tables.atomic_file import whole_file
 from likewise.tables.header import column_named
 from likewise.tables.output import joined_by_spaces, write_csv, write_parquet
-from likewise.tables.source import Source
+from likewise.tables.sources.base import Source
 from likewise.tables.target import known_targets
 from likewise.tables.values import ValueReader
 

@@ -86,9 +86,9 @@ def _scoring(
     from likewise.predict import warnings
     from likewise.scoring import Scoring
     from likewise.tables.options import ReadOptions
-    from likewise.tables.source import Source
+    from likewise.tables.sources import open_source
 
-    source = Source(data, ReadOptions.checked(**options))
+    source = open_source(data, ReadOptions.checked(**options))
     with progress_bar() as progress:
         scoring = Scoring(load(model), source, leave_self_out, lambda done: progress("Scoring", done))
         yield scoring

@@ -17,7 +17,8 @@ from likewise.native.arrays import Bools, Floats, Ints
 from likewise.search.index import Index
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
-from likewise.tables.source import Source
+from likewise.tables.sources import open_source
+from likewise.tables.sources.base import Source
 from likewise.tables.target import known_targets
 from likewise.tables.type_inference import Context, LeftOut, read_column
 from likewise.tables.values import ValueReader
@@ -127,7 +128,7 @@ def _shortest(values: Floats, slack: float) -> Floats:
 
 def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
     """The fitted rows may be any part of the file, in any order, as after train_test_split."""
-    source = Source(data, options)
+    source = open_source(data, options)
     frame = pl.concat(source.frames())
     problem = ""
     for columns in _namings(fitted, frame, source):

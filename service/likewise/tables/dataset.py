@@ -16,7 +16,8 @@ from likewise.errors import OptionError, TableError, quote
 from likewise.native.arrays import Floats, Ints
 from likewise.tables.header import column_named
 from likewise.tables.options import DataOptions
-from likewise.tables.source import Source
+from likewise.tables.sources import open_source
+from likewise.tables.sources.base import Source
 from likewise.tables.target import read_target
 from likewise.tables.time_columns import Cells, Time, named_time
 from likewise.tables.type_inference import Context, Kind, LeftOut, read_column
@@ -47,7 +48,7 @@ class Dataset:
 
 
 def read_dataset(data: Any, options: DataOptions) -> Dataset:
-    source = Source(data, options)
+    source = open_source(data, options)
     table = _whole_columns(source, options)
     names = list(table)
 
@@ -156,9 +157,8 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
             raise TableError(f"The table has {frame.width:,} columns; the limit is {MOST_COLUMNS:,}.")
         for series in frame.get_columns():
             keep_text = source.typed or series.name.casefold() in as_written
-            parts.setdefault(series.name, []).append(
-                series if keep_text else _compact(series, source.decimal)
-            )
+            part = series if keep_text else _compact(series, source.decimal)
+            parts.setdefault(series.name, []).append(part)
     if mixed := [name for name, pieces in parts.items() if len({piece.dtype for piece in pieces}) > 1]:
         parts |= {name: [] for name in mixed}
         for frame in source.frames():

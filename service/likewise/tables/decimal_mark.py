@@ -26,18 +26,13 @@ def decimal_mark(columns: list[pl.Series], separator: str) -> str | None:
     if readable[","] > readable["."] and separator != ";":
         # Lists such as "1,3" look like decimal commas, and must not turn 2.107 elsewhere into 2107.
         pointed = [column for column in columns if not column.str.contains(",", literal=True).any()]
-        unclear = pl.concat(
-            [unclear.clear(), *(each.filter(each.str.contains(_EITHER_MARK)) for each in pointed)]
-        )
+        unclear = pl.concat([unclear.clear(), *(s.filter(s.str.contains(_EITHER_MARK)) for s in pointed)])
         if not len(unclear):
             return ","
     elif readable["."] != readable[","]:
         return max(readable, key=readable.__getitem__)
-    if (
-        readable[","] > readable["."]
-        or separator == ";"
-        or (separator != "," and unclear.str.contains(",").any())
-    ):
+    bare_comma = separator != "," and unclear.str.contains(",").any()
+    if readable[","] > readable["."] or separator == ";" or bare_comma:
         for cell in unclear.head(1):
             mark = re.sub(r"[^.,]", "", cell)
             raise TableError(

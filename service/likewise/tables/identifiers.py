@@ -56,23 +56,20 @@ def number_identifier(name: str, numbers: Floats, *, first_column: bool) -> str 
     distinct, words = len(np.unique(numbers)), words_of(name)
     low, high = numbers.min(), numbers.max()
     unique = distinct == count
-    if (_named_as_id(name) and (unique or distinct > max(20, min(count / 10, 200)))) or (
-        unique and words[0] == "id"
-    ):
+    many = unique or distinct > max(20, min(count / 10, 200))
+    if (_named_as_id(name) and many) or (unique and words[0] == "id"):
         return "an identifier"
     gapless = unique and high - low == count - 1
     rising = unique and bool((np.diff(numbers) > 0).all())
-    if gapless and (count >= 100 or (count >= 20 and rising and (first_column or low in (0, 1)))):
-        return "a running number"
-    if count >= 100 and rising and high - low < 1.25 * count:
+    counts_up = gapless and count >= 20 and rising and (first_column or low in (0, 1))
+    if counts_up or (count >= 100 and (gapless or (rising and high - low < 1.25 * count))):
         return "a running number"
     # Numbers that are handed out have one width, or fill their range; measurements seldom do either.
     digits = len(f"{high:.0f}") if len(f"{low:.0f}") == len(f"{high:.0f}") else 0
     issued = distinct >= 0.95 * count and (digits >= 4 or (count >= 20 and high - low < 20 * count))
     numbering = _NUMBERING.fullmatch(words[-1])
-    if (issued and (numbering or _OWNER.fullmatch(words[-1]))) or (
-        numbering and unique and _OWNER.match(words[0])
-    ):
+    owned = numbering and unique and _OWNER.match(words[0])
+    if owned or (issued and (numbering or _OWNER.fullmatch(words[-1]))):
         return "an identifier"
     if unique and count >= 20 and digits >= (8 if first_column else 10) and not _TIME.search(" ".join(words)):
         return "an identifier"
@@ -113,9 +110,8 @@ def group_evidence(
         return "certain"
     if not column.ordered:
         texts = [str(category) for category in column.categories[:200]]
-        if count > 20 and (
-            _SUBJECT.fullmatch(noun) or (count >= many and all(map(_SERIAL.fullmatch, texts)))
-        ):
+        serial = count >= many and all(map(_SERIAL.fullmatch, texts))
+        if count > 20 and (serial or _SUBJECT.fullmatch(noun)):
             return "certain"
         coded = all(re.search(r"\d", text) for text in texts)
         return "possible" if count >= (10 if coded or named else max(30, many)) else None

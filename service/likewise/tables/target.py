@@ -12,7 +12,7 @@ from likewise.columns.spelling import Label, fold, text_of, tidy
 from likewise.columns.target import Target, Task
 from likewise.errors import InputError, TableError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.tables.source import Source
+from likewise.tables.sources.base import Source
 from likewise.tables.type_inference import holds_codes, spellings, tally
 from likewise.tables.values import as_text, column_values, plain_numbers
 

@@ -106,11 +106,8 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
     cast = plain_numbers(series, context.decimal)
     plain, others = cast.drop_nulls(), series.filter(cast.is_null())
     distinct, counts = tally(others)
-    rest = {
-        text: count
-        for text, count in zip(distinct.head(_SAMPLE), counts, strict=False)
-        if fold(text) not in markers
-    }
+    sample = zip(distinct.head(_SAMPLE), counts, strict=False)
+    rest = {text: count for text, count in sample if fold(text) not in markers}
     if not rest and not len(plain):
         return column
     if holds_codes(series, plain):
@@ -136,9 +133,8 @@ def _guess_kind(column: Column, series: pl.Series, context: Context, *, keep: bo
         )
     order = context.date_order or date_order_shown(distinct.to_list() if len(plain) < total / 2 else [])
     dates = [text for text in rest if (read_date(text, "dmy") or read_date(text, "mdy")) is not None]
-    if _mostly(
-        sum(rest[text] for text in dates), total, len(dates), len(rest) - len(dates) + plain.n_unique()
-    ):
+    dated = sum(rest[text] for text in dates)
+    if _mostly(dated, total, len(dates), len(rest) - len(dates) + plain.n_unique()):
         if not order:
             _refuse_unclear_dates(series, dates, context)
         return Date(name=column.name, markers=column.markers, date_order=order)

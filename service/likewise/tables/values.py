@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from likewise.columns.number import LARGEST, Number
 from likewise.errors import InputError, quote
 from likewise.native.arrays import Floats, Ints
 from likewise.tables.header import column_named
-from likewise.tables.source import Source
+from likewise.tables.sources.base import Source
 
 
 def as_text(series: pl.Series) -> pl.Series:
@@ -23,9 +22,7 @@ def as_text(series: pl.Series) -> pl.Series:
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(
-            series.name, [cell if cell is None else str(cell) for cell in series.to_list()], pl.String
-        )
+        return pl.Series(series.name, [c if c is None else str(c) for c in series.to_list()], pl.String)
     return series.cast(pl.String)
 
 
@@ -74,9 +71,8 @@ class ValueReader:
     """Reads the frames of one source with a model's column types."""
 
     def __init__(self, columns: Sequence[Column], source: Source, other_numbers: Sequence[str] = ()) -> None:
-        self._columns = columns
-        self._source = source
-        self._conventions = dict.fromkeys((column.name for column in columns), source.conventions)
+        self._columns, self._source = columns, source
+        self._conventions = [Conventions(date_order=source.options.date_order)] * len(columns)
         self.rows_read = 0
         self.figures: set[str] = set()  # the last frame's columns that held only plain numbers and blanks
         numbers = {column.name.casefold() for column in columns if column.numeric}
@@ -95,10 +91,8 @@ class ValueReader:
                 if np.count_nonzero(np.abs(numbers) <= LARGEST) == series.count():
                     self.figures.add(series.name)
                     continue
-            conventions = self._conventions[column.name]._replace(decimal=self._source.decimal)
-            conventions = self._conventions[column.name] = column.conventions(
-                conventions, partial(_distinct, series)
-            )
+            conventions = self._conventions[position]._replace(decimal=self._source.decimal)
+            conventions = self._conventions[position] = column.conventions(conventions, _lazy_texts(series))
             values[:, position] = column_values(column, series, row_numbers, conventions)
         return values, row_numbers
 
@@ -112,5 +106,5 @@ class ValueReader:
         return values, input_rows
 
 
-def _distinct(series: pl.Series) -> list[str]:
-    return as_text(series).drop_nulls().unique().to_list()
+def _lazy_texts(series: pl.Series) -> Callable[[], list[str]]:
+    return lambda: as_text(series).drop_nulls().unique().to_list()

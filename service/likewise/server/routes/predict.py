@@ -146,13 +146,13 @@ def _json_slice(call: Call, version: Version, body: bytes, first: int) -> Floats
 
 
 def _csv_values(call: Call, version: Version, body: bytes) -> tuple[Floats, Ints]:
-    from likewise.tables.source import Source
+    from likewise.tables.sources import open_source
     from likewise.tables.values import ValueReader
 
     given: dict[str, Any] = {
         name: text for name, text in call.query().items() if name in ReadOptions.model_fields
     }
-    source = Source(body, ReadOptions.checked(**given), block=_PARSED_AT_ONCE)
+    source = open_source(body, ReadOptions.checked(**given), block=_PARSED_AT_ONCE)
     return ValueReader(version.model.manifest.columns, source).read_all(call.check_rows)
 
 
