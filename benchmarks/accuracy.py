@@ -21,7 +21,7 @@ from harness.cases import PLAIN
 from harness.suite import print_table, verdict
 from likewise.interop.export_pipeline import cleaned_table
 from likewise.tables.dataset import read_dataset
-from likewise.training.evaluation.folds import make_folds, units_of
+from likewise.training.evaluation.folds import fold_groups, make_folds
 from likewise.training.options import TrainOptions
 
 TABLES = {
@@ -58,7 +58,7 @@ def compare(data, target):
     categorical = [column.name for column in dataset.columns if not column.ordered]
     options = {"task": dataset.target.task, "categorical": categorical}
     truths, answers, reported = [], [], []
-    for learning, unseen in make_folds(dataset, units_of(dataset), 5, SEED):
+    for learning, unseen in make_folds(dataset, fold_groups(dataset), 5, SEED):
         models = [
             likewise.train(table.iloc[learning], target, no_report=True, **options | own)
             for own in (PLAIN, {})

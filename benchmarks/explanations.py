@@ -36,7 +36,7 @@ def scan_finds(model, case):
     snapshot, columns = model.snapshot, model.manifest.columns
     values = snapshot.cases.one(case)
     own = snapshot.decide(values).vote.outcomes[0]
-    enough = 1 if model.manifest.target.classes else model.manifest.statistics["calibration"]["usual_error"]
+    enough = 1 if model.manifest.target.classes else model.manifest.statistics["conformal"]["usual_error"]
     categories = [at for at, column in enumerate(columns) if not column.ordered]
     for at in range(len(columns)):
         seen = np.unique(snapshot.values[:, at])

@@ -21,6 +21,6 @@ with tempfile.TemporaryDirectory() as cache:  # a cached kernel does not show it
 
     Library._finalize_final_module = keep_code
     with mock.patch("platform.machine", return_value=sys.argv[1]):
-        import_module("likewise.native.lanes")
+        import_module("likewise.native.simd")
     (compiled,) = import_module("likewise.search.traversal").answer.overloads.values()
     Path(sys.argv[2]).write_text(codes[compiled.library].replace(compiled.fndesc.mangled_name, "answer"))

@@ -17,6 +17,7 @@ from likewise.native.arrays import Floats, Ints
 from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Predictions
 from likewise.results import Answer
 from likewise.storage import folder
 from likewise.tables.options import ReadOptions
@@ -120,7 +121,7 @@ class Model:
         from likewise.storage.publish import publish
 
         root = Path(path)
-        named = self.snapshot.annotated(name=root.resolve().name)
+        named = self.snapshot.with_manifest(name=root.resolve().name)
         held_back = publish(root, named.manifest, named.arrays, self.attachments, promote=promote)
         self.snapshot, self.writer = named, AnswerWriter(named)
         vars(self).pop("explainer", None)
@@ -133,9 +134,7 @@ class Model:
         cases = self.snapshot.cases
         if isinstance(rows, np.ndarray):
             return cases.from_array(rows), None
-        if isinstance(rows, (dict, Mapping)) or (
-            hasattr(rows, "items") and rows.ndim == 1
-        ):  # or a pandas row
+        if isinstance(rows, (dict, Mapping)) or (hasattr(rows, "items") and rows.ndim == 1):  # a pandas row
             return cases.one(rows), None
         if isinstance(rows, list | tuple):
             nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
@@ -170,11 +169,9 @@ def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) ->
     if path.is_file():
         if path.suffix not in (".joblib", ".pkl", ".pickle"):
             raise ModelError(f"{path} is neither a model folder nor a .joblib file.")
-        from likewise.explain.statistics import make_statistics
-        from likewise.interop.import_pipeline import adopt
+        from likewise.interop.import_pipeline import import_pipeline
 
-        snapshot, pipeline = adopt(path, data, ReadOptions.checked(**read_options))
-        return _finished(snapshot, pipeline, *make_statistics(snapshot, None, changeable=[], labels=None))
+        return _finished(*import_pipeline(path, data, ReadOptions.checked(**read_options)))
     version = folder.locate(path)
     manifest, arrays = folder.open_version(version)
     others = [name for name in manifest.files if not name.endswith(".npy")]
@@ -197,7 +194,7 @@ def train(
     With `out`, the model is also saved there; a saved model takes its folder's `name`.
     `progress` is called with a stage and the share done.
     """
-    from likewise.explain.statistics import check_wording, make_statistics
+    from likewise.explain.statistics import check_explanation_options
     from likewise.storage.publish import check_destination
     from likewise.tables.dataset import read_dataset
     from likewise.training.fit import fit
@@ -208,20 +205,16 @@ def train(
         check_destination(Path(out))
     progress("Reading the table", 0.0)
     dataset = read_dataset(data, checked)
-    names = [column.name for column in dataset.columns]
-    unused = [*dataset.left_out, *dataset.shown]
-    check_wording(names, dataset.target, changeable=checked.changeable, labels=checked.labels, unused=unused)
+    explaining: dict[str, Any] = {"changeable": checked.changeable, "labels": checked.labels}
+    check_explanation_options(dataset, **explaining)
     if name is None:
         name = (
             Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | Path) else "model"
         )
     snapshot, pipeline, tuning = fit(dataset, checked, name, progress)
     held = tuning.held_out
-    answered = (held.positions, held.outcomes, held.shares) if held else None
-    guide, notices = make_statistics(
-        snapshot, answered, changeable=checked.changeable, labels=checked.labels, folds=tuning.strict_folds
-    )
-    model = _finished(snapshot, pipeline, guide, notices)
+    predictions = Predictions(held.positions, held.outcomes, held.shares) if held else None
+    model = _finished(snapshot, pipeline, predictions=predictions, folds=tuning.blocked_folds, **explaining)
     if checked.report:
         from likewise.report.page import write_report
 
@@ -242,12 +235,15 @@ def sweep(data: Any, target: str, **options: Any) -> list[dict[str, Any]]:
     return run_sweep(read_dataset(data, checked), checked)
 
 
-def _finished(snapshot: Snapshot, pipeline: Any, guide: dict[str, Any], notices: list[str]) -> Model:
+def _finished(snapshot: Snapshot, pipeline: Any, **explaining: Any) -> Model:
+    """Add what explanations need, and name the version."""
     import joblib
 
-    from likewise.storage.assemble import sealed
+    from likewise.explain.statistics import make_statistics
+    from likewise.storage.build_snapshot import with_version
 
-    snapshot = sealed(snapshot, statistics=guide, notices=snapshot.manifest.notices + notices)
+    statistics, notices = make_statistics(snapshot, **explaining)
+    snapshot = with_version(snapshot, statistics=statistics, notices=snapshot.manifest.notices + notices)
     return Model(snapshot, {folder.PIPELINE: partial(joblib.dump, pipeline)})
 
 

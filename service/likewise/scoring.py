@@ -109,14 +109,13 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     for frame, decisions, _ in scoring:
         labels = frame[column_named(target_name or target.name, frame.columns, "the labels; see --target")]
         truth = known_targets(labels, target, cast(Ints, decisions.input_rows), scoring.source.decimal)
-        parts.append(
-            [array[~np.isnan(truth)] for array in (truth, decisions.vote.outcomes, decisions.vote.shares)]
-        )
+        known = ~np.isnan(truth)
+        parts.append((truth[known], decisions.vote.outcomes[known], decisions.vote.shares[known]))
     truth, outcomes, shares = map(np.concatenate, zip(*parts, strict=True))
     unknown = int((truth == len(target.classes)).sum()) if target.classes else 0
     if len(truth) == unknown:
-        known = f" The model's classes are {target.classes[:20]}." if unknown else ""
-        raise TableError(f"No row has a label that can be scored.{known}")
+        hint = f" The model's classes are {target.classes[:20]}." if unknown else ""
+        raise TableError(f"No row has a label that can be scored.{hint}")
     measure = choose_measure(manifest.scores.measure if manifest.scores else None, target)
     return summarise(target, measure, truth, outcomes, shares), unknown
 

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import TypeAdapter
 
 import likewise
 from conftest import CASE, PINNED, make_customers
@@ -50,7 +51,7 @@ def test_the_explanation_is_the_decision(table, unseen, metric, weights):
     model = train(table, "bought", metric=metric, weights=weights, k=6, show="customer_id")
     for case in unseen[:12]:
         answer, plain = model.explain(case, audience="analyst"), model.predict(case)[0]
-        Explanation.model_validate(json.loads(json.dumps(answer, allow_nan=False)))
+        TypeAdapter(Explanation).validate_python(json.loads(json.dumps(answer, allow_nan=False)))
         for name in ("prediction", "votes", "tie", "unusual", "model"):
             assert answer[name] == plain[name]
         for row, own in zip(answer["neighbors"], plain["neighbors"], strict=True):
@@ -209,7 +210,7 @@ def test_regression():
     for size, sign, verb in [(90, 1, "raised"), (10, -1, "lowered")]:
         case = {"size": size, "noise": 50}
         answer = model.explain(case)
-        Explanation.model_validate(answer)
+        TypeAdapter(Explanation).validate_python(answer)
         assert "votes" not in answer
         assert answer["reasons"][0]["effect"] == pytest.approx(sign * 40_000, rel=0.25)
         assert verb in answer["reasons"][0]["text"]
@@ -373,7 +374,7 @@ def test_odd_tables_and_cases_are_explained(seed):
     for case in (own, extreme, dict.fromkeys(own)):
         for audience in ("person", "analyst"):
             answer = model.explain(case, audience=audience)
-            Explanation.model_validate(json.loads(json.dumps(answer, allow_nan=False)))
+            TypeAdapter(Explanation).validate_python(json.loads(json.dumps(answer, allow_nan=False)))
             assert model.version in notice_html(answer, model.manifest)
         for change in answer["changes"]:
             assert model.predict(case | change["features"])[0]["prediction"] == change["prediction"]

@@ -21,7 +21,7 @@ WINE = load_wine(as_frame=True)
 QUERIES = WINE.data[::7] * 1.013
 
 
-def adopt(folder, pipeline, **options):
+def imported(folder, pipeline, **options):
     joblib.dump(pipeline, folder / "theirs.joblib")
     return likewise.load(folder / "theirs.joblib", **options)
 
@@ -53,7 +53,7 @@ def assert_same_votes(model, pipeline, queries):
 def test_scalers_are_reproduced_and_undone(tmp_path, steps, as_array):
     rows, queries = (np.asarray(frame) if as_array else frame for frame in (WINE.data, QUERIES))
     pipeline = make_pipeline(*steps, KNeighborsClassifier(7, weights="distance", p=1)).fit(rows, WINE.target)
-    model = adopt(tmp_path, pipeline)
+    model = imported(tmp_path, pipeline)
     assert_same_votes(model, pipeline, queries)
     nearest = model.predict(queries)[3]["neighbors"][0]
     assert list(nearest["features"].values()) == pytest.approx(
@@ -79,7 +79,7 @@ def test_a_grid_search_fitted_on_part_of_a_file(tmp_path, encoder):
     search = GridSearchCV(mixed_pipeline(**encoder), {"kneighborsclassifier__n_neighbors": [3, 9]}, cv=3)
     search.fit(fitted_on.drop(columns="bought"), fitted_on["bought"])
     queries = queries.drop(columns="bought")
-    assert_same_votes(adopt(tmp_path, search), search, queries)
+    assert_same_votes(imported(tmp_path, search), search, queries)
 
     run("import", tmp_path / "theirs.joblib", "--data", tmp_path / "all.csv", "--out", tmp_path / "model")
     model = likewise.load(tmp_path / "model")
@@ -97,7 +97,7 @@ def test_data_names_the_columns_of_an_array(tmp_path):
     )
     table = WINE.data.copy()
     table.insert(4, "grade", WINE.target * 1.5)
-    model = adopt(tmp_path, pipeline, data=table)
+    model = imported(tmp_path, pipeline, data=table)
     assert (model.columns, model.manifest.target.name) == (list(WINE.data), "grade")
     assert [a["prediction"] for a in model.predict(QUERIES)] == pytest.approx(
         pipeline.predict(QUERIES.to_numpy())
@@ -111,7 +111,7 @@ def test_dummy_columns_and_encoded_labels(tmp_path):
     pipeline = make_pipeline(steps, pre.StandardScaler(), KNeighborsClassifier()).fit(
         rows, pre.LabelEncoder().fit_transform(table["bought"])
     )
-    model = adopt(tmp_path, pipeline, data=rows.assign(code=table["region"], bought=table["bought"]))
+    model = imported(tmp_path, pipeline, data=rows.assign(code=table["region"], bought=table["bought"]))
     queries = rows.assign(change=rows["change"] + 0.003)
     np.testing.assert_allclose(
         model.kneighbors(queries)[0], pipeline[-1].kneighbors(pipeline[:-1].transform(queries))[0]
@@ -126,7 +126,7 @@ def test_other_data_is_refused(tmp_path):
     altered = WINE.frame.copy()
     altered.loc[10, "ash"] += 0.01
     with pytest.raises(likewise.ModelError, match="1 of its 178 fitted rows"):
-        adopt(tmp_path, pipeline, data=altered)
+        imported(tmp_path, pipeline, data=altered)
 
 
 @pytest.mark.parametrize(
@@ -142,12 +142,12 @@ def test_other_data_is_refused(tmp_path):
 )
 def test_a_step_that_cannot_be_reproduced_is_named(tmp_path, steps, name):
     with pytest.raises(likewise.ModelError, match=name):
-        adopt(tmp_path, make_pipeline(*steps).fit(WINE.data, WINE.target))
+        imported(tmp_path, make_pipeline(*steps).fit(WINE.data, WINE.target))
 
 
 def test_what_is_not_a_fitted_pipeline_is_refused(tmp_path):
     with pytest.raises(likewise.ModelError, match="not been fitted"):
-        adopt(tmp_path, make_pipeline(pre.StandardScaler(), KNeighborsClassifier()))
+        imported(tmp_path, make_pipeline(pre.StandardScaler(), KNeighborsClassifier()))
     (tmp_path / "broken.joblib").write_text("no pickle")
     with pytest.raises(likewise.ModelError, match=r"broken\.joblib"):
         likewise.load(tmp_path / "broken.joblib")
@@ -225,7 +225,7 @@ def test_markers_blanks_and_unseen_values_go_where_the_pipeline_puts_them(
 ):
     pipeline, table = fitted_on(cells, steps)
     table.to_csv(tmp_path / "table.csv", index=False)
-    model = adopt(tmp_path, pipeline, data=tmp_path / "table.csv" if with_data else None)
+    model = imported(tmp_path, pipeline, data=tmp_path / "table.csv" if with_data else None)
     cases = [{"odd": cell, "size": 0.1} for cell in asked]
     expected = pipeline[-1].kneighbors(pipeline[:-1].transform(pd.DataFrame(cases)))[0]
     for given in (cases, pd.DataFrame(cases)):
@@ -236,4 +236,4 @@ def test_a_difference_that_no_fitted_row_shows_is_refused(tmp_path):
     """A blank and the marker get different fillings, and Likewise has one place for both."""
     steps = [SimpleImputer(strategy="constant", fill_value=9), SimpleImputer(missing_values=-999)]
     with pytest.raises(likewise.ModelError, match="when 'odd' is -999"):
-        adopt(tmp_path, fitted_on([1.0, 2.0, 4.0], steps)[0])
+        imported(tmp_path, fitted_on([1.0, 2.0, 4.0], steps)[0])

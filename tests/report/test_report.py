@@ -74,7 +74,7 @@ def report(tmp_path):
     return train
 
 
-def studied(table, **options):
+def report_arguments(table, **options):
     """The arguments of write_report, for tests that need training's own folds."""
     checked = TrainOptions.checked(target="y", **options)
     dataset = read_dataset(table, checked)
@@ -105,7 +105,7 @@ def mixed(rows=200):
 
 @pytest.fixture(scope="module")
 def wine():
-    arguments = studied(load_wine(as_frame=True).frame.rename(columns={"target": "y"}), **PLAIN)
+    arguments = report_arguments(load_wine(as_frame=True).frame.rename(columns={"target": "y"}), **PLAIN)
     return arguments[0], arguments[2].held_out, Page(write_report(*arguments))
 
 
@@ -281,7 +281,7 @@ def test_a_large_table_is_sampled_and_says_so(report):
 
 
 def test_a_model_that_could_not_be_scored_says_so():
-    dataset, snapshot, tuning, seed = studied(mixed(), **PLAIN)
+    dataset, snapshot, tuning, seed = report_arguments(mixed(), **PLAIN)
     tuning.held_out = tuning.scores = None
     page = Page(write_report(dataset, snapshot, tuning, seed))
     assert page.left_out() == {"baselines", "mistakes", "clusters", "categories", "settings"}

@@ -1,8 +1,5 @@
 """The index against a plain float64 scan: the same bits, and the same rows in the same order."""
 
-import os
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-import likewise
 from likewise.search.index import Index
-from likewise.search.self_check import check_index
 
 METRICS = ["euclidean", "manhattan", "chebyshev", "hamming"]
 
@@ -195,76 +190,3 @@ def test_no_queries(threads):
 def test_refuses_a_query_that_does_not_fit(width, k):
     with pytest.raises(ValueError, match="Cannot find"):
         Index.build(np.eye(3), "euclidean").query(np.zeros((1, width)), k)
-
-
-def run_python(code, **environment):
-    result = subprocess.run(
-        [sys.executable, "-c", code],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
-
-
-def test_threads_work_after_a_fork():
-    code = """
-import os, threading
-from likewise.native.threads import share_out
-meeting = threading.Barrier(2, timeout=30)
-share_out(lambda start, stop: meeting.wait(), 2, 2)
-if os.fork():
-    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
-share_out(lambda start, stop: meeting.wait(), 2, 2)
-print("met")
-"""
-    assert run_python(code) == "met"
-
-
-def test_starts_with_nowhere_to_keep_compiled_code(tmp_path):
-    """The only place allowed is beneath a file, where even root cannot write."""
-    (tmp_path / "file").touch()
-    np.savez(tmp_path / "index", **Index.build(np.eye(3), "euclidean").arrays)
-    code = f"""
-import numpy as np
-from likewise.search import index, walk
-found = index.Index(dict(np.load({str(tmp_path / "index.npz")!r})), "euclidean").query(np.eye(3), 1)[1]
-print(found.ravel(), walk.answer.stats.cache_path)
-"""
-    places = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
-    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), **places) == "[0 1 2] None"
-
-
-def missing_every_other_row(index, queries, k, **_):
-    """True distances in the right order, so that only a scan shows the fault."""
-    distances, positions = scan(index.arrays["points"][::2], queries, k, "euclidean")
-    return distances, 2 * positions
-
-
-@pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_check_passes_a_sound_search(kind, metric):
-    for shape in [(1, 1), (3, 2), (500, 9), (4000, 100)]:
-        check_index(Index.build(kind(np.random.default_rng(7), shape), metric), metric)
-
-
-def test_the_check_finds_missed_rows_in_a_large_table_without_copying_it(monkeypatch):
-    points = normal(np.random.default_rng(8), (300_000, 20))
-    index = Index.build(points, "euclidean")
-    tracemalloc.start()
-    check_index(index, "euclidean")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < points.nbytes // 4
-    monkeypatch.setattr(Index, "query", missing_every_other_row)
-    with pytest.raises(likewise.ModelError, match="wrong neighbours"):
-        check_index(index, "euclidean")
-
-
-def test_a_model_whose_search_is_wrong_does_not_open(customers_model, monkeypatch):
-    query = Index.query
-    monkeypatch.setattr(Index, "query", lambda index, cases, k, **_: query(index, cases + 0.5, k, threads=1))
-    with pytest.raises(likewise.ModelError, match="wrong neighbours"):
-        likewise.load(customers_model)

@@ -33,17 +33,11 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
     if as_json:
         show_json(entries)
         return
-    rows = [
-        (
-            entry["version"],
-            entry["created"][:19].replace("T", " "),
-            f"{entry['rows']:,}",
-            f"{entry['measure']} {figure(entry['score'])}" if entry["measure"] else "-",
-            entry["split"] or "-",
-            "current" if entry["current"] else "",
-        )
-        for entry in entries
-    ]
+    rows = []
+    for entry in entries:
+        score = f"{entry['measure']} {figure(entry['score'])}" if entry["measure"] else "-"
+        trained, mark = entry["created"][:19].replace("T", " "), "current" * entry["current"]
+        rows.append((entry["version"], trained, f"{entry['rows']:,}", score, entry["split"] or "-", mark))
     show_table(("Version", "Trained (UTC)", "Rows", "Score", "Held out", ""), rows)
 
 

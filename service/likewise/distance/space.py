@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from likewise.columns.number import LARGEST
-from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, Power, Step
+from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, NumberAxis, Power, Step
 from likewise.native.arrays import Floats, Ints
-from likewise.native.jit import kernel, piece, reads, writes
+from likewise.native.jit import inline, kernel, reads, writes
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
 _READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
@@ -19,18 +19,24 @@ class Space:
         self.axes = list(axes)
         program: list[tuple[int, int, int, int]] = []
         constants: list[Floats] = []
-        owners: list[int] = []
+        source_columns: list[int] = []
         start = 0
         for part in self.axes:
             for operation, size, numbers in _instructions(part):
                 program.append((operation, part.column, start, size))
                 constants.append(np.asarray(numbers, np.float64).ravel())
                 start += len(constants[-1])
-            owners += [part.column] * (len(part.table[0]) if isinstance(part, CategoryAxes) else 1)
+            source_columns += [part.column] * (len(part.table[0]) if isinstance(part, CategoryAxes) else 1)
         self._program = np.array(program, np.int64)
         self._constants = np.concatenate(constants) + 0.0  # -0.0 would hide a copy from the index
-        self.owners: Ints = np.array(owners, np.int64)  # the column behind each coordinate
-        self.width = len(owners)
+        self.source_columns: Ints = np.array(source_columns, np.int64)  # the column behind each coordinate
+        self.width = len(source_columns)
+
+    def parts_of(self, column: int) -> tuple[list[NumberAxis], Floats | None]:
+        """A column's number axes, and its category tables side by side."""
+        own = [axes for axes in self.axes if axes.column == column]
+        tables = [axes.table for axes in own if isinstance(axes, CategoryAxes)]
+        return [axes for axes in own if isinstance(axes, NumberAxis)], np.hstack(tables) if tables else None
 
     def transform(self, values: Floats) -> Floats:
         """C-ordered `values` (rows, columns) to points (rows, width)."""
@@ -62,7 +68,7 @@ def _step_instruction(step: Step) -> tuple[int, int, Sequence[float]]:
     return (_POWER, 0, [step.exponent]) if isinstance(step, Power) else (_LOG, 0, [])
 
 
-@piece
+@inline
 def _along_curve(x: float, constants: Floats, knots: int, size: int) -> float:
     values, left, right = size, 2 * size, 3 * size
     at, remaining = knots, size
@@ -80,7 +86,7 @@ def _along_curve(x: float, constants: Floats, knots: int, size: int) -> float:
     return float(rise / (constants[at + 1] - constants[at]) * (x - constants[at]) + constants[at + right])
 
 
-@piece
+@inline
 def _yeo_johnson(x: float, exponent: float) -> float:
     power = exponent if x >= 0 else 2 - exponent
     size = np.log1p(abs(x))

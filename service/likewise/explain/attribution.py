@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likewise.explain.column_profiles import spaced
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.predict.snapshot import Snapshot
+from likewise.rows.sampling import even_sample
+from likewise.search.metric import distance_terms, norms
 
 _SAMPLE_ROWS = 512
-_BRIDGES = 24
+_UNLIKE_NEIGHBORS = 24
 _BLOCK_CELLS = 1 << 18
 
 
@@ -17,9 +18,10 @@ class Attribution:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._metric = snapshot.manifest.settings.metric
-        self._order = np.argsort(snapshot.space.owners, kind="stable")
-        self._owners, self._starts = np.unique(snapshot.space.owners[self._order], return_index=True)
-        self._sample = spaced(len(snapshot.values), _SAMPLE_ROWS)
+        sources = snapshot.space.source_columns
+        self._order = np.argsort(sources, kind="stable")
+        self._source_columns, self._starts = np.unique(sources[self._order], return_index=True)
+        self._sample = even_sample(len(snapshot.values), _SAMPLE_ROWS)
         self._sample_points = self._points(self._sample)
 
     def shares(self, point: Floats, positions: Ints) -> Floats:
@@ -38,23 +40,24 @@ class Attribution:
         terms = self._by_column(point, np.concatenate([self._sample_points, self._points(near)]))
         terms /= terms.max() or 1.0
         targets = self._snapshot.targets[np.append(self._sample, near)]
-        apart = (
-            1.0 * (targets != outcome) if self._snapshot.manifest.target.classes else abs(targets - outcome)
-        )
+        classes = self._snapshot.manifest.target.classes
+        apart = 1.0 * (targets != outcome) if classes else abs(targets - outcome)
         apart = (apart - apart.mean()) / (apart.std() or 1.0)
         # The second part keeps a heavily weighted column in view when it counts only jointly with another.
         return np.asarray((terms * apart[:, None]).mean(axis=0) + 0.05 * terms.std(axis=0))
 
-    def bridges(
+    def unlike_neighbors(
         self, point: Floats, near: Ints, wanted: Callable[[Floats], Bools], columns: list[int]
     ) -> list[tuple[int, list[int]]]:
         """Rows with a `wanted` target that differ from the case mainly in two of `columns`, and which two."""
+        if len(columns) < 2:
+            return []
         rows = np.union1d(self._sample, near)
         rows = rows[wanted(self._snapshot.targets[rows])]
         terms = self._by_column(point, self._points(rows))
         widest = np.array(columns)[np.argsort(-terms[:, columns], axis=1, kind="stable")[:, :2]]
         left_over = terms.sum(axis=1) - 0.95 * np.take_along_axis(terms, widest, axis=1).sum(axis=1)
-        best = np.argsort(left_over, kind="stable")[:_BRIDGES]
+        best = np.argsort(left_over, kind="stable")[:_UNLIKE_NEIGHBORS]
         return list(zip(rows[best].tolist(), widest[best].tolist(), strict=True))
 
     def nearest_other(self, case: Floats, label: float) -> tuple[float, int] | None:
@@ -71,31 +74,16 @@ class Attribution:
         for start in range(0, len(snapshot.values), block):
             rows = start + np.flatnonzero(snapshot.targets[start : start + block] != label)
             if len(rows):
-                lengths = self._lengths(self._terms(point, self._points(rows)))
+                lengths = norms(self._points(rows) - point, self._metric)
                 best.append((float(lengths.min()), int(rows[lengths.argmin()])))
         return min(best, default=None)
 
     def _points(self, positions: Ints) -> Floats:
         return self._snapshot.space.transform(self._snapshot.values[positions])
 
-    def _terms(self, point: Floats, points: Floats) -> Floats:
-        gaps: Floats = np.abs(points - point)
-        return (
-            gaps * gaps
-            if self._metric == "euclidean"
-            else np.sign(gaps)
-            if self._metric == "hamming"
-            else gaps
-        )
-
-    def _lengths(self, terms: Floats) -> Floats:
-        total: Floats = terms.max(axis=1) if self._metric == "chebyshev" else terms.sum(axis=1)
-        if self._metric == "hamming":
-            return total / int(terms.shape[1])
-        return np.sqrt(total) if self._metric == "euclidean" else total
-
     def _by_column(self, point: Floats, points: Floats) -> Floats:
         combine = np.maximum if self._metric == "chebyshev" else np.add
         terms = np.zeros((len(points), len(self._snapshot.manifest.columns)))
-        terms[:, self._owners] = combine.reduceat(self._terms(point, points)[:, self._order], self._starts, 1)
+        by_axis = distance_terms(points - point, self._metric)[:, self._order]
+        terms[:, self._source_columns] = combine.reduceat(by_axis, self._starts, 1)
         return terms

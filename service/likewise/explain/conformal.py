@@ -5,18 +5,16 @@ from bisect import bisect_right
 
 import numpy as np
 
-from likewise.explain.column_profiles import spaced
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.holdout import HoldoutSearch
+from likewise.predict.holdout_search import HoldoutSearch
 from likewise.predict.settings import VoteRule
 from likewise.predict.snapshot import Snapshot
-from likewise.predict.vote import References, Vote, vote
+from likewise.predict.vote import Predictions, References, Vote, vote
+from likewise.rows.sampling import even_sample
 from likewise.validation import Record
 
-Answered = tuple[Ints, Floats, Floats]  # positions of stored rows, with their held-out outcomes and shares
-
-MISS = 0.1
-_ALWAYS_PLAUSIBLE = 0.8  # a share that no class's floor may exceed
+ALPHA = 0.1
+_ALWAYS_PLAUSIBLE = 0.8  # a share that no class's threshold may exceed
 _ROWS_LEFT_OUT = 2000
 _ROWS_A_BAND = 400
 _MOST_BANDS = 5
@@ -24,87 +22,86 @@ _ENOUGH_OF_A_CLASS = 30
 
 
 class Conformal(Record):
-    floors: list[float] = []  # the least share of the vote at which each class is plausible
-    wide_floors: list[float] = []  # for a class without a vote, the least share of the wide circle
+    thresholds: list[float] = []  # the least share of the vote at which each class is plausible
+    extended_thresholds: list[float] = []  # for a class without a vote, its least extended share
     bands: list[float] = []  # regression: the answers at which the margin changes
     margins: list[float] = []
     usual_error: float = 0.0
 
-    def classes(self, shares: Floats, wide_shares: Floats) -> Bools:
+    def classes(self, shares: Floats, extended_shares: Floats) -> Bools:
         """Which classes are plausible; all three arrays are (cases, classes)."""
-        by_vote = shares >= np.array(self.floors) - 1e-12
-        return np.asarray(by_vote & ((shares > 0) | (wide_shares >= np.array(self.wide_floors))))
+        by_vote = shares >= np.array(self.thresholds) - 1e-12
+        return np.asarray(by_vote & ((shares > 0) | (extended_shares >= np.array(self.extended_thresholds))))
 
     def interval(self, outcome: float) -> tuple[float, float]:
         margin = self.margins[bisect_right(self.bands, outcome)]
         return outcome - margin, outcome + margin
 
 
-def wide_circle(snapshot: Snapshot) -> int:
-    """How many rows a case is compared with beyond its voters."""
+def extended_k(snapshot: Snapshot) -> int:
+    """The size of the extended neighbourhood: the k rows that vote, and further ones to compare with."""
     rows = len(snapshot.values)
     return min(max(min(max(4 * snapshot.k, 200), rows // 4), snapshot.k, 20), rows)
 
 
-def wide_shares(snapshot: Snapshot, positions: Ints) -> Floats:
+def extended_shares(snapshot: Snapshot, positions: Ints) -> Floats:
     """Each class's share of these rows, the nearer counting for more so that few cases are level."""
     ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(snapshot.k), positions.shape).copy()
     even = np.ones(len(snapshot.manifest.target.classes))
-    return vote(
-        ranks, positions, VoteRule(positions.shape[1], "distance"), References(snapshot.targets, even)
-    ).shares
+    rule = VoteRule(positions.shape[1], "distance")
+    return vote(ranks, positions, rule, References(snapshot.targets, even)).shares
 
 
 def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:
-    """The vote and the wide shares for stored rows, each answered as if it were new."""
+    """The vote and the extended shares for stored rows, each answered as if it were new."""
     snapshot = search.snapshot
-    distances, positions = search.query(rows, wide_circle(snapshot))
-    return snapshot.vote(distances, positions), wide_shares(snapshot, positions)
+    distances, positions = search.query(rows, extended_k(snapshot))
+    return snapshot.vote(distances, positions), extended_shares(snapshot, positions)
 
 
-def calibrate(search: HoldoutSearch, answered: Answered | None) -> Conformal:
+def calibrate(search: HoldoutSearch, predictions: Predictions | None) -> Conformal:
     snapshot = search.snapshot
-    if answered is None:
-        rows = spaced(len(snapshot.values), _ROWS_LEFT_OUT)
+    if predictions is None:
+        rows = even_sample(len(snapshot.values), _ROWS_LEFT_OUT)
         result, _ = left_out(search, rows)
-        answered = rows, result.outcomes, result.shares
-    positions, outcomes, shares = answered
+        predictions = Predictions(rows, result.outcomes, result.shares)
+    positions, outcomes, shares = predictions
     truth = snapshot.targets[positions]
     if not snapshot.manifest.target.classes:
         return _intervals(outcomes, np.abs(truth - outcomes))
-    floors = [_floors(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
-    return Conformal(floors=[floor for floor, _ in floors], wide_floors=[wide for _, wide in floors])
+    found = [_thresholds(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
+    thresholds, extended = map(list, zip(*found, strict=True))
+    return Conformal(thresholds=thresholds, extended_thresholds=extended)
 
 
 def _misses_allowed(rows: int) -> int:
-    """How many of `rows` scores may fall below a floor that a new case clears 1 - MISS of the time."""
-    return max(math.floor(MISS * (rows + 1)) - 1, 0)
+    """How many of `rows` scores may fall below a threshold that a new case clears 1 - ALPHA of the time."""
+    return max(math.floor(ALPHA * (rows + 1)) - 1, 0)
 
 
-def _floor(shares: Floats) -> float:
+def _threshold(shares: Floats) -> float:
     return float(np.sort(shares)[_misses_allowed(len(shares))])
 
 
-def _floors(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
+def _thresholds(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
     snapshot = search.snapshot
     members = search.rows[snapshot.targets[search.rows] == label]
     if not len(members):
         return _ALWAYS_PLAUSIBLE, 0.0
-    members = members[
-        spaced(len(members), max(2 * _ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100))
-    ]
-    result, wide = left_out(search, members)
+    most = max(2 * _ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100)
+    members = members[even_sample(len(members), most)]
+    result, extended = left_out(search, members)
     served = result.shares[:, label]
     # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
     # all but miss a class. The served model's own shares for left-out rows guard against both.
-    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _floor(served) < _floor(shares):
+    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _threshold(served) < _threshold(shares):
         shares = served
-    floor = _floor(shares)
-    if floor > 0:
-        return min(floor, _ALWAYS_PLAUSIBLE), 0.0
-    # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The wide
-    # circle ranks those cases, and as many of them are given up as the held-out answers allow.
-    voteless = np.sort(wide[served == 0, label])
+    threshold = _threshold(shares)
+    if threshold > 0:
+        return min(threshold, _ALWAYS_PLAUSIBLE), 0.0
+    # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The extended
+    # shares rank those cases, and as many of them are given up as the held-out answers allow.
+    voteless = np.sort(extended[served == 0, label])
     spare = _misses_allowed(len(shares)) / np.count_nonzero(shares == 0)
     return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else 0.0
 

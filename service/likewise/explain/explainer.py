@@ -11,13 +11,12 @@ import orjson
 from likewise.columns.base import Column
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.attribution import Attribution
-from likewise.explain.changes import ChangeSearch
-from likewise.explain.column_profiles import COARSE
-from likewise.explain.conformal import wide_circle, wide_shares
-from likewise.explain.rounding import rounded
+from likewise.explain.conformal import extended_k, extended_shares
+from likewise.explain.counterfactuals import CounterfactualSearch
+from likewise.explain.rounding import PERSON_STEPS, rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
 from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistics
-from likewise.explain.what_if import Edit, Effect, Trials
+from likewise.explain.what_if import Edit, Effect, WhatIfs
 from likewise.explain.wording import TIE, UNUSUAL, Wording
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.answer_writer import AnswerWriter
@@ -37,18 +36,17 @@ class Explainer:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        stored = (
-            snapshot.manifest.statistics or make_statistics(snapshot, None, changeable=[], labels=None)[0]
-        )
-        self._guide = guide = Statistics.model_validate(stored)
-        self._gaps = Attribution(snapshot)
+        stored = snapshot.manifest.statistics or make_statistics(snapshot)[0]
+        self._statistics = statistics = Statistics.model_validate(stored)
+        self._rounding = statistics.target_rounding
+        self._attribution = Attribution(snapshot)
         self._writer = AnswerWriter(snapshot)
         self._columns = snapshot.manifest.columns
         self._classes = snapshot.manifest.target.classes
         # Every column is measured, unless the table is both wide and long.
         affordable = _CELLS_SEARCHED // (len(snapshot.values) * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
-        self._notable = max(guide.calibration.usual_error, guide.target_scale.spread / 20)
+        self._notable = max(statistics.conformal.usual_error, self._rounding.spread / 20)
 
     def explain(
         self,
@@ -59,42 +57,43 @@ class Explainer:
         features: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
-        snapshot, guide, private = self._snapshot, self._guide, audience != "analyst"
+        snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
         fixed = self._checked(fixed)
-        words = Wording(snapshot, guide, private=private)
+        words = Wording(snapshot, statistics, private=private)
         point = snapshot.space.transform(values)
-        decision = snapshot.decide(values, reach=wide_circle(snapshot), threads=1)
+        decision = snapshot.decide(values, reach=extended_k(snapshot), threads=1)
         positions, decision = decision.positions, snapshot.with_all_matches(decision)
         result = decision.vote
         outcome = float(result.outcomes[0])
-        notable = max(self._notable, 2 * guide.target_scale.step(outcome, COARSE))  # outlasts rounding
-        trials = Trials(snapshot, values, result, notable)
+        notable = max(self._notable, 2 * self._rounding.step(outcome, PERSON_STEPS))  # outlasts rounding
+        what_ifs = WhatIfs(snapshot, values, result, notable)
         given = {
             column.name: _echo(column, value, features)
-            for column, value in zip(self._columns, trials.case, strict=True)
+            for column, value in zip(self._columns, what_ifs.case, strict=True)
         }
 
-        contrast = self._gaps.contrast(point, outcome, positions[0, : snapshot.k])
-        ranked = sorted(guide.live, key=lambda at: -contrast[at])
-        effects = trials.effects({at: guide.profiles[at] for at in ranked[: self._measured]})
+        contrast = self._attribution.contrast(point, outcome, positions[0, : snapshot.k])
+        ranked = sorted(statistics.active_columns, key=lambda at: -contrast[at])
+        effects = what_ifs.effects({at: statistics.profiles[at] for at in ranked[: self._measured]})
         reasons = []
         for at, effect in self._leading(effects, contrast, private=private):
-            name, value = self._columns[at].name, trials.case[at]
+            name, value = self._columns[at].name, what_ifs.case[at]
             text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
             own = None if math.isnan(value) else self._columns[at].show(value)
             own = given[name] if own is None and not math.isnan(value) else own
             reasons.append({"column": name, "value": own, "effect": effect, "text": text})
 
-        free = {*(guide.changeable if private else snapshot.cases.names)}.difference(fixed)
+        free = {*(statistics.changeable if private else snapshot.cases.names)}.difference(fixed)
         movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
-        bridges = self._gaps.bridges(point, positions[0], trials.differs, movable) if len(movable) > 1 else []
-        search = ChangeSearch(trials, {at: guide.profiles[at] for at in movable}, private=private)
-        changes = [self._change(edit, trials, words) for edit in search.find(bridges)]
+        unlike = self._attribution.unlike_neighbors(point, positions[0], what_ifs.differs, movable)
+        profiles = {at: statistics.profiles[at] for at in movable}
+        edits = CounterfactualSearch(what_ifs, profiles, private=private).find(unlike)
+        changes = [self._change(edit, what_ifs, words) for edit in edits]
         plausible, doubts = self._plausible(result, positions, words)
-        causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * trials.own.unusual
+        causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * what_ifs.own.unusual
         flags = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
-        gaps = {at: self._matters(at, effects) for at in flags}
-        warnings = causes + [words.cell_warning(at, flags[at], matters=gaps[at]) for at in flags]
+        matters = {at: self._matters(at, effects) for at in flags}
+        warnings = causes + [words.cell_warning(at, flags[at], matters=matters[at]) for at in flags]
         most_matches, too_many = matches_warning(snapshot.manifest.settings)
         warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
@@ -105,11 +104,11 @@ class Explainer:
             "changes": changes,
             "changes_note": words.changes_note(searched=bool(free), found=bool(changes)),
             "plausible": plausible,
-            "review": bool(causes) or any(gaps.values()),
+            "review": bool(causes) or any(matters.values()),
             "warnings": warnings,
         }
         if not private:
-            answer["neighbors"] = self._with_gaps(written["neighbors"], point, decision)
+            answer["neighbors"] = self._with_attribution(written["neighbors"], point, decision)
             answer["counterexample"] = self._counterexample(values, point, decision)
         return answer | {
             "model": written["model"],
@@ -121,17 +120,15 @@ class Explainer:
 
     def rounded(self, decisions: Decisions) -> Decisions:
         """Decisions as a person gets them."""
-        return decisions._replace(vote=rounded(decisions.vote, self._guide.target_scale))
+        return decisions._replace(vote=rounded(decisions.vote, self._rounding))
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
         manifest, names = self._snapshot.manifest, self._snapshot.cases.names
         known = {*names, *manifest.left_out}
         for name in as_list(fixed):
             if not isinstance(name, str) or name not in known:
-                hint = suggest(str(name), names)
-                raise InputError(
-                    f"fixed names {quote(name)}, which is not a column of this model.{hint}", "fixed"
-                )
+                problem = f"fixed names {quote(name)}, which is not a column of this model."
+                raise InputError(problem + suggest(str(name), names), "fixed")
         return list(dict.fromkeys(as_list(fixed)))
 
     def _prediction(self, outcome: float, words: Wording) -> Any:
@@ -145,7 +142,7 @@ class Explainer:
         if self._classes:
             told = {at: round(size, 2 if private else 4) + 0.0 for at, size in sizes.items()}
         else:
-            least, digits = self._guide.target_scale.spread / (200 if private else 1e6), 2 if private else 6
+            least, digits = self._rounding.spread / (200 if private else 1e6), 2 if private else 6
             told = {
                 at: float(f"{size:.{digits}g}") if abs(size) > least else 0.0 for at, size in sizes.items()
             }
@@ -159,36 +156,36 @@ class Explainer:
         )
         return [(at, told[at]) for at in leading[:_MOST_REASONS]]
 
-    def _change(self, edit: Edit, trials: Trials, words: Wording) -> dict[str, Any]:
-        outcome = trials.tried[edit].outcome
+    def _change(self, edit: Edit, what_ifs: WhatIfs, words: Wording) -> dict[str, Any]:
+        outcome = what_ifs.tried[edit].outcome
         return {
             "features": {self._columns[at].name: self._columns[at].show(value) for at, value in edit},
             "prediction": self._prediction(outcome, words),
-            "text": words.change(edit, trials.case, outcome),
+            "text": words.change(edit, what_ifs.case, outcome),
         }
 
     def _plausible(self, result: Vote, positions: Ints, words: Wording) -> tuple[list[Any], list[str]]:
         """The plausible outcomes, and the warning if they are not just the answer."""
-        calibration, outcome = self._guide.calibration, float(result.outcomes[0])
+        conformal, outcome = self._statistics.conformal, float(result.outcomes[0])
         if not self._classes:
-            low, high = calibration.interval(outcome)
-            low = max(low, 0.0) if self._guide.target_scale.positive else low
+            low, high = conformal.interval(outcome)
+            low = max(low, 0.0) if self._rounding.positive else low
             return words.interval(low, high, outcome), []
-        kept = np.flatnonzero(
-            calibration.classes(result.shares, wide_shares(self._snapshot, positions))
-        ).tolist()
+        extended = extended_shares(self._snapshot, positions)
+        kept = np.flatnonzero(conformal.classes(result.shares, extended)).tolist()
         return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
 
     def _matters(self, at: int, effects: dict[int, Effect]) -> bool:
         enough = _MATTERS if self._classes else self._notable
-        return at in self._guide.weighty or (at in effects and effects[at].swing >= enough)
+        return at in self._statistics.influential_columns or (at in effects and effects[at].swing >= enough)
 
     def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
         return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
 
     def _counterexample(self, values: Floats, point: Floats, decision: Decisions) -> dict[str, Any] | None:
         result = decision.vote
-        if not self._classes or not (other := self._gaps.nearest_other(values, float(result.outcomes[0]))):
+        other = self._attribution.nearest_other(values, float(result.outcomes[0])) if self._classes else None
+        if not other:
             return None
         weight = result.weights[0, decision.positions[0, : result.weights.shape[1]] == other[1]].sum()
         alone = decision._replace(
@@ -196,12 +193,12 @@ class Explainer:
             positions=np.array([[other[1]]]),
             vote=result._replace(weights=np.array([[weight]])),
         )
-        return self._with_gaps(self._written(alone)["neighbors"], point, alone)[0]
+        return self._with_attribution(self._written(alone)["neighbors"], point, alone)[0]
 
-    def _with_gaps(
+    def _with_attribution(
         self, rows: list[dict[str, Any]], point: Floats, decision: Decisions
     ) -> list[dict[str, Any]]:
-        shares = self._gaps.shares(point, decision.positions[0, : len(rows)]).tolist()
+        shares = self._attribution.shares(point, decision.positions[0, : len(rows)]).tolist()
         names = self._snapshot.cases.names
         return [
             row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)

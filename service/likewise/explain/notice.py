@@ -8,10 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from likewise.columns.base import Column
 from likewise.columns.spelling import text_of
 from likewise.errors import InputError, quote
-from likewise.explain.labels import Naming
+from likewise.explain.display_names import DisplayName
 from likewise.explain.schema import TIME_FORMAT
 from likewise.explain.statistics import readable_names
-from likewise.explain.wording import capital, listed
+from likewise.explain.wording import capital
+from likewise.predict.describe import listed
 from likewise.predict.manifest import Manifest
 
 _TEMPLATES = Environment(
@@ -35,25 +36,23 @@ def notice_text(answer: dict[str, Any], manifest: Manifest) -> str:
 
 def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
     names = readable_names(manifest)
-    target = Naming(**names["target"])
+    target = DisplayName(**names["target"])
     if manifest.target.classes:
         outcome = capital(target.label(answer["prediction"]))
-        plausible = listed(
-            [f"“{target.label(each)}”" for each in answer["plausible"]] or ["none stands out"], "or"
-        )
+        labels = [f"“{target.label(each)}”" for each in answer["plausible"]]
+        plausible = listed(labels or ["none stands out"], "or")
     else:
         outcome = "About " + target.amount(float(f"{answer['prediction']:.6g}"))
         plausible = " to ".join(target.amount(float(f"{end:.6g}")) for end in answer["plausible"])
     details = []
     for column in manifest.columns:
-        naming = Naming(**names["columns"][column.name])
-        details.append((capital(naming.name), _detail(column, naming, answer["features"][column.name])))
+        display = DisplayName(**names["columns"][column.name])
+        details.append((capital(display.name), _detail(column, display, answer["features"][column.name])))
     try:
         moment = datetime.strptime(answer["time"], TIME_FORMAT)
     except ValueError:  # a replayed answer's time comes from the user's file
-        raise InputError(
-            f"time must read like 2024-01-31T09:30:00Z, not {quote(answer['time'])}.", "time"
-        ) from None
+        problem = f"time must read like 2024-01-31T09:30:00Z, not {quote(answer['time'])}."
+        raise InputError(problem, "time") from None
     return {
         "answer": answer,
         "subject": capital(target.name),
@@ -64,8 +63,8 @@ def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _detail(column: Column, naming: Naming, cell: Any) -> str:
+def _detail(column: Column, display: DisplayName, cell: Any) -> str:
     if cell is None:
         return "not given"
     value = column.parser()(cell)
-    return text_of(cell) if column.show(value) is None else naming.cell(column, value)
+    return text_of(cell) if column.show(value) is None else display.cell(column, value)

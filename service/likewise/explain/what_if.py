@@ -14,7 +14,7 @@ from likewise.predict.vote import Vote
 Edit = tuple[tuple[int, float], ...]  # (column, new value), by rising column
 
 
-class Trial(NamedTuple):
+class WhatIf(NamedTuple):
     outcome: float
     support: float  # the share of the case's own outcome; for regression, the answer
     lead: float  # how firmly the case's own outcome holds, from 1 down; about 0 where it gives way
@@ -28,7 +28,7 @@ class Effect(NamedTuple):
     swing: float  # how far the column's other values move the support, either way
 
 
-class Trials:
+class WhatIfs:
     """`notable` is how far a regression answer must move to count as another outcome."""
 
     def __init__(self, snapshot: Snapshot, values: Floats, result: Vote, notable: float) -> None:
@@ -38,7 +38,7 @@ class Trials:
         self._outcome = float(result.outcomes[0])
         self._notable = notable
         self.own = self._judge(result, np.ones(1))[0]
-        self.tried: dict[Edit, Trial] = {}
+        self.tried: dict[Edit, WhatIf] = {}
 
     def run(self, edits: Iterable[Edit]) -> None:
         fresh = [edit for edit in dict.fromkeys(edits) if edit not in self.tried]
@@ -52,9 +52,9 @@ class Trials:
         self.tried.update(zip(fresh, self._judge(result, distances[:, 0]), strict=True))
 
     def effects(self, profiles: dict[int, Profile]) -> dict[int, Effect]:
-        """Take each column's information away: average the answers over the column's stand-ins."""
+        """Take each column's information away: average the answers over the column's background values."""
         edits = {
-            column: [((column, math.nan if value is None else value),) for value in profile.stand_ins]
+            column: [((column, math.nan if value is None else value),) for value in profile.background]
             for column, profile in profiles.items()
         }
         self.run(edit for column, own in edits.items() for edit in own if edit[0][1] != self.case[column])
@@ -71,7 +71,7 @@ class Trials:
         least = 1 if self.snapshot.manifest.target.classes else self._notable
         return np.asarray(np.abs(outcomes - self._outcome) >= least)
 
-    def _judge(self, result: Vote, nearest: Floats) -> list[Trial]:
+    def _judge(self, result: Vote, nearest: Floats) -> list[WhatIf]:
         if result.shares.shape[1]:
             own = int(self._outcome)
             support = result.shares[:, own]
@@ -81,4 +81,4 @@ class Trials:
             lead = 1 - np.abs(support - self._outcome) / self._notable
         differs = self.differs(result.outcomes)
         fields = (result.outcomes, support, lead, differs, self.snapshot.unusual(result), nearest == 0)
-        return list(map(Trial, *(field.tolist() for field in fields)))
+        return list(map(WhatIf, *(field.tolist() for field in fields)))

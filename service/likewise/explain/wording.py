@@ -4,24 +4,22 @@ import math
 
 import numpy as np
 
-from likewise.explain.column_profiles import COARSE, CROWD, spaced
+from likewise.explain.column_profiles import FEWEST_ROWS_TOLD
+from likewise.explain.rounding import PERSON_STEPS
 from likewise.explain.statistics import Statistics
 from likewise.explain.what_if import Edit
 from likewise.native.arrays import Floats, Ints
+from likewise.predict.describe import listed
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Vote
 from likewise.predict.warnings import WARNINGS
+from likewise.rows.sampling import even_sample
 
 UNUSUAL = "This case is unlike almost all past cases, so the answer rests on weak evidence."
 TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
 
 _CLOSE = 0.2  # a lead in the vote of no more than this
 _ROWS_COUNTED = 4000
-
-
-def listed(items: list[str], joint: str = "and") -> str:
-    shown = items if len(items) <= 5 else [*items[:4], f"{len(items) - 4} more"]
-    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def capital(text: str) -> str:
@@ -39,78 +37,73 @@ def _how_many(share: float) -> str:
 
 
 class Wording:
-    def __init__(self, snapshot: Snapshot, guide: Statistics, *, private: bool) -> None:
+    def __init__(self, snapshot: Snapshot, statistics: Statistics, *, private: bool) -> None:
         self._snapshot = snapshot
-        self._guide = guide
+        self._names, self._target = statistics.names, statistics.target
+        self._profiles, self._rounding = statistics.profiles, statistics.target_rounding
         self._private = private
         self._columns = snapshot.manifest.columns
         self._classes = snapshot.manifest.target.classes
 
     def figure(self, value: float) -> float:
         """A regression value as this audience gets it: a person's could be one other person's own."""
-        return self._guide.target_scale.rounded(value, COARSE) if self._private else value
+        return self._rounding.rounded(value, PERSON_STEPS) if self._private else value
 
     def interval(self, low: float, high: float, outcome: float) -> list[float]:
         """A person's ends are rounded outwards in the answer's own steps, so they tell no more than it."""
         if not self._private:
             return [low, high]
-        step = self._guide.target_scale.step(outcome, COARSE)
+        step = self._rounding.step(outcome, PERSON_STEPS)
         return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
 
     def outcome(self, outcome: float) -> str:
         if self._classes:
-            return f"“{self._guide.target.label(self._classes[int(outcome)])}”"
-        parts = COARSE if self._private else 2000
-        return "about " + self._guide.target.amount(self._guide.target_scale.rounded(outcome, parts))
+            return f"“{self._target.label(self._classes[int(outcome)])}”"
+        parts = PERSON_STEPS if self._private else 2000
+        return "about " + self._target.amount(self._rounding.rounded(outcome, parts))
 
     def summary(self, result: Vote, positions: Ints) -> str:
         outcome, k, manifest = float(result.outcomes[0]), self._snapshot.k, self._snapshot.manifest
-        opening = f"The model's answer for {self._guide.target.name} is {self.outcome(outcome)}."
+        opening = f"The model's answer for {self._target.name} is {self.outcome(outcome)}."
         weighting = ["closer cases"] * (manifest.settings.weights != "uniform" and k > 1)
-        weighting += ["rarer outcomes"] * (manifest.settings.class_weight is not None and k > 1)
+        weighting += ["rarer outcomes"] * (manifest.settings.balanced and k > 1)
         weighted = f", with {listed(weighting)} counting for more" if weighting else ""
-        voters = "similar past cases" if self._private else f"the {k} most similar past cases"
+        basis = "similar past cases" if self._private else f"the {k} most similar past cases"
         heard_all = int(result.matches[0]) * manifest.settings.all_matches
         if k == 1 and not heard_all:
-            basis = (
-                "what happened in similar circumstances before"
-                if self._private
-                else "the most similar past case"
-            )
-            return f"{opening} It follows {basis}."
+            vague = "what happened in similar circumstances before"
+            return f"{opening} It follows {vague if self._private else 'the most similar past case'}."
         matches = heard_all or int(np.count_nonzero(result.weights[0]))
         if not self._private and matches != k:
-            voters = f"the {matches} past cases that match exactly, which decide alone"
-            weighted = ", with rarer outcomes counting for more" * (
-                manifest.settings.class_weight is not None
-            )
+            basis = f"the {matches} past cases that match exactly, which decide alone"
+            weighted = ", with rarer outcomes counting for more" * manifest.settings.balanced
             if matches == 1:
                 return f"{opening} One past case matches exactly, and it decides alone."
         if not self._classes:
-            return f"{opening} It is the average of {voters}{weighted}."
+            return f"{opening} It is the average of {basis}{weighted}."
         shares = result.shares[0]
         won = float(shares[int(outcome)])
         rivals = [at for at in np.argsort(-shares, kind="stable").tolist() if at != outcome]
         if result.ties[0]:
             level = listed([self.outcome(at) for at in rivals if math.isclose(shares[at], won)])
-            return f"{opening} It tied with {level} in the vote of {voters}{weighted}; a fixed rule chose it."
+            return f"{opening} It tied with {level} in the vote of {basis}{weighted}; a fixed rule chose it."
         close = bool(rivals) and won - shares[rivals[0]] <= _CLOSE + 1e-9
         if self._private:
             verdict = "had a clear majority" if won > 0.5 else "came first, without a majority,"
             verdict = f"came only just ahead of {self.outcome(rivals[0])}" if close else verdict
-            return f"{opening} It {verdict} in the vote of {voters}{weighted}."
-        ending = (
-            f"; it was close, as {self.outcome(rivals[0])} had {_percent(shares[rivals[0]])}" if close else ""
-        )
+            return f"{opening} It {verdict} in the vote of {basis}{weighted}."
+        ending = ""
+        if close:
+            ending = f"; it was close, as {self.outcome(rivals[0])} had {_percent(shares[rivals[0]])}"
         if weighting or heard_all:
-            return f"{opening} It won {_percent(won)} of the weighted vote of {voters}{weighted}{ending}."
+            return f"{opening} It won {_percent(won)} of the weighted vote of {basis}{weighted}{ending}."
         count = int(np.count_nonzero(self._snapshot.targets[positions[:k]] == outcome))
-        return f"{opening} It is the outcome of {count} of {voters}{ending}."
+        return f"{opening} It is the outcome of {count} of {basis}{ending}."
 
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""
-        column, naming = self._columns[at], self._guide.names[at]
-        profile, rows = self._guide.profiles[at], len(self._snapshot.values)
+        column, display = self._columns[at], self._names[at]
+        profile, rows = self._profiles[at], len(self._snapshot.values)
         if not effect:
             did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
         elif self._classes and effect < 0:
@@ -118,51 +111,51 @@ class Wording:
         elif self._classes:
             did = f"counted towards {self.outcome(outcome)}"
         else:
-            size = self._guide.target.amount(float(f"{abs(effect):.2g}"))
+            size = self._target.amount(float(f"{abs(effect):.2g}"))
             did = f"{'raised' if effect > 0 else 'lowered'} the answer by about {size}"
         if math.isnan(value):
-            return capital(f"{naming.name} was not given. The way the model fills that gap {did}.")
+            return capital(f"{display.name} was not given. The way the model fills that gap {did}.")
         if not column.ordered:
             if value == len(column.categories):
-                return capital(f"{naming.name} has a value that the model has never seen, which {did}.")
-            own = f"{naming.name} being “{naming.cell(column, value)}”"
+                return capital(f"{display.name} has a value that the model has never seen, which {did}.")
+            own = f"{display.name} being “{display.cell(column, value)}”"
             return capital(f"{own} {did}.{self._shared_by(value, similar, profile.counts[int(value)], rows)}")
-        if profile.stepped and len(profile.stops) == 2:  # a flag, whose median says little
-            cells = self._snapshot.values[spaced(rows, _ROWS_COUNTED), at]
+        if profile.discrete and len(profile.grid) == 2:  # a flag, whose median says little
+            cells = self._snapshot.values[even_sample(rows, _ROWS_COUNTED), at]
             among = self._shared_by(value, similar, int(np.count_nonzero(cells == value)), len(cells))
         else:
             among = self._among_numbers(at, similar)
-        return capital(f"{naming.name} of {naming.cell(column, value)} {did}.{among}")
+        return capital(f"{display.name} of {display.cell(column, value)} {did}.{among}")
 
     def _shared_by(self, value: float, similar: Floats, count: int, rows: int) -> str:
-        near = float(np.mean(similar[: max(self._snapshot.k, CROWD)] == value))
+        near = float(np.mean(similar[: max(self._snapshot.k, FEWEST_ROWS_TOLD)] == value))
         if not self._private:
             return f" It is shared by {_percent(near)} of similar cases and {_percent(count / rows)} of all."
-        if count < CROWD:
-            return " It is uncommon among past cases." if rows >= 10 * CROWD else ""
+        if count < FEWEST_ROWS_TOLD:
+            return " It is uncommon among past cases." if rows >= 10 * FEWEST_ROWS_TOLD else ""
         overall = round(count / rows * 20) / 20
         everywhere = "under 5%" if not overall else "over 95%" if overall == 1 else f"about {overall:.0%}"
         return f" It is shared by {_how_many(near)} of the similar cases and {everywhere} of all past cases."
 
     def _among_numbers(self, at: int, similar: Floats) -> str:
-        known = similar[~np.isnan(similar)][: max(self._snapshot.k, CROWD)]
-        if len(known) < (CROWD if self._private else 1):
+        known = similar[~np.isnan(similar)][: max(self._snapshot.k, FEWEST_ROWS_TOLD)]
+        if len(known) < (FEWEST_ROWS_TOLD if self._private else 1):
             return ""
-        column, scale = self._columns[at], self._guide.profiles[at].scale
+        column, rounding = self._columns[at], self._profiles[at].rounding
         near, usual = (
-            self._guide.names[at].cell(column, scale.rounded(middle, 20 if self._private else 2000))
-            for middle in (float(np.median(known)), scale.centre)
+            self._names[at].cell(column, rounding.rounded(middle, 20 if self._private else 2000))
+            for middle in (float(np.median(known)), rounding.centre)
         )
         return f" Similar cases are around {near}; the typical case is around {usual}."
 
     def change(self, edit: Edit, case: list[float], outcome: float) -> str:
         parts = []
         for at, value in edit:
-            column, naming, own = self._columns[at], self._guide.names[at], case[at]
+            column, display, own = self._columns[at], self._names[at], case[at]
             spelling = "“{}”" if not column.ordered else "{}"
-            part = f"{naming.name} were {spelling.format(naming.cell(column, value))}"
-            if not math.isnan(own) and not (not column.ordered and own == len(column.categories)):
-                part += f" instead of {spelling.format(naming.cell(column, own))}"
+            part = f"{display.name} were {spelling.format(display.cell(column, value))}"
+            if not math.isnan(own) and (column.ordered or own != len(column.categories)):
+                part += f" instead of {spelling.format(display.cell(column, own))}"
             parts.append(part)
         return f"If {' and '.join(parts)}, the model would answer {self.outcome(outcome)}."
 
@@ -175,7 +168,7 @@ class Wording:
         return f"No small change to one or two details was found that {aim}."
 
     def cell_warning(self, at: int, flag: int, *, matters: bool) -> str:
-        return WARNINGS[flag].format(self._guide.names[at].name) + " It matters to this answer." * matters
+        return WARNINGS[flag].format(self._names[at].name) + " It matters to this answer." * matters
 
     def doubt(self, plausible: list[int], outcome: float) -> str:
         names = [self.outcome(label) for label in plausible]

@@ -19,7 +19,7 @@ Case = dict[int, Any]  # cells by their position among the pipeline's inputs
 
 
 @dataclass
-class Probes:
+class ImportCheck:
     steps: list[Any]  # all but the KNN step
     first: Any  # the step that knows the inputs
     columns: dict[int, Column]

@@ -16,12 +16,12 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from likewise.columns.base import Column
 from likewise.columns.category import MOST_ONE_HOT
-from likewise.columns.target import Target
-from likewise.distance.axes import CategoryAxes, Curve, NumberAxis
+from likewise.distance.axes import Curve, NumberAxis
 from likewise.distance.space import Space
 from likewise.interop.standard_scalers import make_scaler
 from likewise.native.arrays import Floats
 from likewise.predict.settings import Settings
+from likewise.tables.dataset import Dataset
 
 
 def cleaned_table(columns: list[Column], values: Floats) -> Any:
@@ -36,7 +36,7 @@ def cleaned_table(columns: list[Column], values: Floats) -> Any:
     return pd.DataFrame(cells, copy=False)
 
 
-def fit_preparation(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
+def fit_preprocessing(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
     """A fitted ColumnTransformer for the distance that `space` describes.
 
     A plain scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
@@ -47,25 +47,21 @@ def fit_preparation(columns: list[Column], values: Floats, scaler: str, space: S
         steps = [SimpleImputer(strategy="median"), make_scaler(scaler, len(values))]
         parts.append(("numbers", make_pipeline(*steps), numbers))
     for position, column in enumerate(columns):
-        own = [axes for axes in space.axes if axes.column == position]
-        tables = [axes for axes in own if isinstance(axes, CategoryAxes)]
-        curves = [axes for axes in own if isinstance(axes, NumberAxis)]
-        if tables:
-            table = np.hstack([axes.table for axes in tables])
+        curves, table = space.parts_of(position)
+        if table is not None:
             one_hot = scaler != "learned" and len(column.categories) <= MOST_ONE_HOT
             parts.append((f"column_{position}", _category_part(column, table, one_hot=one_hot), [position]))
         elif curves and scaler == "learned":
             union = FeatureUnion([(f"curve_{at}", _curve_part(axis)) for at, axis in enumerate(curves)])
             parts.append((f"column_{position}", union, [position]))
     # Learned parts hold all that they need; a few rows only tell them the columns.
-    table = cleaned_table(columns, values[:100] if scaler == "learned" else values)
-    return ColumnTransformer(parts, sparse_threshold=0).fit(table)
+    frame = cleaned_table(columns, values[:100] if scaler == "learned" else values)
+    return ColumnTransformer(parts, sparse_threshold=0).fit(frame)
 
 
-def finish_pipeline(
-    preparation: Any, points: Floats, targets: Floats, target: Target, settings: Settings
-) -> Any:
+def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, settings: Settings) -> Any:
     """Add the neighbours step. Brute force keeps the file to one copy of the rows."""
+    target, targets = dataset.target, dataset.targets
     kind = KNeighborsClassifier if target.classes else KNeighborsRegressor
     weights = _gaussian(settings) if settings.weights == "smooth" else settings.weights
     knn = kind(n_neighbors=settings.k, weights=weights, metric=settings.metric, algorithm="brute")
@@ -75,7 +71,7 @@ def finish_pipeline(
     if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
         labels = labels.astype(str)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
-        return Pipeline([("prepare", preparation), ("knn", knn.fit(points, labels))])
+        return Pipeline([("prepare", preprocessing), ("knn", knn.fit(points, labels))])
 
 
 def _gaussian(settings: Settings) -> Any:
@@ -98,10 +94,11 @@ def _curve_part(axis: NumberAxis) -> Any:
     if not isinstance(curve, Curve) or curve.left or curve.right:
         raise TypeError("A learned axis must be one curve without jumps.")
     shape = {"xp": np.array(curve.knots), "fp": np.array(curve.values)}
-    return make_pipeline(
-        FunctionTransformer(np.interp, kw_args=shape),
-        SimpleImputer(strategy="constant", fill_value=axis.blank, keep_empty_features=True),
-    )
+    return make_pipeline(FunctionTransformer(np.interp, kw_args=shape), _filler(axis.blank))
+
+
+def _filler(value: Any) -> Any:
+    return SimpleImputer(strategy="constant", fill_value=value, keep_empty_features=True)
 
 
 def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
@@ -113,9 +110,7 @@ def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
     # As objects, since the imputer refuses a column of true and false.
     steps = [FunctionTransformer(np.asarray, kw_args={"dtype": object})]
     if np.array_equal(table[-1], table[typical := int(column.typical)]):
-        steps.append(
-            SimpleImputer(strategy="constant", fill_value=categories[typical], keep_empty_features=True)
-        )
+        steps.append(_filler(categories[typical]))
     else:
         categories, rows = [*categories, np.nan], [*rows, -1]
     known = [np.array(categories, dtype=object)]

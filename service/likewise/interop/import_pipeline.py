@@ -1,4 +1,4 @@
-"""Adopting a pipeline that a user fitted."""
+"""Importing a pipeline that a user fitted."""
 
 import warnings
 from pathlib import Path
@@ -17,15 +17,16 @@ from likewise.columns.target import Target
 from likewise.distance.axes import Axes, NumberAxis
 from likewise.distance.space import Space
 from likewise.errors import ModelError
-from likewise.interop.check_import import Probes
+from likewise.interop.check_import import ImportCheck
 from likewise.interop.read_scalers import cannot_reproduce
-from likewise.interop.read_steps import Reading, read_preparation
-from likewise.interop.recover_rows import Fitted, rows_by_inverting, rows_from_file
+from likewise.interop.read_steps import Preprocessing, read_preprocessing
+from likewise.interop.recover_rows import FittedPipeline, rows_by_inverting, rows_from_file
+from likewise.interop.sklearn_private import fitted_points, fitted_targets
 from likewise.native.arrays import Floats
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
 from likewise.search.metric import Metric
-from likewise.storage.assemble import assemble
+from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
 
@@ -37,47 +38,37 @@ _METRICS: dict[str, Metric] = {
 }
 
 
-def adopt(path: Path, data: Any, options: ReadOptions) -> tuple[Snapshot, Any]:
-    """A snapshot (not yet sealed) for the pipeline in a .joblib file, and that pipeline."""
+def import_pipeline(path: Path, data: Any, options: ReadOptions) -> tuple[Snapshot, Any]:
+    """A snapshot (as yet without a version) for the pipeline in a .joblib file, and that pipeline."""
     pipeline = _unpickle(path)
     pipeline = getattr(pipeline, "best_estimator_", pipeline)
     steps = _flattened(pipeline)
     knn = steps.pop()
     settings = _settings(knn)
     first = next(step for step in [*steps, knn] if hasattr(step, "n_features_in_"))
-    reading = read_preparation(Pipeline(list(enumerate(steps))), first.n_features_in_)
+    preprocessing = read_preprocessing(Pipeline(list(enumerate(steps))), first.n_features_in_)
     names = getattr(first, "feature_names_in_", None)
-    columns, axes, positions = _used_columns(reading, names)
-    points = knn._fit_X.toarray() if hasattr(knn._fit_X, "toarray") else np.asarray(knn._fit_X)
+    columns, axes, positions = _used_columns(preprocessing, names)
+    points = fitted_points(knn)
     classes = knn.classes_.tolist() if type(knn) is KNeighborsClassifier else []
-    fitted = Fitted(
+    fitted = FittedPipeline(
         columns=columns,
         space=Space(axes),
-        points=points,
+        points=points.toarray() if hasattr(points, "toarray") else np.asarray(points),
         target=Target(name="target", task="classification" if classes else "regression", classes=classes),
-        targets=np.asarray(knn._y, np.float64).ravel(),
+        targets=np.asarray(fitted_targets(knn), np.float64).ravel(),
         inputs=first.n_features_in_,
         positions=None if names is not None else positions,
     )
     dataset = rows_by_inverting(fitted) if data is None else rows_from_file(fitted, data, options)
-    dataset.columns = [
-        _fitted(column, values) for column, values in zip(dataset.columns, dataset.values.T, strict=True)
-    ]
+    dataset.columns = list(map(_fitted, dataset.columns, dataset.values.T))
     unused = [name for name in ([] if names is None else names) if name not in {c.name for c in columns}]
     dataset.left_out |= dict.fromkeys(unused, "not used by the pipeline")
     space = _with_blanks(axes, dataset)
-    Probes(steps, first, dict(zip(positions, columns, strict=True)), space).compare(dataset, reading.markers)
-    snapshot = assemble(
-        dataset,
-        space,
-        space.transform(dataset.values),
-        settings,
-        name=path.stem,
-        scores=None,
-        options={},
-        notices=dataset.notices,
-    )
-    return snapshot, pipeline
+    check = ImportCheck(steps, first, dict(zip(positions, columns, strict=True)), space)
+    check.compare(dataset, preprocessing.markers)
+    about: dict[str, Any] = {"name": path.stem, "scores": None, "options": {}, "notices": dataset.notices}
+    return assemble(dataset, space, space.transform(dataset.values), settings, **about), pipeline
 
 
 def _fitted(column: Column, values: Floats) -> Column:
@@ -102,16 +93,15 @@ def _flattened(step: Any) -> list[Any]:
 def _settings(knn: Any) -> Settings:
     if type(knn) not in (KNeighborsClassifier, KNeighborsRegressor):
         raise cannot_reproduce(knn)
-    if not hasattr(knn, "_fit_X"):
+    if not hasattr(knn, "n_samples_fit_"):
         raise ModelError("The pipeline has not been fitted.")
     metric = knn.effective_metric_
     if metric not in _METRICS or knn.effective_metric_params_.get("w") is not None:
-        raise cannot_reproduce(
-            knn, f" with the metric {getattr(metric, '__name__', metric)} and its parameters"
-        )
+        name = getattr(metric, "__name__", metric)
+        raise cannot_reproduce(knn, f" with the metric {name} and its parameters")
     if callable(knn.weights):
         raise cannot_reproduce(knn, " with a function for weights")
-    if knn._y.size != knn.n_samples_fit_:
+    if fitted_targets(knn).size != knn.n_samples_fit_:
         raise cannot_reproduce(knn, " with several targets")
     if knn.n_samples_fit_ < max(2, knn.n_neighbors):
         raise ModelError(f"The pipeline asks for {knn.n_neighbors} neighbours of {knn.n_samples_fit_} rows.")
@@ -120,24 +110,21 @@ def _settings(knn: Any) -> Settings:
     )
 
 
-def _used_columns(reading: Reading, names: Any) -> tuple[list[Column], list[Axes], list[int]]:
+def _used_columns(preprocessing: Preprocessing, names: Any) -> tuple[list[Column], list[Axes], list[int]]:
     """The inputs that reach the distance, the axes renumbered to them, and their original positions."""
-    used = sorted({axes.column for axes in reading.axes})
+    used = sorted({axes.column for axes in preprocessing.axes})
     columns: list[Column] = []
     for position in used:
         name = f"x{position}" if names is None else names[position]
-        markers = [text_of(marker) for marker in reading.markers.get(position, [])]
-        if position in reading.categories:
-            columns.append(Category(name=name, markers=markers, categories=reading.categories[position]))
+        markers = [text_of(marker) for marker in preprocessing.markers.get(position, [])]
+        if position in preprocessing.categories:
+            categories = preprocessing.categories[position]
+            columns.append(Category(name=name, markers=markers, categories=categories))
         else:
-            columns.append(
-                Number(name=name, markers=markers, true_false=True)
-            )  # until the rows show otherwise
-    return (
-        columns,
-        [axes.model_copy(update={"column": used.index(axes.column)}) for axes in reading.axes],
-        used,
-    )
+            # Any number may be a flag, until the rows show otherwise.
+            columns.append(Number(name=name, markers=markers, true_false=True))
+    renumbered = [axes.model_copy(update={"column": used.index(axes.column)}) for axes in preprocessing.axes]
+    return columns, renumbered, used
 
 
 def _with_blanks(axes: list[Axes], dataset: Dataset) -> Space:
@@ -147,9 +134,8 @@ def _with_blanks(axes: list[Axes], dataset: Dataset) -> Space:
     at = 0
     for part in axes:
         if isinstance(part, NumberAxis):
-            settled.append(
-                part.model_copy(update={"blank": float(typical[at])}) if np.isnan(part.blank) else part
-            )
+            blank = float(typical[at]) if np.isnan(part.blank) else part.blank
+            settled.append(part.model_copy(update={"blank": blank}))
             at += 1
         else:
             table = np.array(part.table)

@@ -7,6 +7,7 @@ from sklearn import preprocessing
 
 from likewise.distance.axes import Affine, Curve, Log, Power, Step
 from likewise.errors import ModelError
+from likewise.interop.sklearn_private import inner_scaler
 
 
 def cannot_reproduce(step: Any, detail: str = "") -> ModelError:
@@ -37,7 +38,7 @@ def scaler_steps(scaler: Any) -> list[list[Step]]:
     if kind is preprocessing.PowerTransformer:
         if scaler.method != "yeo-johnson":
             raise cannot_reproduce(scaler, " with Box-Cox")
-        scaling = scaler_steps(scaler._scaler) if scaler.standardize else [[] for _ in width]
+        scaling = scaler_steps(inner_scaler(scaler)) if scaler.standardize else [[] for _ in width]
         return [[Power(exponent=scaler.lambdas_[at]), *scaling[at]] for at in width]
     if kind is preprocessing.FunctionTransformer:
         return [function_steps(scaler) for _ in width]

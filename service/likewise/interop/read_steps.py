@@ -18,11 +18,12 @@ from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, NumberAxis
 from likewise.distance.space import Space
 from likewise.errors import ModelError
 from likewise.interop.read_scalers import cannot_reproduce, function_steps, scaler_steps
+from likewise.interop.sklearn_private import input_positions, output_widths
 from likewise.native.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Cells:
+class InputFeature:
     """A pipeline's intermediate column that still holds an input column's cells, or a curve of them."""
 
     column: int
@@ -31,7 +32,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedFeatures:
     """Intermediate columns made from one category column; `table` is as in CategoryAxes."""
 
     column: int
@@ -39,91 +40,94 @@ class Encoded:
     table: Any  # sparse while it is a wide one-hot
 
 
-Track = Cells | Encoded
+Feature = InputFeature | EncodedFeatures
 
 
 @dataclass
-class Reading:
+class Preprocessing:
     axes: list[Axes]  # `blank` is NaN where the pipeline has no answer for a missing cell
     categories: dict[int, list[Label]]
     markers: dict[int, list[Any]]  # values that an imputer takes for missing
 
 
-def read_preparation(step: Any, inputs: int) -> Reading:
+def read_preprocessing(step: Any, inputs: int) -> Preprocessing:
     """Follow each of `inputs` columns through a fitted transformer."""
-    reading = Reading([], {}, {})
-    for track in _through(step, [Cells(column) for column in range(inputs)], reading):
-        if isinstance(track, Encoded):
-            if reading.categories.setdefault(track.column, list(track.categories)) != list(track.categories):
+    found = Preprocessing([], {}, {})
+    for feature in _through(step, [InputFeature(column) for column in range(inputs)], found):
+        column = feature.column
+        if isinstance(feature, EncodedFeatures):
+            if found.categories.setdefault(column, list(feature.categories)) != list(feature.categories):
                 raise ModelError("The pipeline encodes one column in two different ways.")
-            reading.axes.append(CategoryAxes(column=track.column, table=dense(track.table).tolist()))
+            found.axes.append(CategoryAxes(column=column, table=dense(feature.table).tolist()))
         else:
-            reading.axes.append(NumberAxis(column=track.column, steps=list(track.steps), blank=track.blank))
-    if any(isinstance(axes, NumberAxis) and axes.column in reading.categories for axes in reading.axes):
+            found.axes.append(NumberAxis(column=column, steps=list(feature.steps), blank=feature.blank))
+    if any(isinstance(axes, NumberAxis) and axes.column in found.categories for axes in found.axes):
         raise ModelError("The pipeline uses one column both as a number and as a category.")
-    return reading
+    return found
 
 
-def _through(step: Any, tracks: list[Track], reading: Reading) -> list[Track]:
+def _through(step: Any, features: list[Feature], found: Preprocessing) -> list[Feature]:
     kind = type(step)
     if step is None or step in ("passthrough", "drop"):
-        return [] if step == "drop" else tracks
+        return [] if step == "drop" else features
     if kind is FrozenEstimator:
-        return _through(step.estimator, tracks, reading)
+        return _through(step.estimator, features, found)
     if kind is Pipeline:
         for _, inner in step.steps:
-            tracks = _through(inner, tracks, reading)
-        return tracks
+            features = _through(inner, features, found)
+        return features
     if kind in (ColumnTransformer, FeatureUnion):
-        return _side_by_side(step, tracks, reading)
+        return _concatenated(step, features, found)
     if kind is SimpleImputer:
-        return _imputed(step, _single(tracks), reading)
+        return _imputed(step, _single(features), found)
     if kind in (OneHotEncoder, OrdinalEncoder):
-        return [_encoded(step, at, track) for at, track in enumerate(tracks)]
+        return [_encoded(step, at, feature) for at, feature in enumerate(features)]
     if kind is FunctionTransformer:
-        if step.func is safe_sparse_dot and len(tracks) == 1 and isinstance(tracks[0], Encoded):
-            return [replace(tracks[0], table=tracks[0].table @ step.kw_args["b"])]
-        return [_stepped(track, function_steps(step)) for track in tracks]
+        if step.func is safe_sparse_dot and len(features) == 1 and isinstance(features[0], EncodedFeatures):
+            return [replace(features[0], table=features[0].table @ step.kw_args["b"])]
+        return [_stepped(feature, function_steps(step)) for feature in features]
     if not hasattr(step, "n_features_in_"):
         raise cannot_reproduce(step)
-    return [_stepped(track, steps) for steps, track in zip(scaler_steps(step), _single(tracks), strict=True)]
+    return [_stepped(each, steps) for steps, each in zip(scaler_steps(step), _single(features), strict=True)]
 
 
-def _side_by_side(step: Any, tracks: list[Track], reading: Reading) -> list[Track]:
+def _concatenated(step: Any, features: list[Feature], found: Preprocessing) -> list[Feature]:
     if type(step) is FeatureUnion:
-        parts = [(name, inner, tracks) for name, inner in step.transformer_list]
+        parts = [(name, inner, features) for name, inner in step.transformer_list]
     else:
-        single, chosen = _single(tracks), step._transformer_to_input_indices
+        single, chosen = _single(features), input_positions(step)
         parts = [(name, inner, [single[at] for at in chosen[name]]) for name, inner, _ in step.transformers_]
     result = []
     for name, inner, own in parts:
         weight = (step.transformer_weights or {}).get(name)
-        for track in _through(inner, own, reading) if own else []:
-            result.append(track if weight is None else _stepped(track, [Affine(multiply=weight)]))
+        for feature in _through(inner, own, found) if own else []:
+            result.append(feature if weight is None else _stepped(feature, [Affine(multiply=weight)]))
     return result
 
 
-def _single(tracks: list[Track]) -> list[Track]:
-    """One track for each intermediate column."""
-    result: list[Track] = []
-    for track in tracks:
-        if isinstance(track, Encoded):
-            result += [replace(track, table=column[:, None]) for column in dense(track.table).T]
+def _single(features: list[Feature]) -> list[Feature]:
+    """One feature for each intermediate column."""
+    result: list[Feature] = []
+    for feature in features:
+        if isinstance(feature, EncodedFeatures):
+            result += [replace(feature, table=column[:, None]) for column in dense(feature.table).T]
         else:
-            result.append(track)
+            result.append(feature)
     return result
 
 
-def _stepped(track: Track, steps: list[Step]) -> Track:
+def _stepped(feature: Feature, steps: list[Step]) -> Feature:
     def apply(numbers: Floats) -> Floats:
         space = Space([NumberAxis(column=0, steps=steps, blank=np.nan)])
         return space.transform(np.array(numbers, np.float64).reshape(-1, 1)).reshape(numbers.shape)
 
     if not steps:
-        return track
-    if isinstance(track, Encoded):
-        return replace(track, table=apply(dense(track.table)))
-    return Cells(track.column, (*track.steps, *steps), float(apply(np.array(track.blank, np.float64))))
+        return feature
+    if isinstance(feature, EncodedFeatures):
+        return replace(feature, table=apply(dense(feature.table)))
+    return InputFeature(
+        feature.column, (*feature.steps, *steps), float(apply(np.array(feature.blank, np.float64)))
+    )
 
 
 def _is_missing(value: Any) -> bool:
@@ -132,36 +136,37 @@ def _is_missing(value: Any) -> bool:
     )
 
 
-def _imputed(imputer: Any, tracks: list[Track], reading: Reading) -> list[Track]:
+def _imputed(imputer: Any, features: list[Feature], found: Preprocessing) -> list[Feature]:
     marker = imputer.missing_values
 
     def is_filled(value: Any) -> bool:
         return _is_missing(value) or (not _is_missing(marker) and bool(value == marker))
 
-    result: list[Track] = []
-    for track, fill in zip(tracks, imputer.statistics_, strict=True):
-        if isinstance(track, Encoded):
-            result.append(
-                replace(track, table=np.where(np.vectorize(is_filled)(track.table), fill, track.table))
-            )
+    result: list[Feature] = []
+    for feature, fill in zip(features, imputer.statistics_, strict=True):
+        if isinstance(feature, EncodedFeatures):
+            filled = np.vectorize(is_filled)(feature.table)
+            result.append(replace(feature, table=np.where(filled, fill, feature.table)))
             continue
         if not _is_missing(marker):
-            if track.steps:
+            if feature.steps:
                 raise cannot_reproduce(imputer, " with its own missing_values, after another step")
-            reading.markers.setdefault(track.column, []).append(marker)
+            found.markers.setdefault(feature.column, []).append(marker)
         if not _is_missing(fill):  # scikit-learn drops a column that was always empty
-            result.append(replace(track, blank=fill) if is_filled(track.blank) else track)
+            result.append(replace(feature, blank=fill) if is_filled(feature.blank) else feature)
     for at in imputer.indicator_.features_ if imputer.add_indicator else []:
-        track = tracks[at]
-        if isinstance(track, Encoded) or isinstance(imputer.statistics_[at], str):
+        feature = features[at]
+        if isinstance(feature, EncodedFeatures) or isinstance(imputer.statistics_[at], str):
             raise cannot_reproduce(imputer, " with add_indicator on a category column")
-        result.append(Cells(track.column, (Curve(knots=[0.0], values=[0.0]),), float(is_filled(track.blank))))
+        result.append(
+            InputFeature(feature.column, (Curve(knots=[0.0], values=[0.0]),), float(is_filled(feature.blank)))
+        )
     return result
 
 
-def _encoded(encoder: Any, at: int, track: Track) -> Encoded:
+def _encoded(encoder: Any, at: int, feature: Feature) -> EncodedFeatures:
     """Ask the encoder itself what it makes of each category."""
-    if isinstance(track, Encoded) or track.steps:
+    if isinstance(feature, EncodedFeatures) or feature.steps:
         raise cannot_reproduce(encoder, " after another transform of its column")
     known = encoder.categories_[at]
     probe = np.empty((len(known), len(encoder.categories_)), dtype=object)
@@ -172,20 +177,22 @@ def _encoded(encoder: Any, at: int, track: Track) -> Encoded:
     output = output.to_numpy() if hasattr(output, "to_numpy") else output
     rows = output[:, _outputs_of(encoder, at)].astype(np.float64)
     # An empty text is a category like any other, unless it is what blanks were filled with.
-    real = [row for row, value in enumerate(known) if not (_is_missing(value) or value == "" == track.blank)]
+    fill = feature.blank
+    real = [row for row, value in enumerate(known) if not (_is_missing(value) or value == "" == fill)]
+    blank = [n for n, each in enumerate(known) if (_is_missing(each) if _is_missing(fill) else each == fill)]
     blank = [
         row
         for row, value in enumerate(known)
-        if (_is_missing(value) if _is_missing(track.blank) else value == track.blank)
+        if (_is_missing(value) if _is_missing(feature.blank) else value == feature.blank)
     ]
     unseen = _unseen_row(encoder, at, rows)
     stack = sparse.vstack if sparse.issparse(rows) else np.vstack
     table = stack([rows[real], unseen, rows[blank[:1]] if blank else unseen])
-    return Encoded(track.column, tuple(np.asarray(known, dtype=object)[real].tolist()), table)
+    return EncodedFeatures(feature.column, tuple(np.asarray(known, dtype=object)[real].tolist()), table)
 
 
 def _outputs_of(encoder: Any, at: int) -> slice:
-    widths = encoder._n_features_outs if type(encoder) is OneHotEncoder else [1] * len(encoder.categories_)
+    widths = output_widths(encoder) if type(encoder) is OneHotEncoder else [1] * len(encoder.categories_)
     return slice(sum(widths[:at]), sum(widths[: at + 1]))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from likewise.columns.base import Column
 from likewise.columns.date import Date
 from likewise.columns.target import Target
-from likewise.distance.axes import Affine, CategoryAxes, Curve, Log, NumberAxis, Step
+from likewise.distance.axes import Affine, Curve, Log, NumberAxis, Step
 from likewise.distance.space import Space
 from likewise.errors import InputError, ModelError, TableError, quote
 from likewise.native.arrays import Bools, Floats, Ints
@@ -27,7 +27,7 @@ _GIVE_DATA = "Import it with its training file: likewise import FILE --data TABL
 
 
 @dataclass
-class Fitted:
+class FittedPipeline:
     columns: list[Column]
     space: Space
     points: Any  # as the KNN step holds them, perhaps float32
@@ -43,28 +43,24 @@ class Fitted:
         return np.asarray(close.all(axis=1))
 
 
-def rows_by_inverting(fitted: Fitted) -> Dataset:
+def rows_by_inverting(fitted: FittedPipeline) -> Dataset:
     values = np.empty((len(fitted.points), len(fitted.columns)))
     for position, column in enumerate(fitted.columns):
-        own = [axes for axes in fitted.space.axes if axes.column == position]
-        points = np.ascontiguousarray(fitted.points[:, fitted.space.owners == position], np.float64)
-        tables = [axes.table for axes in own if isinstance(axes, CategoryAxes)]
-        numbers = [axes for axes in own if isinstance(axes, NumberAxis)]
+        numbers, table = fitted.space.parts_of(position)
+        points = np.ascontiguousarray(fitted.points[:, fitted.space.source_columns == position], np.float64)
         precision = np.finfo(fitted.points.dtype if fitted.points.dtype.kind == "f" else np.float64).eps
-        values[:, position] = (
-            _categories(column, np.hstack(tables), points)
-            if tables
-            else _numbers(column, numbers, points, precision)
-        )
+        if table is None:
+            values[:, position] = _numbers(column, numbers, points, precision)
+        else:
+            values[:, position] = _categories(column, table, points)
     if not fitted.agrees(values).all():
         raise ModelError(f"The training rows cannot be worked back from this pipeline. {_GIVE_DATA}")
     notice = (
         "The rows were worked back from the pipeline: they are numbered in the order it was fitted, and "
         "a filled-in cell shows its filling. --data gives the file's own rows and names."
     )
-    return Dataset(
-        fitted.columns, values, fitted.target, fitted.targets, np.arange(len(values)) + 1, notices=[notice]
-    )
+    row_numbers = np.arange(len(values)) + 1
+    return Dataset(fitted.columns, values, fitted.target, fitted.targets, row_numbers, notices=[notice])
 
 
 def _categories(column: Column, table: Floats, points: Floats) -> Floats:
@@ -86,10 +82,7 @@ def _numbers(column: Column, axes: list[NumberAxis], points: Floats, precision: 
     for step in reversed(axes[at].steps):
         values = _undo(step, values)
     if axes[at].steps:
-        values = _shortest(
-            values,
-            64 * precision * np.abs(values).max() if precision < 1e-10 else precision * np.abs(values).max(),
-        )
+        values = _shortest(values, (64 if precision < 1e-10 else 1) * precision * np.abs(values).max())
     # A missing cell shows only where it has a place of its own, such as an indicator.
     space = Space([axis.model_copy(update={"column": 0}) for axis in axes])
     misfit = np.abs(space.transform(values[:, None].copy()) - points).max(axis=1)
@@ -126,12 +119,12 @@ def _shortest(values: Floats, slack: float) -> Floats:
     return result
 
 
-def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
+def rows_from_file(fitted: FittedPipeline, data: Any, options: ReadOptions) -> Dataset:
     """The fitted rows may be any part of the file, in any order, as after train_test_split."""
     source = open_source(data, options)
     frame = pl.concat(source.frames())
     problem = ""
-    for columns in _namings(fitted, frame, source):
+    for columns in _column_matches(fitted, frame, source):
         try:
             values, row_numbers = ValueReader(columns, source).read(frame)
         except (InputError, TableError) as error:
@@ -157,17 +150,17 @@ def rows_from_file(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset:
     raise ModelError(f"--data does not match the table that the pipeline was fitted on. {problem}")
 
 
-def _restore_empty_texts(fitted: Fitted, values: Floats) -> None:
+def _restore_empty_texts(fitted: FittedPipeline, values: Floats) -> None:
     """A file shows the category "" as a blank. Take it back where no fitted row was blank."""
     for at, column in enumerate(fitted.columns):
         if "" in column.categories:
-            own = fitted.space.owners == at
+            own = fitted.space.source_columns == at
             blank = fitted.space.transform(np.full((1, values.shape[1]), np.nan))[:, own]
             if not np.isclose(fitted.points[:, own], blank).all(axis=1).any():
                 values[np.isnan(values[:, at]), at] = column.categories.index("")
 
 
-def _namings(fitted: Fitted, frame: pl.DataFrame, source: Source) -> list[list[Column]]:
+def _column_matches(fitted: FittedPipeline, frame: pl.DataFrame, source: Source) -> list[list[Column]]:
     """Ways in which the file's columns might be the pipeline's inputs."""
     if fitted.positions is None:
         return [[_dated(column, frame, source) for column in fitted.columns]]
@@ -197,13 +190,11 @@ def _dated(column: Column, frame: pl.DataFrame, source: Source) -> Column:
     return found if isinstance(found, Date) else column
 
 
-def _label_columns(fitted: Fitted, unused: pl.DataFrame, source: Source) -> dict[str, Floats]:
-    labels, classes = {}, fitted.target.classes
+def _label_columns(fitted: FittedPipeline, unused: pl.DataFrame, source: Source) -> dict[str, Floats]:
+    labels, classes, row_numbers = {}, fitted.target.classes, np.arange(unused.height) + 1
     for series in unused.get_columns():
         try:
-            labels[series.name] = known_targets(
-                series, fitted.target, np.arange(len(series)) + 1, source.decimal
-            )
+            labels[series.name] = known_targets(series, fitted.target, row_numbers, source.decimal)
         except TableError:
             continue
         if series.n_unique() == len(classes) and not (labels[series.name] < len(classes)).all():
@@ -212,7 +203,7 @@ def _label_columns(fitted: Fitted, unused: pl.DataFrame, source: Source) -> dict
     return labels
 
 
-def _match(fitted: Fitted, values: Floats, labels: dict[str, Floats]) -> tuple[Ints, str | None]:
+def _match(fitted: FittedPipeline, values: Floats, labels: dict[str, Floats]) -> tuple[Ints, str | None]:
     """A file row of its own for each fitted row (-1 if none is left), and the target's name."""
     points = np.nan_to_num(fitted.space.transform(values), nan=1e100)
     if not len(points):
@@ -221,9 +212,7 @@ def _match(fitted: Fitted, values: Floats, labels: dict[str, Floats]) -> tuple[I
     nearest = index.query(np.ascontiguousarray(fitted.points, np.float64), 1)[1][:, 0]
     first_copy = index.query(points, 1)[1][:, 0]
     # Rows with equal features are told apart by their labels, if some column holds those.
-    attempts: list[tuple[str | None, Floats, Floats]] = [
-        (name, own, fitted.targets) for name, own in labels.items()
-    ]
+    attempts: list[tuple[str | None, Floats, Floats]] = [(*each, fitted.targets) for each in labels.items()]
     attempts.append((None, np.zeros(len(points)), np.zeros(len(nearest))))
     for name, in_file, in_pipeline in attempts:  # noqa: B007 (the name of the attempt that succeeds)
         waiting = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The plain distances: a stock scaler for numbers, one-hot for categories."""
+"""The distances that are not learned: a stock scaler for numbers, one-hot for categories."""
 
 from typing import Any
 
@@ -24,15 +24,14 @@ def make_scaler(name: str, rows: int) -> Any:
     }[name]()
 
 
-def plain_space(columns: list[Column], values: Floats, scaler: str) -> Space:
-    """The space of a plain pipeline fitted on `values`, without the cost of building the pipeline."""
+def scaler_space(columns: list[Column], values: Floats, scaler: str) -> Space:
+    """The space of a stock scaler's pipeline fitted on `values`, without building the pipeline."""
     axes: list[Axes] = []
     numbers = [position for position, column in enumerate(columns) if column.ordered]
     if numbers:
         filled = values[:, numbers]
-        blanks = np.isnan(filled)
-        fills = np.array([_median(cells) for cells in filled.T])
-        np.copyto(filled, fills, where=blanks)
+        fills = np.array([0.0 if np.isnan(cells).all() else np.nanmedian(cells) for cells in filled.T])
+        np.copyto(filled, fills, where=np.isnan(filled))
         with config_context(assume_finite=True, skip_parameter_validation=True):
             steps = scaler_steps(make_scaler(scaler, len(values)).fit(filled))
         unfilled = [NumberAxis(column=at, steps=own, blank=0.0) for at, own in enumerate(steps)]
@@ -43,12 +42,6 @@ def plain_space(columns: list[Column], values: Floats, scaler: str) -> Space:
         ]
     for position, column in enumerate(columns):
         if isinstance(column, Category):
-            axes.append(
-                CategoryAxes(column=position, table=column.default_coordinates(values[:, position]).tolist())
-            )
+            table = column.default_coordinates(values[:, position])
+            axes.append(CategoryAxes(column=position, table=table.tolist()))
     return Space(axes)
-
-
-def _median(cells: Floats) -> float:
-    known = cells[~np.isnan(cells)]
-    return float(np.median(known)) if len(known) else 0.0

@@ -37,10 +37,15 @@ def writes(dtype: str, dimensions: int = 1) -> Any:
     return numba.types.Array(getattr(numba, dtype), dimensions, "C")
 
 
+def named(kind: type, *fields: Any) -> Any:
+    """A NamedTuple argument. It costs a microsecond a call, and its arrays must be of exactly these types."""
+    return numba.types.BaseTuple.from_types(fields, kind)
+
+
 def kernel(
     *arguments: Any, uses: Sequence[ModuleType] = (), **options: Any
 ) -> Callable[[Function], Function]:
-    """Compile without the GIL: at once if argument types are given, else on the first call.
+    """Compile without the GIL: at once, and for these argument types only.
 
     `uses` names the other modules that are compiled into the kernel, which numba's cache does not watch.
     """
@@ -51,20 +56,17 @@ def kernel(
         compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
         with suppress(RuntimeError, OSError):  # nowhere to keep the cache
             compiled._cache = _Cache(function)
-        if arguments:
-            compiled.compile(arguments)
-            compiled.disable_compile()
+        compiled.compile(arguments)
+        compiled.disable_compile()
         return cast(Function, compiled)
 
     return compile_function
 
 
 def inline(function: Function) -> Function:
-    """A piece of a kernel. Keep it in the kernel's file, or name its module in the kernel's `uses`."""
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+    """A helper of a kernel. It counts no references, so it may neither allocate nor return arrays.
 
-
-def piece(function: Function) -> Function:
-    """Like `inline`, for code that neither allocates nor returns arrays: it counts no references."""
+    Keep it in the kernel's file, or name its module in the kernel's `uses`.
+    """
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))

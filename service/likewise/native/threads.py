@@ -37,7 +37,7 @@ if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def share_out(work: Callable[[int, int], None], count: int, threads: int) -> None:
+def parallel_ranges(work: Callable[[int, int], None], count: int, threads: int) -> None:
     """Call `work(start, stop)` on parts of range(count), on this thread and up to `threads - 1` others."""
     parts = threads * math.ceil(count / (threads * _LARGEST_PART))
     waiting = iter(range(parts))

@@ -13,8 +13,8 @@ import orjson
 from likewise.columns.spelling import text_of
 from likewise.native.arrays import Floats, Ints
 from likewise.native.byte_blocks import SPARE
-from likewise.predict import answer_program as op
-from likewise.predict.answer_program import Program, run_program
+from likewise.predict import answer_kernel as op
+from likewise.predict.answer_kernel import Program, run_program
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import WARNINGS, matches_warning
 from likewise.results import Answer, Field, Neighbor, Value, fields_of
@@ -50,8 +50,8 @@ class AnswerWriter:
 
     def write_as_listed(self, decisions: Decisions, neighbors: int | None = None, end: int = 0) -> bytes:
         """The same, with just the rows that `decisions` gives a weight."""
-        voters = decisions.vote.weights.shape[1]
-        listed = voters if neighbors is None else min(neighbors, voters)
+        voting_rows = decisions.vote.weights.shape[1]
+        listed = voting_rows if neighbors is None else min(neighbors, voting_rows)
         layout = self._layout(decisions.input_rows is not None)
         figures = layout.figures(decisions, listed)
         numbers = orjson.dumps(
@@ -69,9 +69,8 @@ class _Layout:
 
     def __init__(self, snapshot: Snapshot, from_file: bool) -> None:
         self._manifest = snapshot.manifest
-        self._blank = snapshot.decide(snapshot.values[:0])._replace(
-            input_rows=np.empty(0, np.int64) if from_file else None
-        )
+        input_rows = np.empty(0, np.int64) if from_file else None
+        self._blank = snapshot.decide(snapshot.values[:0])._replace(input_rows=input_rows)
         self._pieces: list[bytes] = []
         self._sources: list[str] = []
         self._neighbor_sources: list[str] = []
@@ -139,11 +138,10 @@ class _Layout:
             self._add(op.NEIGHBORS, [key + b"["], closing=b"]")
         elif name == "warnings":
             most, text = matches_warning(manifest.settings)
-            self._add(
-                op.FLAG, [key + b"[", key + b"[" + orjson.dumps(text)], self._columns("vote.matches")[0], most
-            )
-            texts = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
-            self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, texts)], closing=b"]")
+            texts = [key + b"[", key + b"[" + orjson.dumps(text)]
+            self._add(op.FLAG, texts, self._columns("vote.matches")[0], most)
+            warnings = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
+            self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, warnings)], closing=b"]")
         elif name == "model":
             self._add(op.TEXT, [key + orjson.dumps({"name": manifest.name, "version": manifest.version})])
         else:

@@ -1,5 +1,6 @@
 """A model in its user's terms, as `GET /model` and `--json` give it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from likewise.errors import quote
@@ -7,6 +8,7 @@ from likewise.predict.manifest import Manifest, Scores, Split
 
 
 def describe(manifest: Manifest) -> dict[str, Any]:
+    scores = manifest.scores
     return {
         "name": manifest.name,
         "version": manifest.version,
@@ -19,13 +21,13 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),
-        "scores": manifest.scores and _scores(manifest.scores),
+        "scores": scores and scores.model_dump() | {"beats_baseline": scores.beats_baseline},
         "notices": manifest.notices,
     }
 
 
 def describe_split(split: Split) -> str:
-    time, groups = (", ".join(map(quote, names)) for names in (split.time, split.groups))
+    time, groups = quoted(split.time), quoted(split.groups)
     if split.method == "time":
         return f"time split by {time}" + f", with groups by {groups}" * bool(groups)
     return f"folds of whole groups by {groups}" if groups else "shuffled folds"
@@ -41,5 +43,11 @@ def baseline_warning(scores: Scores | None) -> str | None:
     )
 
 
-def _scores(scores: Scores) -> dict[str, Any]:
-    return scores.model_dump() | {"beats_baseline": scores.beats_baseline}
+def listed(items: list[str], joint: str = "and", *, most: int = 5, shown: int = 4) -> str:
+    """Items as a sentence lists them. Of more than `most`, it names `shown` and counts the rest."""
+    items = items if len(items) <= most else [*items[:shown], f"{len(items) - shown:,} more"]
+    return f" {joint} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def quoted(names: Iterable[object]) -> str:
+    return ", ".join(map(quote, names))

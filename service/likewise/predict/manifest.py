@@ -12,6 +12,7 @@ FORMAT = 2
 
 
 Measure = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "rmse", "mae"]
+ERROR_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # those of regression; lower is better
 
 
 class Split(Record):
@@ -39,7 +40,7 @@ class Scores(Record):
     @property
     def beats_baseline(self) -> bool:
         """By more than two standard errors."""
-        gain = self.baseline - self.value if self.measure in ("rmse", "mae") else self.value - self.baseline
+        gain = self.baseline - self.value if self.measure in ERROR_MEASURES else self.value - self.baseline
         return gain > 2 * self.error
 
 

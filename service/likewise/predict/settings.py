@@ -28,5 +28,9 @@ class Settings(Record):
     all_matches: bool = False  # exact matches beyond k vote too
 
     @property
+    def balanced(self) -> bool:
+        return self.class_weight is not None
+
+    @property
     def rule(self) -> VoteRule:
         return VoteRule(self.k, self.weights, self.bandwidth, self.all_matches)

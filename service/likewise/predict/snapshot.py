@@ -32,13 +32,9 @@ class Decisions(NamedTuple):
 
     def part(self, cases: slice) -> "Decisions":
         def cut(field: Any) -> Any:
-            return (
-                Vote._make(map(cut, field))
-                if isinstance(field, Vote)
-                else None
-                if field is None
-                else field[cases]
-            )
+            if isinstance(field, Vote):
+                return Vote._make(map(cut, field))
+            return None if field is None else field[cases]
 
         return Decisions._make(map(cut, self))
 
@@ -56,16 +52,14 @@ class Snapshot:
         self.space = Space(manifest.space)
         self.cases = CaseReader(manifest.columns, [*manifest.left_out, *manifest.shown, manifest.target.name])
         self._flags = CellCheck(manifest).flags
-        prefixed = {name: array for name, array in arrays.items() if name.startswith(INDEX_PREFIX)}
-        self._index = Index(
-            {name.removeprefix(INDEX_PREFIX): array for name, array in prefixed.items()},
-            manifest.settings.metric,
-        )
+        names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
+        own = {name.removeprefix(INDEX_PREFIX): arrays[name] for name in names}
+        self._index = Index(own, manifest.settings.metric)
         check_index(self._index, manifest.settings.metric)
         self._references = References(self.targets, np.array(manifest.class_weights, np.float64))
         self._rule = manifest.settings.rule
 
-    def annotated(self, **changes: Any) -> "Snapshot":
+    def with_manifest(self, **changes: Any) -> "Snapshot":
         """A copy with changes to its manifest that leave the columns, the space and the vote alone."""
         other = copy(self)
         other.manifest = self.manifest.model_copy(update=changes)
@@ -85,12 +79,12 @@ class Snapshot:
         `without` gives each case a stored row to pass over, or -1. Values that are not yet `checked`
         raise OverflowError if they are too large.
         """
-        place = self.space.transform if checked else self.space.transform_unchecked
+        transform = self.space.transform if checked else self.space.transform_unchecked
         if without is None:
-            return self._index.query(values, k, threads=threads, place=place)
+            return self._index.query(values, k, threads=threads, transform=transform)
         if k == len(self.values):
             raise OptionError(f"No row can be left out: k is {k}, which is all of the training rows.")
-        return _leave_out(*self._index.query(values, k + 1, threads=threads, place=place), without)
+        return _leave_out(*self._index.query(values, k + 1, threads=threads, transform=transform), without)
 
     def decide(
         self, values: Floats, *, reach: int = 0, without: Ints | None = None, threads: int | None = None

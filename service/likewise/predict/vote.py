@@ -1,19 +1,18 @@
-"""Neighbours to a decision. Uniform and distance weights follow scikit-learn's rules."""
+"""From neighbours to a decision. Uniform and distance weights follow scikit-learn's rules."""
 
 from typing import NamedTuple, get_args
 
 import numpy as np
 from numba import boolean, float64, int64
-from numba.types import NamedTuple as NamedTupleType
-from numpy.typing import NDArray
 
-from likewise.native.arrays import Bools, Floats, Ints
-from likewise.native.jit import kernel, piece, reads, writes
+from likewise.native.arrays import Bools, Floats, Ints, Words
+from likewise.native.jit import inline, kernel, named, reads, writes
 from likewise.predict.settings import VoteRule, Weights
 from likewise.search.index import Index
 
 _WEIGHTS = {name: code for code, name in enumerate(get_args(Weights))}
 _DISTANCE, _SMOOTH = _WEIGHTS["distance"], _WEIGHTS["smooth"]
+USUAL_SHARE = 0.99  # of ordinary cases are not called unusual
 _TIE_TOLERANCE = 1e-12  # the same weights summed in another order
 
 
@@ -22,6 +21,14 @@ class References(NamedTuple):
 
     targets: Floats
     class_weights: Floats  # empty for regression
+
+
+class Predictions(NamedTuple):
+    """Answers for some of the training rows, each given without that row."""
+
+    positions: Ints
+    outcomes: Floats  # as in Vote
+    shares: Floats
 
 
 class Vote(NamedTuple):
@@ -36,6 +43,7 @@ class Vote(NamedTuple):
 _REFERENCES = (reads("float64"), reads("float64"))
 # `_count` takes these fields one by one: numba needs a microsecond to recognise a tuple.
 _VOTE = (writes("float64"), writes("float64", 2), writes("float64", 2), writes("boolean"), writes("float64"))
+_WHOLE_VOTE = named(Vote, *_VOTE, writes("int64"))
 
 
 def vote(distances: Floats, positions: Ints, rule: VoteRule, references: References) -> Vote:
@@ -80,7 +88,7 @@ def add_matches(
 
 
 @kernel(reads("int32"))
-def most_copies(next_copy: NDArray[np.int32]) -> int:
+def most_copies(next_copy: Words) -> int:
     """The size of an index's largest set of equal rows."""
     sizes, most = np.ones(len(next_copy), np.int32), 1
     for row, copy in enumerate(next_copy):
@@ -90,15 +98,20 @@ def most_copies(next_copy: NDArray[np.int32]) -> int:
     return most
 
 
+def unusual_threshold(mean_distances: Floats) -> float:
+    """The mean distance to the neighbours that all but one ordinary case in a hundred stay within."""
+    return float(np.quantile(mean_distances, USUAL_SHARE, method="higher"))
+
+
 def class_weights_for(targets: Floats, classes: int, *, balanced: bool) -> Floats:
-    """Balanced weights give every class the same total say."""
+    """Balanced, they give every class the same total weight."""
     if not balanced:
         return np.ones(classes)
     counts = np.bincount(targets.astype(np.int64), minlength=classes)
     return np.asarray(len(targets) / (classes * np.maximum(counts, 1)), np.float64)
 
 
-@piece
+@inline
 def _elect(shares: Floats, total: float) -> tuple[int, bool]:
     """Turn each class's weight into its share. Gives the winner, and whether it tied."""
     winner, tie = 0, False
@@ -154,18 +167,11 @@ def _count(
             outcomes[case] = weighted / total
 
 
-@kernel(
-    reads("int64", 2),
-    reads("int64", 2),
-    reads("int32"),
-    boolean,
-    *_REFERENCES,
-    NamedTupleType((*_VOTE, writes("int64")), Vote),
-)
+@kernel(reads("int64", 2), reads("int64", 2), reads("int32"), boolean, *_REFERENCES, _WHOLE_VOTE)
 def _count_matches(
     jobs: Ints,
     positions: Ints,
-    next_copy: NDArray[np.int32],
+    next_copy: Words,
     voting: bool,
     targets: Floats,
     class_weights: Floats,
@@ -186,10 +192,10 @@ def _count_matches(
                 size, target_sum = size + 1, target_sum + targets[row]
                 disagree |= targets[row] != targets[first]
                 row = next_copy[row]
-        voters = size - (skipped >= 0)
-        if voters <= k or not disagree:
+        voting_rows = size - (skipped >= 0)
+        if voting_rows <= k or not disagree:
             continue
-        matches[case] = voters
+        matches[case] = voting_rows
         if voting and classes:
             total, passed_over = 0.0, targets[skipped] if skipped >= 0 else -1
             for label in range(classes):
@@ -199,5 +205,5 @@ def _count_matches(
                 weights[case, rank] = class_weights[int(targets[positions[case, rank]])] / total
             outcomes[case], ties[case] = _elect(shares[case], total)
         elif voting:
-            outcomes[case] = (target_sum - (targets[skipped] if skipped >= 0 else 0)) / voters
-            weights[case] = 1 / voters
+            outcomes[case] = (target_sum - (targets[skipped] if skipped >= 0 else 0)) / voting_rows
+            weights[case] = 1 / voting_rows

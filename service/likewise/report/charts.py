@@ -1,4 +1,4 @@
-"""Geometry for the templates' SVG. Places run from 0 to 100, rightward and upward."""
+"""Geometry for the templates' SVG. Positions run from 0 to 100, rightward and upward."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,29 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.report.wording import number
+from likewise.report.formatting import number
 
 MAP_SIZE = 240  # about its pixels, so that patterns keep their size; a whole number of units for every cell
 
 
 class Tick(NamedTuple):
-    place: float
+    position: float
     text: str
 
 
-class Scale(NamedTuple):
+class Axis(NamedTuple):
     low: float
     high: float
 
     @classmethod
-    def around(cls, values: Floats, margin: float = 0.06) -> "Scale":
+    def around(cls, values: Floats, margin: float = 0.06) -> "Axis":
         low, high = float(values.min()), float(values.max())
         room = (high - low) * margin if high - low > 1e-12 * abs(high) else abs(high) * 0.02 or 1.0
         return cls(low - room, high + room)
 
-    def place(self, values: Floats | Sequence[float]) -> list[float]:
-        places = (np.asarray(values, np.float64) - self.low) / (self.high - self.low) * 100
-        return [round(place, 2) for place in places.clip(0, 100).tolist()]
+    def position(self, values: Floats | Sequence[float]) -> list[float]:
+        positions = (np.asarray(values, np.float64) - self.low) / (self.high - self.low) * 100
+        return [round(position, 2) for position in positions.clip(0, 100).tolist()]
 
     def ticks(self, spell: Callable[[float], str] | None = None, most: int = 5) -> list[Tick]:
         """Round values within the scale."""
@@ -37,10 +37,10 @@ class Scale(NamedTuple):
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(size * power for size in (1, 2, 5, 10, 20) if size * power >= rough)
         values = [at * step for at in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-        return [
-            Tick(place, (spell or _brief)(value))
-            for place, value in zip(self.place(values), values, strict=True)
-        ]
+        return self.ticks_at(values, spell or _brief)
+
+    def ticks_at(self, values: Floats | Sequence[float], spell: Callable[[float], str]) -> list[Tick]:
+        return list(map(Tick, self.position(values), map(spell, values)))
 
 
 class Line(NamedTuple):
@@ -68,7 +68,7 @@ def line(name: str, across: list[float], up: list[float], band: tuple[list[float
     return Line(name, _path(across, up), _path(across + across[::-1], band[0] + band[1][::-1]) + "z")
 
 
-def histogram(values: Floats, scale: Scale, bins: int) -> str:
+def histogram(values: Floats, scale: Axis, bins: int) -> str:
     """A path of bars. Values beyond the scale are left out."""
     inside = values[(values >= scale.low) & (values <= scale.high)]
     slots = ((inside - scale.low) / (scale.high - scale.low) * bins).astype(np.int64).clip(max=bins - 1)

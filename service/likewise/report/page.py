@@ -9,31 +9,31 @@ from threadpoolctl import threadpool_limits
 
 from likewise.predict.describe import describe_split
 from likewise.predict.snapshot import Snapshot
-from likewise.report import wording
+from likewise.report import formatting
 from likewise.report.baselines import compare_baselines
-from likewise.report.boundaries import draw_boundaries
 from likewise.report.charts import MAP_SIZE
-from likewise.report.columns import column_profiles, column_strengths
-from likewise.report.groups import break_down, find_clusters
-from likewise.report.mistakes import confusion, residuals
-from likewise.report.neighbourhoods import BLURRED_BEYOND, JURY, count_copies, examine_neighbourhoods
-from likewise.report.other_settings import try_settings
-from likewise.report.subject import NotShown, Subject
+from likewise.report.column_summaries import column_importances, summarise_columns
+from likewise.report.context import NotShown, ReportContext
+from likewise.report.data_quality import BLURRED_BEYOND, LABEL_CHECK_K, count_copies, examine_neighbourhoods
+from likewise.report.decision_boundaries import draw_boundaries
+from likewise.report.error_analysis import confusion, residuals
+from likewise.report.other_settings import compare_settings
+from likewise.report.subgroup_scores import break_down, find_clusters
 from likewise.tables.dataset import Dataset
 from likewise.training.tuning.tuning_result import TuningResult
 
 
 def write_report(dataset: Dataset, snapshot: Snapshot, tuning: TuningResult, seed: int) -> str:
-    subject = Subject(dataset, snapshot, tuning, seed)
-    strengths = column_strengths(subject)
-    makers: dict[str, Callable[[Subject], Any]] = {
+    context = ReportContext(dataset, snapshot, tuning, seed)
+    importances = column_importances(context)
+    makers: dict[str, Callable[[ReportContext], Any]] = {
         "baselines": compare_baselines,
-        "mistakes": confusion if subject.classes else residuals,
-        "clusters": partial(find_clusters, strengths=strengths),
+        "mistakes": confusion if context.classes else residuals,
+        "clusters": partial(find_clusters, importances=importances),
         "breakdowns": break_down,
-        "profiles": partial(column_profiles, strengths=strengths),
-        "trials": try_settings,
-        "boundaries": partial(draw_boundaries, strengths=strengths),
+        "profiles": partial(summarise_columns, importances=importances),
+        "comparison": compare_settings,
+        "boundaries": partial(draw_boundaries, importances=importances),
         "neighbourhoods": examine_neighbourhoods,
         "copies": count_copies,
     }
@@ -42,35 +42,28 @@ def write_report(dataset: Dataset, snapshot: Snapshot, tuning: TuningResult, see
     with threadpool_limits(1):
         for name, make in makers.items():
             try:
-                sections[name] = make(subject)
+                sections[name] = make(context)
             except NotShown as reason:
                 not_shown[name] = str(reason)
     return _template().render(
         sections,
         not_shown=not_shown,
         manifest=snapshot.manifest,
-        settings=subject.settings,
+        settings=context.settings,
         target=dataset.target,
         scores=tuning.scores,
-        measure=subject.measure,
-        sign=subject.sign,
+        measure=context.measure,
+        sign=context.sign,
     )
 
 
 @cache
 def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("likewise.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
-    spellings = (wording.label, wording.number, wording.percent, wording.score, wording.counted, wording.cell)
-    environment.filters |= {spell.__name__: spell for spell in spellings}
-    environment.globals |= {
-        "wording": wording,
-        "describe_split": describe_split,
-        "JURY": JURY,
-        "MAP_SIZE": MAP_SIZE,
-        "BLURRED_BEYOND": BLURRED_BEYOND,
-    }
+    loader = PackageLoader("likewise.report")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    for name in ("label", "number", "percent", "score", "counted", "cell"):
+        environment.filters[name] = getattr(formatting, name)
+    names: dict[str, Any] = {"formatting": formatting, "describe_split": describe_split}
+    names |= {"LABEL_CHECK_K": LABEL_CHECK_K, "MAP_SIZE": MAP_SIZE, "BLURRED_BEYOND": BLURRED_BEYOND}
+    environment.globals |= names
     return environment.get_template("page.html")

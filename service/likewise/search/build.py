@@ -1,14 +1,14 @@
 """Building the index: find the distinct rows, halve them down to leaves, and write the records."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.native import lanes
-from likewise.native.arrays import Floats, Ints
-from likewise.native.jit import kernel, piece, reads, writes
+from likewise.native import simd
+from likewise.native.arrays import Floats, Ints, Singles, Words, aligned_bytes
+from likewise.native.jit import inline, kernel, named, reads, writes
 from likewise.search import layout
 from likewise.search.layout import (
     AXES,
@@ -21,10 +21,8 @@ from likewise.search.layout import (
     SCALE,
     SIZE,
     SKETCHED,
-    Singles,
-    Words,
-    framed,
     header_words,
+    normalised,
 )
 
 _SAMPLE = 64  # rows that choose the axis of a split
@@ -32,6 +30,18 @@ _SMALLEST_LEAF = 12
 # A part is a run of rows. Its halves are the parts HALVES and HALVES + 1, or it is a leaf.
 # WIDTH counts the children that it would bring to a node; DEPTH counts nodes from it downwards.
 _START, _STOP, _HALVES, _WIDTH, _DEPTH, _LINE = range(6)
+
+
+class _Build(NamedTuple):
+    """What the stages of building share."""
+
+    points: Floats
+    frame: Floats
+    rows: Words  # the distinct ones, which end up in the order of the leaves
+    parts: Ints
+
+
+_BUILD = named(_Build, reads("float64", 2), writes("float64"), writes("int32"), writes("int64", 2))
 
 
 def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
@@ -43,13 +53,14 @@ def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
     centre, scale, axes = _frame(points[rows[:: 1 + len(rows) // 256]])
     frame = np.concatenate([[scale, 0], centre])
 
-    parts = np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 6), np.int64)
-    parts = parts[: _halve_all(points, frame, rows, parts, np.empty(len(rows)), np.empty((2, width)))]
-    _group(parts)
-    frame[DEPTH] = max(1, parts[0, _DEPTH])
-    boxes = np.empty((len(parts), 2, width), np.float32)
-    tree = _aligned_zeros(_measure(points, frame, rows, parts, boxes))
-    _write(points, frame, rows, parts, boxes, axes, np.empty(FAN, np.int64), tree, tree.view(np.float32))
+    build = _Build(points.view(), frame, rows, np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 6), np.int64))
+    build.points.flags.writeable = False
+    build = build._replace(parts=build.parts[: _halve_all(build)])
+    _group(build.parts)
+    frame[DEPTH] = max(1, build.parts[0, _DEPTH])
+    boxes = np.empty((len(build.parts), 2, width), np.float32)
+    tree = aligned_bytes(4 * _measure(build, boxes)).view(np.int32)
+    _write(build, boxes, axes, tree)
     return {"points": points, "next_copy": next_copy, "frame": frame, "tree": tree}
 
 
@@ -74,12 +85,6 @@ def _frame(sample: Floats) -> tuple[Floats, float, Ints]:
     return centre, scale, np.argsort(-gaps.sum(axis=0), kind="stable")
 
 
-def _aligned_zeros(words: int) -> Words:
-    spare = np.zeros(words + LINE, np.int32)
-    start = -spare.ctypes.data // 4 % LINE
-    return spare[start : start + words]
-
-
 @kernel(reads("uint64", 2), writes("int32"), writes("int32"))
 def _link_copies(bits: NDArray[np.uint64], table: Words, next_copy: Words) -> None:
     for row in range(len(bits) - 1, -1, -1):
@@ -99,7 +104,7 @@ def _link_copies(bits: NDArray[np.uint64], table: Words, next_copy: Words) -> No
         table[slot] = row
 
 
-@piece
+@inline
 def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: int, sums: Floats) -> int:
     width = points.shape[1]
     for axis in range(width):
@@ -108,7 +113,7 @@ def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: in
     for step in range(taken):
         row = rows[start + step * (stop - start) // taken]
         for axis in range(width):
-            gap = np.float64(framed(points[row, axis], points[rows[start], axis], scale))
+            gap = np.float64(normalised(points[row, axis], points[rows[start], axis], scale))
             sums[0, axis] += gap
             sums[1, axis] += gap * gap
     best, widest = 0, -1.0
@@ -119,7 +124,7 @@ def _widest_axis(points: Floats, scale: float, rows: Words, start: int, stop: in
     return best
 
 
-@piece
+@inline
 def _move_below(keys: Floats, rows: Words, start: int, stop: int, limit: float) -> int:
     """Move keys under `limit` to the front, without a branch to mispredict. Returns where they end."""
     for at in range(start, stop):
@@ -130,7 +135,7 @@ def _move_below(keys: Floats, rows: Words, start: int, stop: int, limit: float) 
     return start
 
 
-@piece
+@inline
 def _select(keys: Floats, rows: Words, start: int, stop: int, rank: int) -> tuple[int, int]:
     """Partition about the key that sorts to `rank`. Returns the run of keys equal to it."""
     chance = rank
@@ -147,16 +152,11 @@ def _select(keys: Floats, rows: Words, start: int, stop: int, rank: int) -> tupl
         start = high
 
 
-@kernel(
-    reads("float64", 2),
-    reads("float64"),
-    writes("int32"),
-    writes("int64", 2),
-    writes("float64"),
-    writes("float64", 2),
-    uses=[layout],
-)
-def _halve_all(points: Floats, frame: Floats, rows: Words, parts: Ints, keys: Floats, sums: Floats) -> int:
+@kernel(_BUILD, uses=[layout])
+def _halve_all(build: _Build) -> int:
+    """Split parts at the median of their widest axis, down to leaves. Returns the number of parts."""
+    points, frame, rows, parts = build
+    keys, sums = np.empty(len(rows)), np.empty((2, points.shape[1]))
     parts[0, _STOP] = len(rows)
     part, count = 0, 1
     while part < count:
@@ -198,22 +198,16 @@ def _group(parts: Ints) -> None:
             parts[part, _WIDTH] = 1
 
 
-@piece
+@inline
 def _deserves_sketch(rows: Words, axis_count: int) -> bool:
     """Whether a tree of such leaves would prune badly and outgrow the processor's cache."""
     return axis_count >= 32 and len(rows) * axis_count >= 2**20
 
 
-@kernel(
-    reads("float64", 2),
-    reads("float64"),
-    reads("int32"),
-    writes("int64", 2),
-    writes("float32", 3),
-    uses=[layout],
-)
-def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Singles) -> int:
+@kernel(_BUILD, writes("float32", 3), uses=[layout])
+def _measure(build: _Build, boxes: Singles) -> int:
     """Find each part's box and each record's line. Returns the words in the tree."""
+    points, frame, rows, parts = build
     width = points.shape[1]
     words = header_words(width) + FAN + 2 * FAN * width  # the root lists every axis
     for part in range(len(parts) - 1, -1, -1):
@@ -224,7 +218,7 @@ def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Sin
         for at in range(parts[part, _START], 0 if left else parts[part, _STOP]):
             row = rows[at]
             for axis in range(width):
-                value = framed(points[row, axis], frame[CENTRE + axis], frame[SCALE])
+                value = normalised(points[row, axis], frame[CENTRE + axis], frame[SCALE])
                 boxes[part, 0, axis] = min(boxes[part, 0, axis], value)
                 boxes[part, 1, axis] = max(boxes[part, 1, axis], value)
         if parts[part, _WIDTH] == 1:
@@ -238,18 +232,18 @@ def _measure(points: Floats, frame: Floats, rows: Words, parts: Ints, boxes: Sin
     return int(words)
 
 
-@piece
+@inline
 def _write_sketch(floats: Singles, columns: int, count: int) -> None:
     """Follow a leaf's columns with more than rounding to 16 bits moves any row, then the rounded columns."""
-    sketch, moved = columns + LEAF * count, lanes.fill64(0.0)
+    sketch, moved = columns + LEAF * count, simd.fill64(0.0)
     for slot in range(count):
-        column, rough = lanes.load64(floats, columns + LEAF * slot), sketch + LINE + LEAF // 2 * slot
-        lanes.store_rough(floats, rough, column)
-        moved = lanes.add(moved, lanes.absolute(lanes.subtract(lanes.load_rough(floats, rough), column)))
-    floats[sketch] = 1.5 * lanes.greatest(moved)
+        column, rounded = simd.load64(floats, columns + LEAF * slot), sketch + LINE + LEAF // 2 * slot
+        simd.store_bfloat16(floats, rounded, column)
+        moved = simd.add(moved, simd.absolute(simd.subtract(simd.load_bfloat16(floats, rounded), column)))
+    floats[sketch] = 1.5 * simd.greatest(moved)
 
 
-@piece
+@inline
 def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int) -> int:
     count = 0
     for axis in axes:
@@ -260,7 +254,7 @@ def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int)
     return count
 
 
-@piece
+@inline
 def _list_children(parts: Ints, part: int, children: Ints) -> int:
     children[0] = part
     at, count = 0, 1
@@ -274,29 +268,10 @@ def _list_children(parts: Ints, part: int, children: Ints) -> int:
     return count
 
 
-@kernel(
-    reads("float64", 2),
-    reads("float64"),
-    reads("int32"),
-    reads("int64", 2),
-    reads("float32", 3),
-    reads("int64"),
-    writes("int64"),
-    writes("int32"),
-    writes("float32"),
-    uses=[lanes, layout],
-)
-def _write(
-    points: Floats,
-    frame: Floats,
-    rows: Words,
-    parts: Ints,
-    boxes: Singles,
-    axes: Ints,
-    children: Ints,
-    tree: Words,
-    floats: Singles,
-) -> None:
+@kernel(_BUILD, reads("float32", 3), reads("int64"), writes("int32"), uses=[simd, layout])
+def _write(build: _Build, boxes: Singles, axes: Ints, tree: Words) -> None:
+    points, frame, rows, parts = build
+    children, floats = np.empty(FAN, np.int64), tree.view(np.float32)
     for part in range(len(parts)):
         record = parts[part, _LINE] * LINE
         if record and not parts[part, _HALVES]:
@@ -307,7 +282,7 @@ def _write(
                 tree[body + lane] = row = rows[parts[part, _START] + min(lane, size - 1)]
                 for slot in range(count):
                     axis = tree[record + AXES + slot]
-                    value = framed(points[row, axis], frame[CENTRE + axis], frame[SCALE])
+                    value = normalised(points[row, axis], frame[CENTRE + axis], frame[SCALE])
                     floats[body + LEAF * (1 + slot) + lane] = value
             if _deserves_sketch(rows, count):
                 tree[record + SIZE] += SKETCHED

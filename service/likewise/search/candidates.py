@@ -1,26 +1,15 @@
-"""Each query's candidates: gathered in float32, thinned by a proven bound, ranked in float64."""
+"""Each query's candidates: gathered in float32, pruned by a proven bound, ranked in float64."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from likewise.native import lanes
-from likewise.native.arrays import Floats, Ints
-from likewise.native.jit import piece
-from likewise.native.lanes import Lanes
-from likewise.search.layout import (
-    CENTRE,
-    CHEBYSHEV,
-    EDGE,
-    EUCLIDEAN,
-    HAMMING,
-    LEAF,
-    MANHATTAN,
-    SCALE,
-    Singles,
-    Words,
-    framed,
-)
+from likewise.native import simd
+from likewise.native.arrays import Floats, Ints, Singles, Words
+from likewise.native.jit import inline
+from likewise.native.simd import Vector
+from likewise.search.layout import CENTRE, EDGE, LEAF, SCALE, normalised
+from likewise.search.metric import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN
 
 UNBOUNDED = np.float32(3e38)  # above every score, and below the infinity that marks a finished lane
 _FEW = 160
@@ -38,91 +27,96 @@ class Search(NamedTuple):
     queries: Floats
     distances: Floats  # (queries, k), to be filled
     positions: Ints
-    framed: Singles  # (group, width)
+    normalised: Singles  # (group, width)
     states: np.ndarray  # (group,) of STATE
     scores: Singles  # (group, capacity)
     rows: Words  # (group, capacity)
     exact: Floats  # (capacity,)
     heap: Ints  # (capacity,)
+    # The traversal's stack. For each depth of the tree:
+    box_scores: Singles  # of the open node's children, for each query
+    path: Ints  # where that node's children are listed, which are still to visit, and for how many queries
+    members: Words  # the queries that reach the node
+    bases: Singles  # their scores on the axes that are constant within it
 
 
 STATE = np.dtype(
     [
         ("query", np.int64),
-        ("size", np.float64),  # the sum of the framed coordinates' sizes, which bounds their rounding
+        ("size", np.float64),  # the sum of the normalised coordinates' sizes, which bounds their rounding
         ("count", np.int64),
-        ("thin_at", np.int64),  # the count at which to thin again
+        ("prune_at", np.int64),  # the count at which to prune again
         ("bound", np.float32),  # no row of the answer scores more
     ],
     align=True,
 )
 
 
-@piece
+@inline
 def capacity(k: int) -> int:
-    """Room for a crowd, its growth until the next thinning, a leaf, and a vector's overhang."""
+    """Room for many ties, its growth until the next pruning, a leaf, and a vector's overhang."""
     return 3 * k + 4 * LEAF
 
 
-@piece
+@inline
 def begin(search: Search, member: int, query: int) -> None:
     size = 0.0
     for axis in range(search.queries.shape[1]):
-        value = framed(search.queries[query, axis], search.frame[CENTRE + axis], search.frame[SCALE])
-        search.framed[member, axis] = value
+        value = normalised(search.queries[query, axis], search.frame[CENTRE + axis], search.frame[SCALE])
+        search.normalised[member, axis] = value
         size += np.float64(abs(value))
     state = search.states[member]
-    state.query, state.size, state.count, state.thin_at, state.bound = query, size, 0, search.k, UNBOUNDED
+    state.query, state.size, state.count, state.prune_at, state.bound = query, size, 0, search.k, UNBOUNDED
 
 
-@piece
-def admit(search: Search, member: int, scores: Lanes, mask: int, rows_at: int) -> None:
+@inline
+def admit(search: Search, member: int, scores: Vector, mask: int, rows_at: int) -> None:
     """Add the lanes in `mask` of a leaf whose row numbers are at `rows_at`."""
     state = search.states[member]
     end = member * search.scores.shape[1] + state.count
-    lanes.store_chosen(search.scores, end, scores, mask)
-    lanes.store_chosen(search.rows, end, lanes.load64(search.tree, rows_at), mask)
-    state.count += lanes.count_lanes(mask)
+    simd.store_chosen(search.scores, end, scores, mask)
+    simd.store_chosen(search.rows, end, simd.load64(search.tree, rows_at), mask)
+    state.count += simd.count_lanes(mask)
 
 
-@piece
+@inline
 def _widen(distance: float, size: float, width: int) -> float:
-    """The most that a framed distance can be in one precision, given it in the other."""
+    """The most that a normalised distance can be in one precision, given it in the other."""
     return (distance + size * 2.0**-22 + 2.0**-50) * (1 + (width + 8) * 2.0**-23)
 
 
-@piece
+@inline
 def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
     """A score that k candidates, or slightly more, do not exceed. Bisects, counting in vectors."""
     stop = start + count
-    lanes.store(scores, stop, lanes.fill16(lanes.float_at(scores, start)))
-    lows = highs = lanes.load16(scores, start)
+    simd.store(scores, stop, simd.fill16(simd.float_at(scores, start)))
+    lows = highs = simd.load16(scores, start)
     for at in range(start + 16, stop, 16):
         lows, highs = (
-            lanes.lesser(lows, lanes.load16(scores, at)),
-            lanes.greater(highs, lanes.load16(scores, at)),
+            simd.lesser(lows, simd.load16(scores, at)),
+            simd.greater(highs, simd.load16(scores, at)),
         )
-    low, high = lanes.least(lows), lanes.greatest(highs)
-    lanes.store(scores, stop, lanes.fill16(np.inf))
+    low, high = simd.least(lows), simd.greatest(highs)
+    simd.store(scores, stop, simd.fill16(np.inf))
     while low < high and count > k + (k >> 3):
         middle = low + (high - low) * np.float32(0.5)
         middle = middle if middle < high else low
-        below, above, within = lanes.fill16(low), lanes.fill16(high), 0
+        below, above, within = simd.fill16(low), simd.fill16(high), 0
         for at in range(start, stop, 16):
-            some = lanes.load16(scores, at)
-            mask = lanes.at_most(some, middle)
-            within += lanes.count_lanes(mask)
-            below = lanes.choose(mask, lanes.greater(below, some), below)
-            above = lanes.choose(mask, above, lanes.lesser(above, some))
+            some = simd.load16(scores, at)
+            mask = simd.at_most(some, middle)
+            within += simd.count_lanes(mask)
+            below = simd.choose(mask, simd.greater(below, some), below)
+            above = simd.choose(mask, above, simd.lesser(above, some))
         if within >= k:
-            high, count = lanes.greatest(below), within
+            high, count = simd.greatest(below), within
         else:
-            low = lanes.least(above)
+            low = simd.least(above)
     return float(high)
 
 
-@piece
-def thin(search: Search, member: int) -> None:
+@inline
+def prune(search: Search, member: int) -> None:
     """Lower the bound to what the k best candidates allow, and drop the candidates beyond it."""
     state, k, width = search.states[member], search.k, search.points.shape[1]
     start = member * search.scores.shape[1]
@@ -134,20 +128,20 @@ def thin(search: Search, member: int) -> None:
         _lower_bound(search, member, reach)
         kept = start
         for at in range(start, start + state.count, 16):
-            scores, rows = lanes.load16(search.scores, at), lanes.load16(search.rows, at)
-            mask = lanes.at_most(scores, state.bound)
-            lanes.store_chosen(search.scores, kept, scores, mask)
-            lanes.store_chosen(search.rows, kept, rows, mask)
-            kept += lanes.count_lanes(mask)
+            scores, rows = simd.load16(search.scores, at), simd.load16(search.rows, at)
+            mask = simd.at_most(scores, state.bound)
+            simd.store_chosen(search.scores, kept, scores, mask)
+            simd.store_chosen(search.rows, kept, rows, mask)
+            kept += simd.count_lanes(mask)
         state.count = kept - start
     if not trusted or state.count > 2 * k + LEAF:
         _keep_best(search, member)
-    state.thin_at = state.count + (state.count >> 1) + 1
+    state.prune_at = state.count + (state.count >> 1) + 1
 
 
-@piece
+@inline
 def _lower_bound(search: Search, member: int, reach: float) -> None:
-    """Rule out rows that are farther than the framed distance `reach`."""
+    """Rule out rows that are farther than the normalised distance `reach`."""
     state = search.states[member]
     bound = _widen(reach, state.size, search.points.shape[1])
     bound = bound * bound if search.metric == EUCLIDEAN else bound
@@ -155,7 +149,7 @@ def _lower_bound(search: Search, member: int, reach: float) -> None:
         state.bound = bound
 
 
-@piece
+@inline
 def _fold(metric: int, total: float, gap: float) -> float:
     if metric == EUCLIDEAN:
         return total + gap * gap
@@ -164,12 +158,12 @@ def _fold(metric: int, total: float, gap: float) -> float:
     return max(total, abs(gap)) if metric == CHEBYSHEV else total + (gap != 0)
 
 
-@piece
+@inline
 def _before(distance: float, entry: int, other_distance: float, other_entry: int) -> bool:
     return (distance < other_distance) | ((distance <= other_distance) & (entry < other_entry))
 
 
-@piece
+@inline
 def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry: int) -> None:
     """Put an entry in the heap at or below `at`. An entry is a row, then its place in the shortlist."""
     while 2 * at + 1 < count:
@@ -183,7 +177,7 @@ def _sink(exact: Floats, heap: Ints, count: int, at: int, distance: float, entry
     exact[at], heap[at] = distance, entry
 
 
-@piece
+@inline
 def _measure(search: Search, member: int) -> None:
     """Put each candidate's float64 distance in `exact`, and its entry in `heap`."""
     state, points, metric, exact = search.states[member], search.points, search.metric, search.exact
@@ -203,16 +197,16 @@ def _measure(search: Search, member: int) -> None:
         total = exact[at]
         total = total if total < np.inf else np.inf  # even a NaN must take a place in the order
         exact[at] = np.sqrt(total) if metric == EUCLIDEAN else total / width if metric == HAMMING else total
-        search.heap[at] = lanes.int_at(rows, at) << 32 | at
+        search.heap[at] = simd.int_at(rows, at) << 32 | at
 
 
-@piece
+@inline
 def _make_heap(exact: Floats, heap: Ints, count: int) -> None:
     for at in range(count // 2 - 1, -1, -1):
         _sink(exact, heap, count, at, exact[at], heap[at])
 
 
-@piece
+@inline
 def _keep_best(search: Search, member: int) -> None:
     """Cut the shortlist to k by exact distance, where scores cannot tell the candidates apart."""
     state, exact, heap = search.states[member], search.exact, search.heap
@@ -233,7 +227,7 @@ def _keep_best(search: Search, member: int) -> None:
         _lower_bound(search, member, distance * search.frame[SCALE])
 
 
-@piece
+@inline
 def finish(search: Search, member: int) -> None:
     """Write a query's answer, in which each candidate stands for all of its copies."""
     state, exact, heap = search.states[member], search.exact, search.heap
@@ -255,7 +249,7 @@ def finish(search: Search, member: int) -> None:
     for place in range(search.k):
         distance, row = exact[0], heap[0] >> 32
         distances[state.query, place], positions[state.query, place] = distance, row
-        copy = lanes.int_at(search.next_copy, row) if len(search.next_copy) else -1
+        copy = simd.int_at(search.next_copy, row) if len(search.next_copy) else -1
         entry = copy << 32
         if copy < 0:
             left -= 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.native.arrays import Floats, Ints
-from likewise.native.threads import share_out, usable_cores
+from likewise.native.threads import parallel_ranges, usable_cores
 from likewise.search.metric import Metric
 from likewise.search.traversal import answer
 
@@ -42,19 +42,19 @@ class Index:
         k: int,
         *,
         threads: int | None = None,
-        place: Callable[[Floats], Floats] | None = None,
+        transform: Callable[[Floats], Floats] | None = None,
     ) -> tuple[Floats, Ints]:
         """Distances and positions, each (queries, k), nearest first. `queries` is C-ordered.
 
-        `place` turns some of `queries` into points, so that threads share that work too.
+        `transform` turns some of `queries` into points, so that threads share that work too.
         """
         count = len(queries)
         if threads is None and count > 1:
             cost = count * (self._scan_cost + _COST_PER_NEIGHBOUR * k)
             threads = min(usable_cores(), cost // _COST_OF_THREAD)
         if count > 1 and threads and threads > 1:
-            return self._in_parts(queries, k, min(threads, count), place)
-        queries = place(queries) if place else queries
+            return self._in_parts(queries, k, min(threads, count), transform)
+        queries = transform(queries) if transform else queries
         width = queries.shape[1]
         if width != self._width or not 0 < k <= self._rows:
             raise ValueError(
@@ -65,13 +65,13 @@ class Index:
         return distances, positions
 
     def _in_parts(
-        self, queries: Floats, k: int, threads: int, place: Callable[[Floats], Floats] | None
+        self, queries: Floats, k: int, threads: int, transform: Callable[[Floats], Floats] | None
     ) -> tuple[Floats, Ints]:
         distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def work(start: int, stop: int) -> None:
             part = slice(start, stop)
-            distances[part], positions[part] = self.query(queries[part], k, threads=1, place=place)
+            distances[part], positions[part] = self.query(queries[part], k, threads=1, transform=transform)
 
-        share_out(work, len(queries), threads)
+        parallel_ranges(work, len(queries), threads)
         return distances, positions

@@ -3,9 +3,8 @@
 import numpy as np
 
 from likewise.errors import ModelError
-from likewise.native.arrays import Floats
 from likewise.search.index import Index
-from likewise.search.metric import Metric
+from likewise.search.metric import Metric, norms
 
 _QUERIES = 4
 _NEIGHBOURS = (10, 200)
@@ -26,19 +25,12 @@ def check_index(index: Index, metric: Metric) -> None:
         if found.min() < 0 or found.max() >= rows:
             raise _wrong_neighbours()
         scanned = np.union1d(found, np.arange(max(row - reach, 0), min(row + reach + 1, rows)))
-        exact = _lengths(points[scanned] - points[row], metric)
+        exact = norms(points[scanned] - points[row], metric)
         for distances, positions in answers:
             k = positions.shape[1]
             expected = [np.sort(exact)[:k], exact[np.searchsorted(scanned, positions[at])]]
             if len(set(positions[at])) < k or not np.allclose(distances[at], expected, rtol=1e-9, atol=0):
                 raise _wrong_neighbours()
-
-
-def _lengths(gaps: Floats, metric: Metric) -> Floats:
-    if metric == "hamming":
-        return np.asarray((gaps != 0).mean(axis=1))
-    order = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[metric]
-    return np.asarray(np.linalg.norm(gaps, order, axis=1))
 
 
 def _wrong_neighbours() -> ModelError:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from likewise.errors import ModelError, quote
+from likewise.native.arrays import aligned_bytes
 from likewise.predict.manifest import FORMAT, Manifest
 from likewise.storage.migrations import upgraded
 
@@ -24,8 +25,6 @@ PIPELINE = "pipeline.joblib"
 REPORT = "report.html"
 PRIVATE = ".likewise-private"  # marks a folder of copies that only one running service knows of
 VERSION_NAME = re.compile(r"[0-9a-f]{12}")
-
-_ALIGNMENT = 64  # the index lays its records out in cache lines
 
 
 def file_checksum(path: Path) -> str:
@@ -125,8 +124,7 @@ def _reading(folder: Path, name: str) -> Iterator[Path]:
 def _read_array(path: Path, checksum: str) -> NDArray[Any]:
     """The bytes that are checked are the bytes that are used, whatever happens to the file meanwhile."""
     size = path.stat().st_size
-    room = np.zeros(size + _ALIGNMENT, np.uint8)
-    content = room[-room.ctypes.data % _ALIGNMENT :][:size].data
+    content = aligned_bytes(size).data
     with path.open("rb") as file:
         complete = file.readinto(content) == size
     if not complete or checksum_of(content) != checksum:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from likewise.errors import ModelError
 from likewise.predict.describe import describe_split
-from likewise.predict.manifest import FORMAT, Manifest, Split
+from likewise.predict.manifest import ERROR_MEASURES, FORMAT, Manifest, Split
 from likewise.storage import folder
 
 Attachments = Mapping[str, Callable[[BinaryIO], object]]  # file name to a function that writes it
@@ -173,7 +173,7 @@ def _score_objection(old: Manifest, new: Manifest) -> str | None:
             )
     elif (measure := new.scores.measure) in old.scores.measures:
         before, after = old.scores.measures[measure], new.scores.value
-        if after > before * (1 + _ERROR_RISE) if measure in ("rmse", "mae") else after < before - _SCORE_DROP:
+        if after > before * (1 + _ERROR_RISE) if measure in ERROR_MEASURES else after < before - _SCORE_DROP:
             return f"the score ({measure}) went from {before:.4g} to {after:.4g}"
     return None
 

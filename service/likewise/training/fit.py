@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from likewise.distance.space import Space
-from likewise.errors import OptionError, TableError
-from likewise.interop.export_pipeline import finish_pipeline, fit_preparation
-from likewise.interop.read_steps import read_preparation
+from likewise.errors import TableError
+from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
+from likewise.interop.read_steps import read_preprocessing
 from likewise.predict.describe import baseline_warning
-from likewise.predict.holdout import HoldoutSearch
+from likewise.predict.holdout_search import HoldoutSearch
 from likewise.predict.snapshot import Snapshot
-from likewise.storage.assemble import assemble
+from likewise.predict.vote import unusual_threshold
+from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
 from likewise.training.options import TrainOptions
@@ -24,16 +25,14 @@ _ROWS_FOR_UNUSUAL = 4000
 def fit(
     dataset: Dataset, options: TrainOptions, name: str, progress: Progress
 ) -> tuple[Snapshot, Any, TuningResult]:
-    """The snapshot (not yet sealed), its scikit-learn pipeline, and what tuning found."""
+    """The snapshot (as yet without a version), its scikit-learn pipeline, and what tuning found."""
     rows = len(dataset.values)
     if options.k and options.k > rows:
         raise TableError(f"--k {options.k} needs at least {options.k} rows, but the table has {rows}.")
-    if options.class_weight and not dataset.target.classes:
-        raise OptionError("--class-weight applies to classes, but this target is a number.")
     tuning = tune(dataset, options, progress)
     progress("Building the index", 0.8)
-    preparation = fit_preparation(dataset.columns, dataset.values, tuning.settings.scaler, tuning.space)
-    space = Space(read_preparation(preparation, len(dataset.columns)).axes)
+    preprocessing = fit_preprocessing(dataset.columns, dataset.values, tuning.settings.scaler, tuning.space)
+    space = Space(read_preprocessing(preprocessing, len(dataset.columns)).axes)
     points = space.transform(dataset.values)
     warning = baseline_warning(tuning.scores)
     notices = ([warning] if warning else []) + dataset.notices + tuning.notices
@@ -52,21 +51,16 @@ def fit(
         options=options.model_dump(mode="json", exclude={*ReadOptions.model_fields, "labels", "target"}),
         notices=notices,
     )
-    if tuning.strict_folds:
-        folds = [fold._replace(space=space) for fold in tuning.strict_folds]  # the limit is in served units
-        beyond = _unusual_beyond(HoldoutSearch(snapshot, folds))
-        snapshot = snapshot.annotated(unusual_beyond=beyond)
-    return (
-        snapshot,
-        finish_pipeline(preparation, points, dataset.targets, dataset.target, tuning.settings),
-        tuning,
-    )
+    if tuning.blocked_folds:
+        # The limit is on the served distance's scale.
+        folds = [fold._replace(space=space) for fold in tuning.blocked_folds]
+        snapshot = snapshot.with_manifest(unusual_beyond=_unusual_beyond(HoldoutSearch(snapshot, folds)))
+    pipeline = finish_pipeline(preprocessing, points, dataset, tuning.settings)
+    return snapshot, pipeline, tuning
 
 
 def _unusual_beyond(search: HoldoutSearch) -> float:
     """Rows lie so near their own group or period that, by that measure, any new case would be unusual."""
     rows = np.random.default_rng(0).permutation(search.rows)[:_ROWS_FOR_UNUSUAL]
     mean_distance = search.snapshot.vote(*search.query(rows, search.snapshot.k)).mean_distance
-    return max(
-        float(np.quantile(mean_distance, 0.99, method="higher")), search.snapshot.manifest.unusual_beyond
-    )
+    return max(unusual_threshold(mean_distance), search.snapshot.manifest.unusual_beyond)

@@ -42,17 +42,19 @@ def add_page(app: FastAPI, current: Callable[[], Model]) -> None:
     @app.get("/plot", include_in_schema=False)
     def plot(x: str | None = None, y: str | None = None) -> Response:
         """Two columns of a sample of the rows, as in `values`. By default, two that sway the vote."""
-        from likewise.explain.column_profiles import spaced
+        from likewise.rows.sampling import even_sample
 
         snapshot = current().snapshot
         names, columns = snapshot.cases.names, snapshot.manifest.columns
-        weighty = snapshot.manifest.statistics.get("weighty", [])
-        ranked = sorted(range(len(names)), key=lambda at: (not columns[at].ordered, at not in weighty))
+        influential_columns = snapshot.manifest.statistics.get("influential_columns", [])
+        ranked = sorted(
+            range(len(names)), key=lambda at: (not columns[at].ordered, at not in influential_columns)
+        )
         x, y = x or names[ranked[0]], y or names[ranked[1 % len(names)]]
         for name in (x, y):
             if name not in names:
                 raise Refusal(422, f"{quote(name)} is not a column of this model.")
-        rows = spaced(len(snapshot.values), _PLOTTED_ROWS)
+        rows = even_sample(len(snapshot.values), _PLOTTED_ROWS)
         across, up = (snapshot.values[rows, names.index(name)].tolist() for name in (x, y))
         content = {
             "x": x,

@@ -11,23 +11,23 @@ from likewise.native.arrays import Floats, Ints
 from likewise.rows.hashing import first_copies
 from likewise.tables.dataset import Dataset
 
-Fold = tuple[Ints, Ints]  # (rows learnt from, rows answered), as rising positions in the dataset
+Fold = tuple[Ints, Ints]  # (train rows, test rows), as rising positions in the dataset
 
 _FEWEST_DISTINCT = 10  # with fewer different rows than this, repeats are all that a table has
 
 
-def units_of(dataset: Dataset, *, copies: bool = True) -> Ints:
-    """A number for each row; rows of one number must stay in one fold."""
+def fold_groups(dataset: Dataset, *, copies: bool = True) -> Ints:
+    """Each row's group, which must stay in one fold: its copies, and the rows that share its identifier."""
     rows = len(dataset.values)
-    units = np.arange(rows)
+    groups = np.arange(rows)
     if copies and not _repeats_naturally(dataset.values, firsts := first_copies(dataset.values)):
-        units = firsts
+        groups = firsts
     if dataset.groups is None:
-        return units
-    groups = np.unique(dataset.groups, return_inverse=True)[1]
-    both = joined(units, groups)
+        return groups
+    named = np.unique(dataset.groups, return_inverse=True)[1]
+    both = joined(groups, named)
     # Copies can chain most groups into one, which would leave nothing to split.
-    return both if np.bincount(both).max() <= rows / 2 else groups
+    return both if np.bincount(both).max() <= rows / 2 else named
 
 
 def joined(first: Ints, second: Ints) -> Ints:
@@ -37,7 +37,7 @@ def joined(first: Ints, second: Ints) -> Ints:
     return np.asarray(connected_components(links, directed=False)[1][first], np.int64)
 
 
-def time_folds(times: Floats, units: Ints, rows: Ints, *, periods: int, count: int) -> list[Fold]:
+def time_folds(times: Floats, groups: Ints, rows: Ints, *, periods: int, count: int) -> list[Fold]:
     """`rows` cut into `periods`, of which up to `count` are each answered from earlier ones; latest first.
 
     Rows of one time share a period, and rows without a time are in none.
@@ -50,28 +50,28 @@ def time_folds(times: Floats, units: Ints, rows: Ints, *, periods: int, count: i
             break
         last = moments[np.abs(np.cumsum(sizes[:-1]) - len(rows) * (1 - 1 / left)).argmin()]
         rows, period = rows[times[rows] <= last], rows[times[rows] > last]
-        if fold := _apart(rows, period, units):
+        if fold := _apart(rows, period, groups):
             folds.append(fold)
     return folds
 
 
-def _apart(earlier: Ints, period: Ints, units: Ints) -> Fold | None:
-    """No unit on both sides. Where most units run through both, only some of them are answered."""
-    present = np.random.default_rng(0).permutation(np.unique(units[period]))
+def _apart(earlier: Ints, period: Ints, groups: Ints) -> Fold | None:
+    """No group on both sides. Where most groups run through both, only some of them are answered."""
+    present = np.random.default_rng(0).permutation(np.unique(groups[period]))
     for step in (1, 2, 3, 5):
-        learning = earlier[~np.isin(units[earlier], present[::step])]
-        if len(learning) >= 0.6 * len(earlier):
+        train = earlier[~np.isin(groups[earlier], present[::step])]
+        if len(train) >= 0.6 * len(earlier):
             break
-    return (learning, period[np.isin(units[period], present[::step])]) if len(learning) else None
+    return (train, period[np.isin(groups[period], present[::step])]) if len(train) else None
 
 
-def make_folds(dataset: Dataset, units: Ints, count: int, seed: int | None) -> list[Fold]:
+def make_folds(dataset: Dataset, groups: Ints, count: int, seed: int | None) -> list[Fold]:
     """Up to `count` folds, stratified for classes, and in file order if `seed` is None.
 
-    Where every row is its own unit they are scikit-learn's. Fewer than two units give none.
+    Where every row is its own group they are scikit-learn's. Fewer than two groups give none.
     """
-    rows = len(units)
-    _, firsts, members, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    rows = len(groups)
+    _, firsts, members, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     count = min(count, len(firsts))
     if count < 2:
         return []
@@ -80,14 +80,14 @@ def make_folds(dataset: Dataset, units: Ints, count: int, seed: int | None) -> l
         kind = StratifiedKFold if dataset.target.classes else KFold
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class smaller than `count`
             return list(kind(count, shuffle=seed is not None, random_state=seed).split(labels, labels))
-    # Deal the units out like cards: class by class, the largest first.
-    luck = firsts if seed is None else np.random.default_rng(seed).permutation(len(firsts))
-    # Without a stretch, groups of unlike sizes would leave luck no say.
-    stretch = 1 + luck / len(luck) * (seed is not None and dataset.groups is not None)
-    hands = np.empty(len(firsts), np.int64)
-    hands[np.lexsort((luck, -sizes * stretch, labels[firsts]))] = np.arange(len(firsts)) % count
-    dealt = hands[members]
-    return [(np.flatnonzero(dealt != hand), np.flatnonzero(dealt == hand)) for hand in range(count)]
+    # Deal the groups out like cards: class by class, the largest first.
+    order = firsts if seed is None else np.random.default_rng(seed).permutation(len(firsts))
+    # Without a stretch, groups of unlike sizes would fall the same way under every seed.
+    stretch = 1 + order / len(order) * (seed is not None and dataset.groups is not None)
+    fold_of_group = np.empty(len(firsts), np.int64)
+    fold_of_group[np.lexsort((order, -sizes * stretch, labels[firsts]))] = np.arange(len(firsts)) % count
+    tested = fold_of_group[members] == np.c_[:count]
+    return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
 
 
 def _repeats_naturally(values: Floats, firsts: Ints) -> bool:

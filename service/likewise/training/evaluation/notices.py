@@ -6,12 +6,13 @@ from likewise.columns.spelling import text_of
 from likewise.distance.space import Space
 from likewise.errors import quote
 from likewise.native.arrays import Floats
+from likewise.predict.describe import listed
 from likewise.predict.manifest import Scores
 from likewise.predict.settings import Settings
 from likewise.tables.dataset import Dataset
-from likewise.training.metric_learning.additive_model import fit_shapes
-from likewise.training.metric_learning.binning import Levels, explained, grouped, levels_of, outputs_of
-from likewise.training.tuning.distances import enough_rows, sample
+from likewise.training.metric_learning import binning
+from likewise.training.metric_learning.additive_model import fit_additive_model
+from likewise.training.tuning.fit_distance import enough_rows, stratified_sample
 
 _MOST_NAMED = 8
 _FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
@@ -23,7 +24,7 @@ _LARGE_EFFECT = 0.5  # in log odds, or in standard deviations of the target
 
 def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scores | None) -> list[str]:
     notices = _suspect_columns(dataset)
-    used = set(space.owners.tolist())
+    used = set(space.source_columns.tolist())
     if unused := [column.name for at, column in enumerate(dataset.columns) if at not in used]:
         notices.append(
             f"The learned distance gives no weight to {_listed(unused)}. Such columns stay inputs, so that "
@@ -31,30 +32,25 @@ def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scor
         )
     if scores is None:
         need = "separate groups" if dataset.groups is not None else "earlier rows" if dataset.time else "rows"
-        return [
-            *notices,
-            f"The table has too few {need} to hold any out at k={settings.k}, so there is no score.",
-        ]
+        notices.append(
+            f"The table has too few {need} to hold any out at k={settings.k}, so there is no score."
+        )
+        return notices
     return notices + (_weak_classes(dataset, settings, scores) if dataset.target.classes else [])
 
 
 def _suspect_columns(dataset: Dataset) -> list[str]:
     """Columns so good that they may have been written down after the outcome."""
-    rows = sample(dataset, np.arange(len(dataset.values)), min(10_000, enough_rows(dataset)), 0)
+    rows = stratified_sample(dataset, np.arange(len(dataset.values)), min(10_000, enough_rows(dataset)), 0)
     if len(rows) < _FEWEST_TO_SUSPECT or len(dataset.columns) < 2:
         return []
     classes = len(dataset.target.classes)
-    outputs = outputs_of(dataset.targets[rows], classes)
-    levels = [
-        levels_of(column, cells)
-        for column, cells in zip(dataset.columns, dataset.values[rows].T, strict=True)
-    ]
-    effects = fit_shapes(levels, outputs, np.arange(len(rows)), classes=bool(classes))
-    spreads = [
-        np.sqrt(effect[own.rows].var(axis=0).sum()) for own, effect in zip(levels, effects, strict=True)
-    ]
+    outputs = binning.encode_target(dataset.targets[rows], classes)
+    bins = list(map(binning.bin_column, dataset.columns, dataset.values[rows].T))
+    effects = fit_additive_model(bins, outputs, np.arange(len(rows)), classes=bool(classes))
+    spreads = [np.sqrt(effect[own.rows].var(axis=0).sum()) for own, effect in zip(bins, effects, strict=True)]
     leaks = [
-        column.name for column, own in zip(dataset.columns, levels, strict=True) if _gives_away(own, outputs)
+        column.name for column, own in zip(dataset.columns, bins, strict=True) if _gives_away(own, outputs)
     ]
     target = quote(dataset.target.name)
     second, first = np.argsort(spreads)[-2:]
@@ -70,23 +66,18 @@ def _suspect_columns(dataset: Dataset) -> list[str]:
     ]
 
 
-def _gives_away(levels: Levels, outputs: Floats) -> bool:
-    """By the share of variance explained, adjusted for the number of levels."""
-    rows = len(outputs)
-    share, count = explained(grouped(levels, min(rows // 4, 128)), outputs)
-    return count <= rows / 2 and (1 - share) * (rows - 1) <= (1 - _GIVES_AWAY) * (rows - count)
+def _gives_away(bins: binning.Bins, outputs: Floats) -> bool:
+    groups = binning.coarse_bins(bins, min(len(outputs) // 4, 128))
+    return len(np.unique(groups)) <= len(outputs) / 2 and binning.adjusted_r2(groups, outputs) >= _GIVES_AWAY
 
 
 def _weak_classes(dataset: Dataset, settings: Settings, scores: Scores) -> list[str]:
     """Classes too small to score, whose recall becomes None, and classes that are mostly missed."""
     labels = [text_of(label) for label in dataset.target.classes]
-    counts = dict(
-        zip(labels, np.bincount(dataset.targets.astype(np.int64), minlength=len(labels)), strict=True)
-    )
+    sizes = np.bincount(dataset.targets.astype(np.int64), minlength=len(labels))
+    counts = dict(zip(labels, sizes, strict=True))
     notices = []
-    if small := [
-        label for label in labels if counts[label] < _FEWEST_TO_SCORE or scores.recall[label] is None
-    ]:
+    if small := [each for each in labels if counts[each] < _FEWEST_TO_SCORE or scores.recall[each] is None]:
         scores.recall.update(dict.fromkeys(small))
         notices.append(
             f"{_classes(small)} could not be scored: too few rows to hold some out and still learn from the "
@@ -116,7 +107,4 @@ def _classes(labels: list[str]) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    shown = [quote(name) for name in names[:_MOST_NAMED]]
-    if len(names) > _MOST_NAMED:
-        shown.append(f"{len(names) - _MOST_NAMED:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return listed(list(map(quote, names)), most=_MOST_NAMED, shown=_MOST_NAMED)

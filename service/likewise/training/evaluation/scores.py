@@ -9,14 +9,16 @@ from likewise.columns.spelling import text_of
 from likewise.columns.target import Target
 from likewise.errors import OptionError
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.manifest import Measure, Scores
+from likewise.predict.manifest import ERROR_MEASURES, Measure, Scores
 
 CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
-NUMBER_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # lower is better
 
 
-def choose_measure(asked: Measure | None, target: Target) -> Measure:
-    allowed = CLASS_MEASURES if target.classes else NUMBER_MEASURES
+def choose_measure(asked: Measure | None, target: Target, class_weight: str | None = None) -> Measure:
+    """The measure to tune for. Refuses options that do not suit the target."""
+    if class_weight and not target.classes:
+        raise OptionError("--class-weight applies to classes, but this target is a number.")
+    allowed = _measures(target)
     if asked and asked not in allowed:
         raise OptionError(f"--score {asked} does not suit {target.task}. Choose from {', '.join(allowed)}.")
     return asked or allowed[0]
@@ -34,10 +36,10 @@ def measure_of(measure: Measure, truth: Floats, outcomes: Floats, shares: Floats
         areas = [_area(truth == label, shares[:, label]) for label in range(shares.shape[1])]
         return float(np.mean([area for area in areas if area is not None] or [0.5]))
     matrix = _confusion(truth, outcomes, shares.shape[1])
-    actual, answered, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
+    actual, predicted, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
     if measure == "balanced_accuracy":
         return float(np.mean(right[actual > 0] / actual[actual > 0]))
-    either = actual + answered
+    either = actual + predicted
     return float(np.mean(2 * right[either > 0] / either[either > 0]))
 
 
@@ -47,13 +49,13 @@ def summarise(
     truth: Floats,
     outcomes: Floats,
     shares: Floats,
-    units: Ints | None = None,
+    groups: Ints | None = None,
     *,
     constants: Floats | None = None,
 ) -> Scores:
     """`truth` may hold one past the last class, for labels that the model never saw.
 
-    `units` numbers the rows that belong together; by default none do. `constants` is the baseline's
+    `groups` numbers the rows that belong together; by default none do. `constants` is the baseline's
     answer for each row; by default the best single answer to `truth`.
     """
     measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
@@ -72,7 +74,7 @@ def summarise(
         value=measures[measure],
         error=standard_error(
             lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]),
-            np.arange(len(truth)) if units is None else units,
+            np.arange(len(truth)) if groups is None else groups,
         ),
         baseline=measure_of(measure, truth, constants, np.zeros_like(shares)),
         rows=len(truth),
@@ -90,7 +92,7 @@ def constant_answer(measure: Measure, targets: Floats) -> float:
 
 
 def _measures(target: Target) -> tuple[Measure, ...]:
-    return CLASS_MEASURES if target.classes else NUMBER_MEASURES
+    return CLASS_MEASURES if target.classes else ERROR_MEASURES
 
 
 def _confusion(truth: Floats, outcomes: Floats, classes: int) -> Ints:
@@ -105,9 +107,9 @@ def _area(positive: np.ndarray, shares: Floats) -> float | None:
     return float((rankdata(shares)[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
 
 
-def standard_error(score_of: Callable[[Bools], float], units: Ints) -> float:
-    """By the jackknife over up to 20 parts. Rows of one unit rise and fall together, so they share a part."""
-    distinct, members = np.unique(units, return_inverse=True)
+def standard_error(score_of: Callable[[Bools], float], groups: Ints) -> float:
+    """By the jackknife over up to 20 parts. A group's rows rise and fall together, so they share a part."""
+    distinct, members = np.unique(groups, return_inverse=True)
     parts = min(20, len(distinct))
     if parts < 2:
         return 0.0

@@ -1,139 +1,146 @@
 """The gradient of neighbourhood component analysis, for a distance that is a sum of terms.
 
-Each asking row is answered by a soft vote of the voting rows, in which a row at distance d has
-a say of about exp(-d). The loss is the log loss of that vote, or its squared error.
+Each query row is answered by a soft vote of the reference rows, in which a row at distance d has
+a weight of about exp(-d). The loss is the log loss of that vote, or its squared error.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import boolean, int64
-from numpy.typing import NDArray
 
-from likewise.native.arrays import Floats, Ints
-from likewise.native.jit import inline, kernel, reads, writes
-
-Singles = NDArray[np.float32]
+from likewise.native.arrays import Floats, Ints, Singles, Words
+from likewise.native.jit import inline, kernel, named, reads, writes
 
 _single = np.float32
-_DOUBT = 0.02  # added to the right class's share, so that a mislabelled row pulls only so hard
-_APART = 1e8
+_DOUBT = 0.02  # added to the right class's share, so that a mislabelled row has a bounded gradient
+_APART = 1e8  # keeps a query's own group out of its vote
+ABSOLUTE, SQUARED, MISMATCH = range(3)  # the forms of a term
+
+
+class Batch(NamedTuple):
+    """The rows of one step: first the references, then the queries."""
+
+    rows: Ints
+    references: int  # how many
+    targets: Singles
+    sample_weight: Singles
+    groups: Words
+    classes: bool
+
+
+class Parameters(NamedTuple):
+    terms: Ints  # a line is (the term's number, its start in `tables`, its form)
+    tables: Singles
+    weights: Floats
+
+
+_SINGLES = writes("float32")
+_BATCH = named(Batch, writes("int64"), int64, _SINGLES, _SINGLES, writes("int32"), boolean)
+_PARAMETERS = named(Parameters, writes("int64", 2), _SINGLES, writes("float64"))
 
 
 @inline
 def _add_term(
-    distances: Singles, cells: Singles, places: Singles, row: int, weight: float, form: int
+    distances: Singles, cells: Singles, lookups: Singles, row: int, weight: float, form: int
 ) -> None:
-    own, place, scale = cells[row], places[row], _single(weight)
-    if form == 0:
-        for voter in range(len(distances)):
-            distances[voter] += scale * abs(cells[voter] - own)
-    elif form == 1:
-        for voter in range(len(distances)):
-            distances[voter] += scale * (cells[voter] - own) * (cells[voter] - own)
+    own, lookup, scale = cells[row], lookups[row], _single(weight)
+    if form == ABSOLUTE:
+        for reference in range(len(distances)):
+            distances[reference] += scale * abs(cells[reference] - own)
+    elif form == SQUARED:
+        for reference in range(len(distances)):
+            distances[reference] += scale * (cells[reference] - own) * (cells[reference] - own)
     else:
-        for voter in range(len(distances)):
-            distances[voter] += scale * (cells[voter] + own) * _single(places[voter] != place)
+        for reference in range(len(distances)):
+            distances[reference] += scale * (cells[reference] + own) * _single(lookups[reference] != lookup)
 
 
 @inline
-def _pass_back(pulls: Singles, cells: Singles, places: Singles, row: int, form: int, slopes: Singles) -> None:
-    own, place, total = cells[row], places[row], _single(0)
-    if form == 0:
-        for voter in range(len(pulls)):
-            slope = pulls[voter] * (_single(cells[voter] > own) - _single(cells[voter] < own))
-            slopes[voter] += slope
+def _backpropagate(
+    gradients: Singles, cells: Singles, lookups: Singles, row: int, form: int, slopes: Singles
+) -> None:
+    own, lookup, total = cells[row], lookups[row], _single(0)
+    if form == ABSOLUTE:
+        for reference in range(len(gradients)):
+            slope = gradients[reference] * (_single(cells[reference] > own) - _single(cells[reference] < own))
+            slopes[reference] += slope
             total -= slope
-    elif form == 1:
-        for voter in range(len(pulls)):
-            slope = pulls[voter] * (cells[voter] - own)
-            slopes[voter] += slope
+    elif form == SQUARED:
+        for reference in range(len(gradients)):
+            slope = gradients[reference] * (cells[reference] - own)
+            slopes[reference] += slope
             total -= slope
     else:
-        for voter in range(len(pulls)):
-            slope = pulls[voter] * _single(places[voter] != place)
-            slopes[voter] += slope
+        for reference in range(len(gradients)):
+            slope = gradients[reference] * _single(lookups[reference] != lookup)
+            slopes[reference] += slope
             total += slope
     slopes[row] += total
 
 
 @inline
-def _soft_vote(
-    distances: Singles, targets: Singles, says: Singles, row: int, classes: bool, pulls: Singles
-) -> float:
-    """Returns the squared error, and leaves the loss's slope along each distance in `pulls`."""
-    bits = distances.view(np.int32)  # these sort as the distances do, and their minimum vectorises
-    least = bits[0]
-    for voter in range(len(bits)):
-        least = min(least, bits[voter])
+def _soft_vote(distances: Singles, bits: Words, batch: Batch, row: int, gradients: Singles) -> float:
+    """Returns the squared error, and leaves the loss's slope along each distance in `gradients`."""
+    targets, sample_weight, classes = batch.targets, batch.sample_weight, batch.classes
+    least = bits[0]  # the distances' bits sort as they do, and their minimum vectorises
+    for reference in range(len(bits)):
+        least = min(least, bits[reference])
     nearest = np.int32(least).view(np.float32)
     own, total, answer = targets[row], _single(0), _single(0)
-    for voter in range(len(distances)):
-        base = max(_single(1) - (distances[voter] - nearest) * _single(1 / 32), _single(0.3))
-        say = base
+    for reference in range(len(distances)):
+        base = max(_single(1) - (distances[reference] - nearest) * _single(1 / 32), _single(0.3))
+        vote = base
         for _ in range(5):  # (1 - d/32) ** 32 is near exp(-d), and vectorises
-            say *= say
-        say *= says[voter]
-        pulls[voter] = say / base
-        total += say
-        answer += say * (_single(targets[voter] == own) if classes else targets[voter])
+            vote *= vote
+        vote *= sample_weight[reference]
+        gradients[reference] = vote / base
+        total += vote
+        answer += vote * (_single(targets[reference] == own) if classes else targets[reference])
     answer /= total
-    slope = _single(says[row] / total * (1 / (answer + _DOUBT) if classes else 2 * (own - answer)))
-    for voter in range(len(distances)):
-        pulls[voter] *= slope * ((_single(targets[voter] == own) if classes else targets[voter]) - answer)
+    slope = _single(sample_weight[row] / total * (1 / (answer + _DOUBT) if classes else 2 * (own - answer)))
+    for reference in range(len(distances)):
+        given = _single(targets[reference] == own) if classes else targets[reference]
+        gradients[reference] *= slope * (given - answer)
     return float((own - answer) ** 2)
 
 
-@kernel(
-    *(reads("float32", 2), reads("int64"), int64, reads("int64", 2), reads("float32"), reads("float64")),
-    *(reads("float32"), reads("float32"), reads("int32"), boolean, writes("float64"), writes("float64")),
-    fastmath=True,
-)
-def add_gradient(
-    all_places: Singles,
-    rows: Ints,
-    voters: int,
-    terms: Ints,
-    tables: Singles,
-    weights: Floats,
-    targets: Singles,
-    says: Singles,
-    units: NDArray[np.int32],
-    classes: bool,
-    by_weight: Floats,
-    by_table: Floats,
-) -> float:
-    """Add the mean loss's gradient to `by_weight` and `by_table`. Returns the mean squared error.
+@kernel(reads("float32", 2), _BATCH, _PARAMETERS, fastmath=True)
+def loss_gradient(all_lookups: Singles, batch: Batch, parameters: Parameters) -> tuple[float, Floats, Floats]:
+    """The mean squared error, and the mean loss's gradient by the weights and by the tables.
 
-    The first `voters` of `rows` vote and the rest ask; `targets`, `says` and `units` follow `rows`.
-    A line of `terms` is (number, start in `tables`, form), where the form is 0 for an absolute gap,
-    1 for a squared gap and 2 for an identity. `all_places` is (all rows, all terms).
+    `all_lookups` is (all rows, all terms).
     """
-    count, askers = len(rows), len(rows) - voters
-    places, cells = np.empty((len(terms), count), _single), np.empty((len(terms), count), _single)
+    terms, tables, weights = parameters
+    rows, references, groups = batch.rows, batch.references, batch.groups
+    by_weight, by_table = np.zeros(len(weights)), np.zeros(len(tables))
+    count, queries = len(rows), len(rows) - references
+    lookups, cells = np.empty((len(terms), count), _single), np.empty((len(terms), count), _single)
     slopes = np.empty((len(terms), count), _single)
     for row in range(count):
         for term in range(len(terms)):
-            place = all_places[rows[row], terms[term, 0]]
-            at = terms[term, 1] + int(place)
-            places[term, row], slopes[term, row] = place, 0
-            cells[term, row] = tables[at] + (place - _single(int(place))) * (tables[at + 1] - tables[at])
-    distances, pulls, error = np.empty(voters, _single), np.empty(voters, _single), 0.0
-    for row in range(voters, count):
-        for voter in range(voters):
-            distances[voter] = _single(_APART) * _single(units[voter] == units[row])
+            lookup = all_lookups[rows[row], terms[term, 0]]
+            at = terms[term, 1] + int(lookup)
+            lookups[term, row], slopes[term, row] = lookup, 0
+            cells[term, row] = tables[at] + (lookup - _single(int(lookup))) * (tables[at + 1] - tables[at])
+    distances, gradients, error = np.empty(references, _single), np.empty(references, _single), 0.0
+    for row in range(references, count):
+        for reference in range(references):
+            distances[reference] = _single(_APART) * _single(groups[reference] == groups[row])
         for term in range(len(terms)):
             if weights[terms[term, 0]]:
-                _add_term(distances, cells[term], places[term], row, weights[terms[term, 0]], terms[term, 2])
-        error += _soft_vote(distances, targets, says, row, classes, pulls)
+                _add_term(distances, cells[term], lookups[term], row, weights[terms[term, 0]], terms[term, 2])
+        error += _soft_vote(distances, distances.view(np.int32), batch, row, gradients)
         for term in range(len(terms)):
-            _pass_back(pulls, cells[term], places[term], row, terms[term, 2], slopes[term])
+            _backpropagate(gradients, cells[term], lookups[term], row, terms[term, 2], slopes[term])
     for term in range(len(terms)):
         number, total = terms[term, 0], 0.0
-        scale = weights[number] * (2 if terms[term, 2] == 1 else 1) / askers
+        scale = weights[number] * (2 if terms[term, 2] == SQUARED else 1) / queries
         for row in range(count):
-            whole, slope = int(places[term, row]), slopes[term, row]
-            along = places[term, row] - whole
+            whole, slope = int(lookups[term, row]), slopes[term, row]
+            along = lookups[term, row] - whole
             total += slope * cells[term, row]
             by_table[terms[term, 1] + whole] += scale * slope * (1 - along)
             by_table[terms[term, 1] + whole + 1] += scale * slope * along
-        by_weight[number] += total / askers
-    return error / askers
+        by_weight[number] += total / queries
+    return error / queries, by_weight, by_table

@@ -9,16 +9,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from likewise.errors import OptionError, TableError
 from likewise.native.arrays import Ints
 from likewise.predict.describe import describe_split
-from likewise.predict.manifest import Measure, Split
-from likewise.predict.settings import Scaler, Weights
+from likewise.predict.manifest import ERROR_MEASURES, Measure, Split
+from likewise.predict.settings import Scaler, VoteRule, Weights
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
-from likewise.training.evaluation.cross_validation import cross_validate, parallel_map
-from likewise.training.evaluation.folds import Fold, make_folds, time_folds, units_of
-from likewise.training.evaluation.scores import NUMBER_MEASURES, choose_measure
-from likewise.training.evaluation.split import choose_split
+from likewise.training.evaluation.choose_split import choose_split
+from likewise.training.evaluation.cross_validation import FoldIndex, parallel_map
+from likewise.training.evaluation.folds import Fold, fold_groups, make_folds, time_folds
+from likewise.training.evaluation.scores import choose_measure, measure_of
 from likewise.training.options import ScoringOptions
-from likewise.training.tuning.distances import Distance, fit_spaces
+from likewise.training.tuning.fit_distance import Distance, fit_spaces
 
 _USUAL_KS = (1, 3, 5, 7, 11, 15, 25, 51)
 
@@ -62,21 +62,19 @@ class SweepRows(list[dict[str, Any]]):
 
     @property
     def best(self) -> dict[str, Any]:
-        return (min if self.measure in NUMBER_MEASURES else max)(self, key=lambda row: row["mean"])
+        return (min if self.measure in ERROR_MEASURES else max)(self, key=lambda row: row["mean"])
 
 
 def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
     """A row for each setting, with the mean and standard deviation over all folds of all repeats."""
-    measure = choose_measure(options.score, dataset.target)
-    if options.class_weight and not dataset.target.classes:
-        raise OptionError("--class-weight applies to classes, but this target is a number.")
+    measure = choose_measure(options.score, dataset.target, options.class_weight)
     if options.shuffle and options.no_shuffle:
         raise OptionError("--shuffle and --no-shuffle contradict each other. Give one.")
     find = options.shuffled and not options.shuffle and not options.plain_folds
     dataset, split = choose_split(dataset, options, find=find)
-    units = units_of(dataset, copies=options.shuffled and not options.plain_folds)
-    folds = _folds(dataset, units, options)
-    fewest = min(len(learning) for learning, _ in folds)
+    groups = fold_groups(dataset, copies=options.shuffled and not options.plain_folds)
+    folds = _folds(dataset, groups, options)
+    fewest = min(len(train) for train, _ in folds)
     ks = options.k or [k for k in _USUAL_KS if k <= fewest]
     if max(ks) > fewest:
         raise TableError(
@@ -84,27 +82,27 @@ def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
             f"{len(dataset.values)} rows leave {fewest}."
         )
     rows = SweepRows()
-    rows.measure, rows.split, rows.folds = (
-        measure,
-        split,
-        len(folds) // (1 if dataset.time else options.repeats),
-    )
+    rows.measure, rows.split = measure, split
+    rows.folds = len(folds) // (1 if dataset.time else options.repeats)
     distances = [Distance(*pair) for pair in product(options.scaler, options.metric)]
-    fitted = parallel_map(
-        lambda fold: fit_spaces(dataset, fold[0], units, distances, options),
-        folds,
-        cells=dataset.values.size,
-        learning="learned" in options.scaler,
-    )
-    for (scaler, metric), spaces in zip(distances, zip(*fitted, strict=True), strict=True):
-        scores = cross_validate(
-            dataset, folds, spaces, metric, ks, options.weights, measure, balanced=bool(options.class_weight)
-        ).reshape(len(folds), -1)
-        figures = zip(scores.mean(axis=0).tolist(), scores.std(axis=0).tolist(), strict=True)
-        rows += [
-            {"k": k, "metric": metric, "weights": weights, "scaler": scaler, "mean": mean, "sd": sd}
-            for (k, weights), (mean, sd) in zip(product(ks, options.weights), figures, strict=True)
-        ]
+    rules = [VoteRule(k, weights) for k, weights in product(ks, options.weights)]
+
+    def score_fold(fold: Fold) -> list[float]:
+        train, test = fold
+        scores = []
+        spaces = fit_spaces(dataset, train, groups, distances, options)
+        for (_, metric), space in zip(distances, spaces, strict=True):
+            index = FoldIndex(dataset, train, space, metric, balanced=bool(options.class_weight))
+            found = index.search(test, max(ks))
+            scores += [measure_of(measure, found.truth, *found.vote(rule)[:2]) for rule in rules]
+        return scores
+
+    heavy = "learned" in options.scaler
+    table = np.array(list(parallel_map(score_fold, folds, cells=dataset.values.size, heavy=heavy)))
+    means, sds = table.mean(axis=0).tolist(), table.std(axis=0).tolist()
+    for at, ((scaler, metric), (k, weights, *_)) in enumerate(product(distances, rules)):
+        setting = {"k": k, "metric": metric, "weights": weights, "scaler": scaler}
+        rows.append(setting | {"mean": means[at], "sd": sds[at]})
     return rows
 
 
@@ -131,27 +129,21 @@ def noise_note(rows: SweepRows) -> str:
     )
 
 
-def _folds(dataset: Dataset, units: Ints, options: SweepOptions) -> list[Fold]:
+def _folds(dataset: Dataset, groups: Ints, options: SweepOptions) -> list[Fold]:
     if options.repeats > 1 and not options.shuffled:
         raise OptionError("--repeats needs shuffled folds; with --no-shuffle every repeat is the same.")
     if dataset.time:
-        rows = np.arange(len(units))
-        if folds := time_folds(
-            dataset.time.days, units, rows, periods=options.folds + 1, count=options.folds
-        ):
+        rows, count = np.arange(len(groups)), options.folds
+        if folds := time_folds(dataset.time.days, groups, rows, periods=count + 1, count=count):
             return folds
         raise TableError("A time split leaves no earlier rows of other groups to learn from.")
-    seeds = [(options.seed + repeat) % 2**32 for repeat in range(options.repeats)]
-    folds = [
-        fold
-        for seed in seeds
-        for fold in make_folds(dataset, units, options.folds, seed if options.shuffled else None)
-    ]
+    seeds = [(options.seed + at) % 2**32 if options.shuffled else None for at in range(options.repeats)]
+    folds = [fold for seed in seeds for fold in make_folds(dataset, groups, options.folds, seed)]
     found_groups = dataset.groups is not None and not options.group  # these give as many folds as they can
     if len(folds) < options.folds * options.repeats and not found_groups:
         kind = "different rows" if dataset.groups is None else "groups"
         raise TableError(
             f"--folds {options.folds} needs at least {options.folds} {kind}, "
-            f"but the table has {len(np.unique(units))}."
+            f"but the table has {len(np.unique(groups))}."
         )
     return folds

@@ -1,13 +1,14 @@
 """What tuning hands to the rest of training."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.holdout import FittedFold
+from likewise.predict.holdout_search import FittedFold
 from likewise.predict.manifest import Scores
 from likewise.predict.settings import Settings
+from likewise.training.evaluation.folds import Fold
 
 Progress = Callable[[str, float], None]  # the stage's name, and the share of training that is done
 
@@ -16,12 +17,12 @@ Progress = Callable[[str, float], None]  # the stage's name, and the share of tr
 class HeldOut:
     """Answers for rows that had no part in choosing the settings or learning the distance."""
 
-    folds: list[tuple[Ints, Ints]]  # (rows learnt from, rows answered), as positions in the dataset
+    folds: list[Fold]
     positions: Ints  # the rows answered, fold after fold
     outcomes: Floats  # as in Vote, for `positions`
     shares: Floats
-    spaces: list[Space]  # for each fold, the distance as fitted on its learning rows alone
-    units: Ints  # for every row of the dataset, as in folds.py
+    spaces: list[Space]  # for each fold, the distance as fitted on its train rows alone
+    groups: Ints  # for every row of the dataset, as in folds.py
 
 
 @dataclass
@@ -30,6 +31,6 @@ class TuningResult:
     space: Space  # for the served model
     held_out: HeldOut | None  # None for a table too small to score
     scores: Scores | None
-    notices: list[str] = field(default_factory=list)
+    notices: list[str]
     # The served kind of distance on each fold, where groups or time make leaving out one row too little.
-    strict_folds: list[FittedFold] = field(default_factory=list)
+    blocked_folds: list[FittedFold]

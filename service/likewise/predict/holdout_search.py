@@ -12,8 +12,8 @@ from likewise.search.index import Index
 
 
 class FittedFold(NamedTuple):
-    learning: Ints
-    answered: Ints
+    train: Ints
+    test: Ints
     space: Space
 
 
@@ -22,12 +22,12 @@ class HoldoutSearch:
 
     def __init__(self, snapshot: Snapshot, folds: Sequence[FittedFold] = ()) -> None:
         self.snapshot = snapshot
-        self.folds = [fold for fold in folds if len(fold.learning) >= snapshot.k]
+        self.folds = [fold for fold in folds if len(fold.train) >= snapshot.k]
         metric = snapshot.manifest.settings.metric
         self._indexes = [
-            Index.build(fold.space.transform(snapshot.values[fold.learning]), metric) for fold in self.folds
+            Index.build(fold.space.transform(snapshot.values[fold.train]), metric) for fold in self.folds
         ]
-        parts = [fold.answered for fold in self.folds] or [np.arange(len(snapshot.values))]
+        parts = [fold.test for fold in self.folds] or [np.arange(len(snapshot.values))]
         self.rows: Ints = np.sort(np.concatenate(parts))  # those that can be answered
 
     def query(self, rows: Ints, count: int) -> tuple[Floats, Ints]:
@@ -37,10 +37,10 @@ class HoldoutSearch:
             if snapshot.k == len(snapshot.values):  # every row votes on every case, and none can be spared
                 return snapshot.neighbors(values, snapshot.k)
             return snapshot.neighbors(values, min(count, len(snapshot.values) - 1), without=rows)
-        count = min(count, *(len(fold.learning) for fold in self.folds))
+        count = min(count, *(len(fold.train) for fold in self.folds))
         distances, positions = np.empty((len(rows), count)), np.empty((len(rows), count), np.int64)
         for fold, index in zip(self.folds, self._indexes, strict=True):
-            if (own := np.isin(rows, fold.answered)).any():
+            if (own := np.isin(rows, fold.test)).any():
                 distances[own], nearest = index.query(fold.space.transform(values[own]), count)
-                positions[own] = fold.learning[nearest]
+                positions[own] = fold.train[nearest]
         return distances, positions

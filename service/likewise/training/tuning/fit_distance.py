@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.distance.space import Space
-from likewise.interop.standard_scalers import plain_space
+from likewise.interop.standard_scalers import scaler_space
 from likewise.native.arrays import Ints
 from likewise.predict.settings import Scaler
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
+from likewise.training.metric_learning.distance_terms import make_terms
 from likewise.training.metric_learning.optimizer import learn_space
-from likewise.training.metric_learning.terms import make_terms
 from likewise.training.options import ScoringOptions
 
 _MOST_ROWS = 50_000
@@ -25,20 +25,18 @@ class Distance(NamedTuple):
 
 
 def fit_spaces(
-    dataset: Dataset, rows: Ints, units: Ints, distances: Sequence[Distance], options: ScoringOptions
+    dataset: Dataset, rows: Ints, groups: Ints, distances: Sequence[Distance], options: ScoringOptions
 ) -> list[Space]:
     """A space for each distance, from `rows` alone. What does not depend on the metric is done once."""
     scalers = {scaler for scaler, _ in distances}
-    values = (
-        dataset.values[rows] if len(rows) < len(dataset.values) and scalers != {"learned"} else dataset.values
-    )
-    plain = {scaler: plain_space(dataset.columns, values, scaler) for scaler in scalers - {"learned"}}
+    whole = len(rows) == len(dataset.values) or scalers == {"learned"}
+    values = dataset.values if whole else dataset.values[rows]
+    stock = {scaler: scaler_space(dataset.columns, values, scaler) for scaler in scalers - {"learned"}}
     if "learned" in scalers:
-        terms = make_terms(
-            dataset, sample(dataset, rows, enough_rows(dataset), options.seed), units, options.seed
-        )
+        some = stratified_sample(dataset, rows, enough_rows(dataset), options.seed)
+        terms = make_terms(dataset, some, groups, options.seed)
     return [
-        plain.get(scaler) or learn_space(terms, metric, options.seed, balanced=bool(options.class_weight))
+        stock.get(scaler) or learn_space(terms, metric, options.seed, balanced=bool(options.class_weight))
         for scaler, metric in distances
     ]
 
@@ -48,7 +46,7 @@ def enough_rows(dataset: Dataset) -> int:
     return min(_MOST_ROWS, max(2000, _MOST_CELLS // len(dataset.columns)))
 
 
-def sample(dataset: Dataset, rows: Ints, most: int, seed: int) -> Ints:
+def stratified_sample(dataset: Dataset, rows: Ints, most: int, seed: int) -> Ints:
     """About `most` of `rows`, in their order, with each class's share kept and no class lost."""
     if len(rows) <= most:
         return rows

@@ -6,114 +6,110 @@ import numpy as np
 
 from likewise.columns.base import Column
 from likewise.native.arrays import Floats, Ints
-from likewise.report import wording
-from likewise.report.charts import Histogram, Scale, Tick, histogram
-from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, Subject
+from likewise.report import formatting
+from likewise.report.charts import Axis, Histogram, Tick, histogram
+from likewise.report.context import FEWEST_DESCRIBED, FEWEST_SHOWN, ReportContext
+from likewise.search.metric import distance_terms
+from likewise.training.metric_learning.binning import explained_variance
 
 _MOST_LISTED = 60
 _TOP_CATEGORIES = 3
 _FENCE = 3  # interquartile ranges; Tukey's "far out"
 
 
-class Strengths(NamedTuple):
+class Importances(NamedTuple):
     shares: Floats  # of the distance; they add up to 1
-    links: Floats  # with the target, from 0 to 1
+    associations: Floats  # with the target, from 0 to 1
     order: Ints  # strongest column first
 
 
-class Profile(NamedTuple):
+class ColumnSummary(NamedTuple):
     column: Column
     share: float
-    link: float
+    association: float
     histogram: Histogram | None = None
     outliers: float = 0.0  # as a share of the rows
     common: tuple[tuple[str, float], ...] = ()
 
 
-class Profiles(NamedTuple):
-    listed: list[Profile]
+class ColumnSummaries(NamedTuple):
+    listed: list[ColumnSummary]
     unlisted: int
     unlisted_share: float
     unused: int  # columns with no part in the distance
     rows: int
 
 
-def column_strengths(subject: Subject) -> Strengths:
-    sample = subject.sample(20_000, cells=2_000_000)
-    values, targets = subject.dataset.values[sample], subject.dataset.targets[sample]
-    links = np.array(
-        [
-            _link(_bands(column, cells), targets, subject.classes)
-            for column, cells in zip(subject.dataset.columns, values.T, strict=True)
-        ]
-    )
-    shares = _distance_shares(subject)
-    # A plain scaler gives columns much the same share, so the link has to tell them apart.
-    return Strengths(shares, links, np.argsort(-shares * (links + 1e-3), kind="stable"))
+def column_importances(context: ReportContext) -> Importances:
+    sample = context.sample(20_000, cells=2_000_000)
+    values, targets = context.dataset.values[sample], context.dataset.targets[sample]
+    bands = map(_bands, context.dataset.columns, values.T)
+    associations = np.array([_association(each, targets, context.classes) for each in bands])
+    shares = _distance_shares(context)
+    # A stock scaler gives columns much the same share, so the association has to tell them apart.
+    return Importances(shares, associations, np.argsort(-shares * (associations + 1e-3), kind="stable"))
 
 
-def column_profiles(subject: Subject, strengths: Strengths) -> Profiles:
-    sample = subject.pick(subject.rows, 100_000)
+def summarise_columns(context: ReportContext, importances: Importances) -> ColumnSummaries:
+    sample = context.pick(context.rows, 100_000)
     listed = []
-    for at in sorted(strengths.order[:_MOST_LISTED].tolist(), key=lambda at: -strengths.shares[at]):
-        column, cells = subject.dataset.columns[at], subject.dataset.values[sample, at]
-        profile = Profile(column, strengths.shares[at], strengths.links[at])
+    for at in sorted(importances.order[:_MOST_LISTED].tolist(), key=lambda at: -importances.shares[at]):
+        column, cells = context.dataset.columns[at], context.dataset.values[sample, at]
+        profile = ColumnSummary(column, importances.shares[at], importances.associations[at])
         known = cells[~np.isnan(cells)]
-        if subject.rows >= FEWEST_DESCRIBED and len(known) >= FEWEST_SHOWN:
+        if context.rows >= FEWEST_DESCRIBED and len(known) >= FEWEST_SHOWN:
             describe = _with_categories if not column.ordered else _with_histogram
             profile = describe(profile, known, len(cells))
         listed.append(profile)
-    rest = strengths.shares[strengths.order[_MOST_LISTED:]]
-    return Profiles(listed, len(rest), float(rest.sum()), int((strengths.shares == 0).sum()), len(sample))
+    rest = importances.shares[importances.order[_MOST_LISTED:]]
+    unused = int((importances.shares == 0).sum())
+    return ColumnSummaries(listed, len(rest), float(rest.sum()), unused, len(sample))
 
 
-def names_groups(column: Column) -> bool:
+def is_categorical(column: Column) -> bool:
     """Categories are often written as a few small numbers, such as 0 and 1."""
     few = column.numeric and column.whole and (column.high or 0) - (column.low or 0) <= 2
     return not column.ordered or few
 
 
-def _with_categories(profile: Profile, known: Floats, rows: int) -> Profile:
+def _with_categories(profile: ColumnSummary, known: Floats, rows: int) -> ColumnSummary:
     counts = np.bincount(known.astype(np.int64))
     top = [at for at in np.argsort(-counts, kind="stable")[:_TOP_CATEGORIES] if counts[at] >= FEWEST_SHOWN]
-    return profile._replace(common=tuple((wording.cell(at, profile.column), counts[at] / rows) for at in top))
+    common = tuple((formatting.cell(at, profile.column), counts[at] / rows) for at in top)
+    return profile._replace(common=common)
 
 
-def _with_histogram(profile: Profile, known: Floats, rows: int) -> Profile:
+def _with_histogram(profile: ColumnSummary, known: Floats, rows: int) -> ColumnSummary:
     lower, upper = np.quantile(known, [0.25, 0.75])
     if lower == upper:  # mostly one value, as in a column of amounts that are often zero
         lower, upper = np.quantile(known, [0.01, 0.99])
     reach = _FENCE * (upper - lower) or np.inf
     usual = known[(known >= lower - reach) & (known <= upper + reach)]
     low, high = float(usual.min()), float(usual.max())
-    scale, bins = Scale.around(usual, 0), min(24, 4 + int(len(usual) ** 0.5))
+    scale, bins = Axis.around(usual, 0), min(24, 4 + int(len(usual) ** 0.5))
     if profile.column.whole and high < 2**50 and low > -(2**50):  # equally many whole numbers in each bar
         size = int(high - low) // 30 + 1
         if size < 10:
             bins = int(high - low) // size + 1
-            scale = Scale(low - 0.5, low - 0.5 + bins * size)
-    ticks = [Tick(0, wording.cell(low, profile.column)), Tick(100, wording.cell(high, profile.column))]
-    return profile._replace(
-        histogram=Histogram(histogram(usual, scale, bins), ticks), outliers=(len(known) - len(usual)) / rows
-    )
+            scale = Axis(low - 0.5, low - 0.5 + bins * size)
+    ticks = [Tick(0, formatting.cell(low, profile.column)), Tick(100, formatting.cell(high, profile.column))]
+    outliers = (len(known) - len(usual)) / rows
+    return profile._replace(histogram=Histogram(histogram(usual, scale, bins), ticks), outliers=outliers)
 
 
-def _distance_shares(subject: Subject) -> Floats:
+def _distance_shares(context: ReportContext) -> Floats:
     """Each column's part of the distance between two rows taken at random, averaged over pairs."""
-    space, metric = subject.snapshot.space, subject.settings.metric
-    order = np.random.default_rng(subject.seed).permutation(subject.sample(4000, cells=1_000_000))
-    points = space.transform(subject.dataset.values[order])
+    space, metric = context.snapshot.space, context.settings.metric
+    order = np.random.default_rng(context.seed).permutation(context.sample(4000, cells=1_000_000))
+    points = space.transform(context.dataset.values[order])
     parts = np.zeros(space.width)
     for shift in range(1, min(len(points), 2 + 2000 // len(points))):
         gaps = np.abs(points - np.roll(points, shift, axis=0))
         gaps = gaps[gaps.any(axis=1)]
         gaps /= gaps.max(axis=1, keepdims=True)
-        if metric == "euclidean":
-            gaps **= 2
-        elif metric != "manhattan":
-            gaps = (gaps == 1 if metric == "chebyshev" else gaps > 0).astype(np.float64)
+        gaps = 1.0 * (gaps == 1) if metric == "chebyshev" else distance_terms(gaps, metric)
         parts += (gaps / gaps.sum(axis=1, keepdims=True)).sum(axis=0)
-    shares = np.bincount(space.owners, parts, minlength=len(subject.dataset.columns))
+    shares = np.bincount(space.source_columns, parts, minlength=len(context.dataset.columns))
     return np.asarray(shares / (shares.sum() or 1.0), np.float64)
 
 
@@ -128,7 +124,7 @@ def _bands(column: Column, cells: Floats) -> Ints:
     return np.where(blank, 0, cells + 1).astype(np.int64)
 
 
-def _link(bands: Ints, targets: Floats, classes: int) -> float:
+def _association(bands: Ints, targets: Floats, classes: int) -> float:
     """The share of the target's variation that lies between bands, less what chance would give."""
     rows, sizes = len(targets), np.bincount(bands)
     if classes:
@@ -136,7 +132,6 @@ def _link(bands: Ints, targets: Floats, classes: int) -> float:
         total = rows - (np.bincount(targets.astype(np.int64)) ** 2).sum() / rows
         within = rows - (counts**2 / sizes[pairs // classes]).sum()
     else:
-        total = ((targets - targets.mean()) ** 2).sum()
-        within = ((targets - np.bincount(bands, targets)[bands] / sizes[bands]) ** 2).sum()
+        total, within = 1.0, 1 - explained_variance(bands, targets[:, None])[0]
     free = rows - np.count_nonzero(sizes)
     return max(0.0, float(1 - within / total * (rows - 1) / free)) if free and total else 0.0

@@ -12,8 +12,8 @@ from likewise.native.arrays import Floats, Ints
 from likewise.tables.dataset import Dataset
 from likewise.tables.identifiers import group_evidence
 from likewise.training.evaluation.compare_splits import markedly_harder, probe_rows
-from likewise.training.evaluation.folds import joined, make_folds, units_of
-from likewise.training.metric_learning.binning import explained, outputs_of
+from likewise.training.evaluation.folds import fold_groups, joined, make_folds
+from likewise.training.metric_learning.binning import adjusted_r2, encode_target
 
 _FEWEST_REPEATS = 0.02  # of the rows
 _LARGEST_GROUP = 0.25  # of the rows, when two identifiers are joined
@@ -46,14 +46,14 @@ def find_groups(dataset: Dataset, *, declared: Collection[str], times: Collectio
             candidates = certain if evidence == "certain" else possible
             candidates.append(_Candidate(column, groups, at if is_input else None))
     # Of customers and their products, the columns that describe a row mostly describe one.
-    steadiness = {each.column.name: _steadiness(dataset, each) for each in certain + possible}
-    for candidate in sorted(certain, key=lambda each: -steadiness[each.column.name]):
+    stability = {each.column.name: _stable_columns(dataset, each) for each in certain + possible}
+    for candidate in sorted(certain, key=lambda each: -stability[each.column.name]):
         dataset = _with_groups(dataset, candidate)
-    possible.sort(key=lambda each: (each.column.ordered, -steadiness[each.column.name]))
-    probed = [each.column.name for each in possible if steadiness[each.column.name]][:_MOST_PROBED]
+    possible.sort(key=lambda each: (each.column.ordered, -stability[each.column.name]))
+    probed = [each.column.name for each in possible if stability[each.column.name]][:_MOST_PROBED]
     for candidate in possible:
         if (dataset.groups is None and _fixes_target(dataset, candidate)) or (
-            candidate.column.name in probed and _known_again(dataset, candidate)
+            candidate.column.name in probed and _leaks_across_folds(dataset, candidate)
         ):
             dataset = _with_groups(dataset, candidate)
     return dataset
@@ -78,7 +78,7 @@ def _with_groups(dataset: Dataset, candidate: _Candidate) -> Dataset:
     return replace(dataset, groups=groups, group_columns=[*dataset.group_columns, candidate.column.name])
 
 
-def _steadiness(dataset: Dataset, candidate: _Candidate) -> int:
+def _stable_columns(dataset: Dataset, candidate: _Candidate) -> int:
     """How many other columns change little within a group."""
     groups, random = candidate.groups, np.random.default_rng(0)
     order = np.lexsort((random.random(len(groups)), groups))
@@ -94,18 +94,13 @@ def _fixes_target(dataset: Dataset, candidate: _Candidate) -> bool:
     rows, count = len(candidate.groups), candidate.groups.max() + 1
     if candidate.at is None or not np.sqrt(rows) <= count <= rows / 1.5:
         return False
-    outputs = outputs_of(dataset.targets, len(dataset.target.classes))
-
-    def unexplained(groups: Ints) -> float:
-        share, levels = explained(groups, outputs)
-        return (1 - share) * (rows - 1) / (rows - levels)
-
-    if unexplained(candidate.groups) > 1 - _FIXED:
+    outputs = encode_target(dataset.targets, len(dataset.target.classes))
+    if adjusted_r2(candidate.groups, outputs) < _FIXED:
         return False
-    return not candidate.column.ordered or unexplained(candidate.groups // 4) > 0.5
+    return not candidate.column.ordered or adjusted_r2(candidate.groups // 4, outputs) < 0.5
 
 
-def _known_again(dataset: Dataset, candidate: _Candidate) -> bool:
+def _leaks_across_folds(dataset: Dataset, candidate: _Candidate) -> bool:
     """Whether new values fare markedly worse than known ones, even with the column itself hidden.
 
     Hiding it is what tells an identifier from a category, which helps by being in the distance.
@@ -113,8 +108,8 @@ def _known_again(dataset: Dataset, candidate: _Candidate) -> bool:
     grouped = _with_groups(dataset, candidate)
     if grouped is dataset:
         return False
-    units = units_of(grouped)
-    rows = probe_rows(dataset, units)
-    folds = make_folds(replace(grouped, targets=dataset.targets[rows]), units[rows], 3, 0)
-    folds = [(rows[learning], rows[answered]) for learning, answered in folds]
-    return markedly_harder(dataset, folds, units_of(dataset), without=candidate.at)
+    groups = fold_groups(grouped)
+    rows = probe_rows(dataset, groups)
+    folds = make_folds(replace(grouped, targets=dataset.targets[rows]), groups[rows], 3, 0)
+    folds = [(rows[train], rows[test]) for train, test in folds]
+    return markedly_harder(dataset, folds, fold_groups(dataset), without=candidate.at)

@@ -6,15 +6,15 @@ from itertools import product
 import numpy as np
 
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Measure
+from likewise.predict.manifest import ERROR_MEASURES, Measure
 from likewise.predict.settings import BANDWIDTH, Scaler, Settings, VoteRule, Weights
 from likewise.predict.vote import Vote
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
-from likewise.training.evaluation.cross_validation import Neighbours
-from likewise.training.evaluation.scores import NUMBER_MEASURES, measure_of
+from likewise.training.evaluation.cross_validation import FoldNeighbors
+from likewise.training.evaluation.scores import measure_of
 from likewise.training.options import TrainOptions
-from likewise.training.tuning.distances import Distance
+from likewise.training.tuning.fit_distance import Distance
 
 _KS = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65)
 _FEWEST_SMOOTH = 5  # a vote of fewer rows would read their targets back
@@ -36,7 +36,7 @@ _CLOSE_VOTE = 0.2
 
 
 @dataclass
-class Choices:
+class SearchSpace:
     distances: list[Distance]
     ks: list[int]
     weightings: list[tuple[Weights, float]]  # each with its bandwidth
@@ -46,7 +46,7 @@ class Choices:
     def settled(self) -> bool:
         return len(self.distances) * len(self.ks) * len(self.weightings) == 1
 
-    def losses(self, found: Neighbours, measure: Measure) -> Floats:
+    def losses(self, found: FoldNeighbors, measure: Measure) -> Floats:
         """(ks, weightings); lower is better, and 0 is perfect."""
         rules = [[self._rule(k, at) for at in range(len(self.weightings))] for k in self.ks]
         return np.array([[_loss(found.vote(rule), found.truth, measure) for rule in own] for own in rules])
@@ -64,7 +64,7 @@ class Choices:
             **distance._asdict(), **rule._asdict(), class_weight=self.options.class_weight
         )
 
-    def plainest(self) -> tuple[Distance, Settings]:
+    def simplest(self) -> tuple[Distance, Settings]:
         """For when there is nothing to choose from, or too few rows to choose by."""
         return self.best(np.zeros((len(self.distances), len(self.ks), len(self.weightings))))
 
@@ -72,14 +72,14 @@ class Choices:
         return VoteRule(k, *self.weightings[weighting], all_matches=not self.options.k)
 
 
-def choices_for(dataset: Dataset, options: TrainOptions) -> Choices:
+def search_space(dataset: Dataset, options: TrainOptions) -> SearchSpace:
     weights = options.weights or "smooth"
     ks = [k for k in _KS if k <= max(1, len(dataset.values) // 2)]
     if weights == "smooth":
         ks = [k for k in ks if k >= _FEWEST_SMOOTH] or ks[-1:]
     weightings = [(weights, bandwidth) for bandwidth in _BANDWIDTHS[: None if weights == "smooth" else 1]]
     distances = _distances(dataset, options.scaler, options.metric)
-    return Choices(distances, [options.k] if options.k else ks, weightings, options)
+    return SearchSpace(distances, [options.k] if options.k else ks, weightings, options)
 
 
 def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -> list[Distance]:
@@ -103,4 +103,4 @@ def _loss(votes: Vote, truth: Floats, measure: Measure) -> float:
         leads = votes.shares[cases, labels] - others.max(axis=1)
         return float(np.mean(np.clip(0.5 - leads / (2 * _CLOSE_VOTE), 0, 1)))
     value = measure_of(measure, truth, votes.outcomes, votes.shares)
-    return value if measure in NUMBER_MEASURES else 1 - value
+    return value if measure in ERROR_MEASURES else 1 - value

@@ -9,14 +9,13 @@ import numpy as np
 from likewise.columns.category import MOST_ONE_HOT
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.manifest import Measure
+from likewise.predict.manifest import ERROR_MEASURES, Measure
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
+from likewise.rows.sampling import random_sample
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
-from likewise.training.evaluation.cross_validation import Neighbours, search_fold
-from likewise.training.evaluation.folds import Fold
-from likewise.training.evaluation.scores import NUMBER_MEASURES
+from likewise.training.evaluation.cross_validation import FoldIndex, FoldNeighbors
 from likewise.training.tuning.tuning_result import HeldOut, TuningResult
 
 FEWEST_SHOWN = 5  # a figure for fewer rows than this would come close to quoting them
@@ -27,18 +26,18 @@ class NotShown(Exception):
     """A section makes no sense for this table. The message tells the reader why."""
 
 
-class Split(NamedTuple):
+class FoldSample(NamedTuple):
     """One of training's folds, or a sample of it."""
 
-    learn: Ints
+    train: Ints
     test: Ints
     space: Space
     answers: Ints  # where `test` is in the held-out answers
-    whole: bool  # whether `learn` is all that the fold learnt from
+    whole: bool  # whether `train` is all that the fold learnt from
 
 
 @dataclass
-class Subject:
+class ReportContext:
     dataset: Dataset
     snapshot: Snapshot
     tuning: TuningResult
@@ -54,9 +53,9 @@ class Subject:
 
     @cached_property
     def width(self) -> int:
-        """About how many coordinates a row has, in the model's space or in a plain one."""
-        plain = sum(min(len(column.categories), MOST_ONE_HOT) or 1 for column in self.dataset.columns)
-        return max(plain, self.snapshot.space.width)
+        """About how many coordinates a row has, in the model's space or under a stock scaler."""
+        one_hot = sum(min(len(column.categories), MOST_ONE_HOT) or 1 for column in self.dataset.columns)
+        return max(one_hot, self.snapshot.space.width)
 
     @property
     def settings(self) -> Settings:
@@ -69,7 +68,7 @@ class Subject:
     @property
     def sign(self) -> int:
         """1 where a higher score is better, -1 where a lower one is."""
-        return -1 if self.measure in NUMBER_MEASURES else 1
+        return -1 if self.measure in ERROR_MEASURES else 1
 
     @property
     def held_out(self) -> HeldOut:
@@ -77,18 +76,16 @@ class Subject:
             raise NotShown("the table is too small to keep any rows aside for testing")
         return self.tuning.held_out
 
-    def need_rows(self, fewest: int = FEWEST_DESCRIBED) -> None:
-        if self.rows < fewest:
-            raise NotShown(f"it takes at least {fewest} rows, and the table has {self.rows}")
+    def need_rows(self) -> None:
+        if self.rows < FEWEST_DESCRIBED:
+            raise NotShown(f"it takes at least {FEWEST_DESCRIBED} rows, and the table has {self.rows}")
 
-    def search(self, fold: Fold, space: Space, metric: Metric, k: int) -> Neighbours:
-        return search_fold(self.dataset, fold, space, metric, k, balanced=bool(self.settings.class_weight))
+    def search(self, split: FoldSample, space: Space, metric: Metric, k: int) -> FoldNeighbors:
+        index = FoldIndex(self.dataset, split.train, space, metric, balanced=self.settings.balanced)
+        return index.search(split.test, k)
 
     def pick(self, count: int, most: int) -> Ints:
-        """At most `most` of range(count), at random, in rising order."""
-        if count <= most:
-            return np.arange(count)
-        return np.sort(np.random.default_rng(self.seed).choice(count, most, replace=False))
+        return random_sample(count, most, self.seed)
 
     def parts(self, count: int, most: int) -> list[Ints]:
         """range(count), dealt at random into at most `most` parts."""
@@ -98,14 +95,15 @@ class Subject:
         """Positions of at most `most` rows; fewer where the table is wide."""
         return self.pick(self.rows, min(most, max(200, cells // self.width)))
 
-    def splits(self, *, learn: int, test: int) -> list[Split]:
-        """Training's own folds, each cut to `learn` rows, until `test` rows are answered in all."""
+    def splits(self, *, train: int, test: int) -> list[FoldSample]:
+        """Training's own folds, each cut to `train` rows, until `test` rows are answered in all."""
         splits, start = [], 0
-        for (learning, testing), space in zip(self.held_out.folds, self.held_out.spaces, strict=True):
-            tested = self.pick(len(testing), test)
-            kept = learning[self.pick(len(learning), learn)]
-            splits.append(Split(kept, testing[tested], space, start + tested, len(learning) <= learn))
-            start += len(testing)
+        for (train_rows, test_rows), space in zip(self.held_out.folds, self.held_out.spaces, strict=True):
+            tested = self.pick(len(test_rows), test)
+            kept = train_rows[self.pick(len(train_rows), train)]
+            whole = len(train_rows) <= train
+            splits.append(FoldSample(kept, test_rows[tested], space, start + tested, whole))
+            start += len(test_rows)
             test -= len(tested)
             if test < len(tested) / 2:  # not worth another fold
                 break

@@ -4,7 +4,7 @@ import math
 
 from likewise.columns.base import Column
 from likewise.columns.spelling import text_of
-from likewise.predict.manifest import Measure
+from likewise.predict.manifest import ERROR_MEASURES, Measure
 
 MEASURES: dict[Measure, tuple[str, str]] = {
     "accuracy": ("accuracy", "the share of rows that got the right answer"),
@@ -47,18 +47,18 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def percent(share: float, places: int = 0) -> str:
+def percent(share: float, positions: int = 0) -> str:
     """Never rounded to none or all when it is not."""
-    text, step = f"{share:.{places}%}", 10.0 ** -(places + 2)
+    text, step = f"{share:.{positions}%}", 10.0 ** -(positions + 2)
     if 0 < share < step / 2:
-        return f"<{step:.{places}%}"
-    return f">{1 - step:.{places}%}" if 1 - step / 2 <= share < 1 else text
+        return f"<{step:.{positions}%}"
+    return f">{1 - step:.{positions}%}" if 1 - step / 2 <= share < 1 else text
 
 
 def score(value: float, measure: Measure) -> str:
     if measure in ("accuracy", "balanced_accuracy"):
         return percent(value, 1)
-    return number(value) if measure in ("rmse", "mae") else f"{value:.3f}"
+    return number(value) if measure in ERROR_MEASURES else f"{value:.3f}"
 
 
 def counted(count: int, noun: str) -> str:

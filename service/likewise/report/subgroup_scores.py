@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from likewise.columns.base import Column
 from likewise.columns.spelling import Label
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.report import wording
-from likewise.report.columns import Strengths, names_groups
-from likewise.report.subject import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, Subject
+from likewise.report import formatting
+from likewise.report.column_summaries import Importances, is_categorical
+from likewise.report.context import FEWEST_DESCRIBED, FEWEST_SHOWN, NotShown, ReportContext
 
 _MOST_CLUSTERS = 6
 _FEWEST_IN_CLUSTER = 10
@@ -24,7 +24,7 @@ _CLEARLY = 3  # standard errors; many groups are compared, so two would raise fa
 _MARKEDLY = 1.1  # times the overall error
 
 
-class Result(NamedTuple):
+class GroupScore(NamedTuple):
     rows: int
     score: float  # the share right, or the mean error
     excess: float  # standard errors by which it does worse than the other rows
@@ -38,7 +38,7 @@ class Trait(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    result: Result
+    result: GroupScore
     share: float
     traits: list[Trait]
     mix: list[tuple[Label, float]]  # the commonest classes
@@ -52,7 +52,7 @@ class Clusters(NamedTuple):
 
 class Group(NamedTuple):
     name: str
-    result: Result
+    result: GroupScore
     actual: float  # the watched class's share, or the mean target
     answered: float  # the same for the model's answers
     found: float | None  # the watched class's recall
@@ -74,56 +74,51 @@ class Breakdowns(NamedTuple):
     watched: Label | None  # the rarer of two classes
 
 
-def find_clusters(subject: Subject, strengths: Strengths) -> Clusters:
-    held, space = subject.held_out, subject.snapshot.space
-    answers = subject.pick(len(held.positions), min(8000, max(300, 600_000 // subject.width)))
+def find_clusters(context: ReportContext, importances: Importances) -> Clusters:
+    held, space = context.held_out, context.snapshot.space
+    answers = context.pick(len(held.positions), min(8000, max(300, 600_000 // context.width)))
     count = min(_MOST_CLUSTERS, len(answers) // 30)
     if count < 2:
         raise NotShown(f"it takes at least 60 tested rows, and there are {len(answers)}")
-    values, targets = (
-        each[held.positions[answers]] for each in (subject.snapshot.values, subject.snapshot.targets)
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
-        members = KMeans(count, n_init=3, random_state=subject.seed).fit_predict(space.transform(values))
-    results = _results(subject, members, subject.losses[answers])
+    rows = held.positions[answers]
+    values, targets = context.snapshot.values[rows], context.snapshot.targets[rows]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # too few distinct rows
+        members = KMeans(count, n_init=3, random_state=context.seed).fit_predict(space.transform(values))
+    results = _results(context, members, context.losses[answers])
     clusters = []
     for at, result in enumerate(results):
         if _FEWEST_IN_CLUSTER <= result.rows < len(answers):
             inside = members == at
-            traits = _traits(subject, strengths, values, inside)
+            traits = _traits(context, importances, values, inside)
             own = targets[inside]
-            clusters.append(Cluster(result, inside.mean(), traits, _mix(subject, own), own.mean()))
+            clusters.append(Cluster(result, inside.mean(), traits, _mix(context, own), own.mean()))
     if len(clusters) < 2:
         raise NotShown("the rows do not fall into two or more groups of any size")
-    return Clusters(sorted(clusters, key=lambda each: subject.sign * each.result.score), len(answers))
+    return Clusters(sorted(clusters, key=lambda each: context.sign * each.result.score), len(answers))
 
 
-def break_down(subject: Subject) -> Breakdowns:
-    held, dataset = subject.held_out, subject.dataset
-    grouping = [at for at, column in enumerate(dataset.columns) if names_groups(column)]
+def break_down(context: ReportContext) -> Breakdowns:
+    held, dataset = context.held_out, context.dataset
+    grouping = [at for at, column in enumerate(dataset.columns) if is_categorical(column)]
     if not grouping:
         raise NotShown("the model uses no category columns")
     truth, answers = dataset.targets[held.positions], held.outcomes
     watched = None
-    if subject.classes == 2:
+    if context.classes == 2:
         rarer = int(dataset.targets.mean() <= 0.5)
-        watched, truth, answers = (
-            dataset.target.classes[rarer],
-            1.0 * (truth == rarer),
-            1.0 * (answers == rarer),
-        )
+        watched = dataset.target.classes[rarer]
+        truth, answers = 1.0 * (truth == rarer), 1.0 * (answers == rarer)
     breakdowns = []
     for at in grouping:
         column = dataset.columns[at]
         codes, members = np.unique(dataset.values[held.positions, at], return_inverse=True)
-        results = _results(subject, members, subject.losses)
+        results = _results(context, members, context.losses)
         actual, answered, both = (np.bincount(members, each) for each in (truth, answers, truth * answers))
         large = [code for code, result in enumerate(results) if result.rows >= FEWEST_DESCRIBED]
         listed = sorted(large, key=lambda code: (not results[code].weak, -results[code].rows))[:_MOST_GROUPS]
         groups = [
             Group(
-                wording.cell(codes[code], column),
+                formatting.cell(codes[code], column),
                 results[code],
                 actual[code] / results[code].rows,
                 answered[code] / results[code].rows,
@@ -140,37 +135,37 @@ def break_down(subject: Subject) -> Breakdowns:
     return Breakdowns(breakdowns[:_MOST_COLUMNS], len(breakdowns[_MOST_COLUMNS:]), watched)
 
 
-def _results(subject: Subject, members: Ints, losses: Floats) -> list[Result]:
+def _results(context: ReportContext, members: Ints, losses: Floats) -> list[GroupScore]:
     sizes = np.bincount(members)
     means = np.bincount(members, losses) / sizes.clip(min=1)
     # The standard error of a group's mean, were its rows drawn at random from all rows.
     errors = losses.std() * np.sqrt((1 - sizes / len(losses)) / sizes.clip(min=1))
     excess = (means - losses.mean()) / np.where(errors > 0, errors, np.inf)
     weak = (excess > _CLEARLY) & (means > _MARKEDLY * losses.mean())
-    if subject.classes:  # where mistakes are rare, one or two would otherwise stand out
+    if context.classes:  # where mistakes are rare, one or two would otherwise stand out
         weak &= means * sizes > 2.5
-    fields = (sizes, 1 - means if subject.classes else means, excess, weak)
-    return [Result(*each) for each in zip(*(field.tolist() for field in fields), strict=True)]
+    fields = (sizes, 1 - means if context.classes else means, excess, weak)
+    return [GroupScore(*each) for each in zip(*(field.tolist() for field in fields), strict=True)]
 
 
-def _mix(subject: Subject, targets: Floats) -> list[tuple[Label, float]]:
-    if not subject.classes:
+def _mix(context: ReportContext, targets: Floats) -> list[tuple[Label, float]]:
+    if not context.classes:
         return []
     counts = np.bincount(targets.astype(np.int64))
     commonest = [at for at in np.argsort(-counts, kind="stable")[:3] if counts[at]]
-    return [(subject.dataset.target.classes[at], counts[at] / len(targets)) for at in commonest]
+    return [(context.dataset.target.classes[at], counts[at] / len(targets)) for at in commonest]
 
 
-def _traits(subject: Subject, strengths: Strengths, values: Floats, inside: Bools) -> list[Trait]:
+def _traits(context: ReportContext, importances: Importances, values: Floats, inside: Bools) -> list[Trait]:
     """The columns that set a cluster apart most, among those that count in the distance."""
     found = []
-    for at in strengths.order[:40]:
-        column, known = subject.dataset.columns[at], ~np.isnan(values[:, at])
+    for at in importances.order[:40]:
+        column, known = context.dataset.columns[at], ~np.isnan(values[:, at])
         here, overall = values[known & inside, at], values[known, at]
-        if len(here) >= _FEWEST_IN_CLUSTER and strengths.shares[at]:
+        if len(here) >= _FEWEST_IN_CLUSTER and importances.shares[at]:
             gap, trait = (_category_trait if not column.ordered else _number_trait)(column, here, overall)
             if gap >= _NOTABLE:
-                found.append((gap * strengths.shares[at] ** 0.25, trait))
+                found.append((gap * importances.shares[at] ** 0.25, trait))
     return [trait for _, trait in sorted(found, key=lambda each: -each[0])[:_TRAITS]]
 
 
@@ -180,18 +175,16 @@ def _category_trait(column: Column, here: Floats, overall: Floats) -> tuple[floa
     )
     gaps = (counts / len(here) - everywhere / len(overall)) * (counts >= FEWEST_SHOWN)
     at = int(gaps.argmax())
-    text = f"{wording.cell(at, column)} in {wording.percent(counts[at] / len(here))}"
-    return float(gaps[at]), Trait(column.name, text, wording.percent(everywhere[at] / len(overall)))
+    text = f"{formatting.cell(at, column)} in {formatting.percent(counts[at] / len(here))}"
+    return float(gaps[at]), Trait(column.name, text, formatting.percent(everywhere[at] / len(overall)))
 
 
 def _number_trait(column: Column, here: Floats, overall: Floats) -> tuple[float, Trait]:
     """The gap is in ranks, on the same footing as a gap between two shares."""
     ordered = np.sort(overall)
     ranks = (np.searchsorted(ordered, here, "left") + np.searchsorted(ordered, here, "right")) / len(ordered)
-    lower, upper, lowest, highest = (
-        wording.cell(end, column)
-        for each in (here, overall)
-        for end in np.quantile(each, [0.25, 0.75], method="nearest")
-    )
-    texts = [low if low == high else f"{low} to {high}" for low, high in ((lower, upper), (lowest, highest))]
+    texts = []
+    for cells in (here, overall):
+        ends = [formatting.cell(end, column) for end in np.quantile(cells, [0.25, 0.75], method="nearest")]
+        texts.append(" to ".join(dict.fromkeys(ends)))
     return abs(float(ranks.mean()) - 1) * (texts[0] != texts[1]), Trait(column.name, *texts)

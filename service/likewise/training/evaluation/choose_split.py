@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from likewise.errors import quote
+from likewise.predict.describe import quoted
 from likewise.predict.manifest import Split
 from likewise.tables.dataset import Dataset
 from likewise.tables.header import column_named
 from likewise.tables.options import DataOptions
 from likewise.tables.time_columns import Time, find_times
 from likewise.training.evaluation.compare_splits import markedly_harder, probe_rows
-from likewise.training.evaluation.folds import time_folds, units_of
-from likewise.training.evaluation.groups import find_groups
+from likewise.training.evaluation.find_groups import find_groups
+from likewise.training.evaluation.folds import fold_groups, time_folds
 
 PERIODS = 5
 _MOST_TIMES = 3
@@ -29,7 +29,7 @@ def choose_split(dataset: Dataset, options: DataOptions, *, find: bool) -> tuple
         dataset = find_groups(dataset, declared=declared, times=timed)
         if dataset.groups is not None:
             reasons.append(
-                f"Values of {_listed(dataset.group_columns)} repeat and look like identifiers, so shuffled "
+                f"Values of {quoted(dataset.group_columns)} repeat and look like identifiers, so shuffled "
                 "folds would let a row be answered by its own group."
             )
     if dataset.time:
@@ -39,7 +39,7 @@ def choose_split(dataset: Dataset, options: DataOptions, *, find: bool) -> tuple
         reasons.append("The latest rows fare markedly worse than rows held out at random.")
     elif times:
         reasons.append(
-            f"The latest rows by {_listed(times[0].columns)} were not found to fare markedly worse."
+            f"The latest rows by {quoted(times[0].columns)} were not found to fare markedly worse."
         )
     elif not reasons:
         reasons.append("No repeating identifier or time was found." if find else "The options ask for them.")
@@ -53,10 +53,6 @@ def choose_split(dataset: Dataset, options: DataOptions, *, find: bool) -> tuple
 
 
 def _drifts(dataset: Dataset, time: Time) -> bool:
-    units = units_of(dataset)
-    folds = time_folds(time.days, units, probe_rows(dataset, units), periods=PERIODS, count=1)
-    return markedly_harder(dataset, folds, units)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(quote, names))
+    groups = fold_groups(dataset)
+    folds = time_folds(time.days, groups, probe_rows(dataset, groups), periods=PERIODS, count=1)
+    return markedly_harder(dataset, folds, groups)

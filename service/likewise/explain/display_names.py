@@ -18,7 +18,7 @@ from likewise.validation import Record
 _LEADING_UNITS = frozenset("$€£¥₹")
 
 
-class Entry(Record):
+class LabelEntry(Record):
     """What the file may say about one column, or about the target."""
 
     name: str = ""
@@ -28,17 +28,17 @@ class Entry(Record):
 
 
 EntryOrName = Annotated[
-    Entry, BeforeValidator(lambda given: {"name": given} if type(given) is str else given)
+    LabelEntry, BeforeValidator(lambda given: {"name": given} if type(given) is str else given)
 ]
 
 
 class Labels(Record):
     columns: dict[str, EntryOrName] = {}
-    target: EntryOrName = Entry()
+    target: EntryOrName = LabelEntry()
     classes: dict[str, str] = {}
 
 
-class Naming(Record):
+class DisplayName(Record):
     """How one column, or the target, reads. `values` is keyed by a category's or class's text."""
 
     name: str
@@ -56,9 +56,8 @@ class Naming(Record):
         if size and not 1e-6 <= size < 1e15:
             digits = f"{size:.12g}"
         else:
-            whole, point, rest = np.format_float_positional(size, 12, fractional=False, trim="-").partition(
-                "."
-            )
+            text = np.format_float_positional(size, 12, fractional=False, trim="-")
+            whole, point, rest = text.partition(".")
             digits = (f"{int(whole):,}" if grouped else whole) + point + rest
         return f"{'-' * (number < 0)}{self.prefix}{digits}{self.suffix}"
 
@@ -100,7 +99,7 @@ def _complaint(problem: Any) -> str:
     place = [str(part) for part in problem["loc"]]
     if problem["type"] != "extra_forbidden":
         return f"{quote('.'.join(place))} is wrong. {problem['msg']}."
-    keys = list(Entry.model_fields if len(place) > 1 else Labels.model_fields)
+    keys = list(LabelEntry.model_fields if len(place) > 1 else Labels.model_fields)
     hint = ' Put quotes around a name with a dot: [columns."a.b"].' * isinstance(problem["input"], dict)
     return (
         f"{quote('.'.join(place))} is not understood; the keys there are {', '.join(keys)}."
@@ -113,24 +112,24 @@ def name_classes(labels: Labels, classes: Sequence[Label]) -> dict[str, str]:
     return {match_name(key, known, "--labels", "a class"): text for key, text in labels.classes.items()}
 
 
-def namings(labels: Labels, manifest: Manifest) -> tuple[list[Naming], Naming]:
+def display_names(labels: Labels, manifest: Manifest) -> tuple[list[DisplayName], DisplayName]:
     """How each column reads, and how the target does."""
     columns = []
     for column in manifest.columns:
-        entry = labels.columns.get(column.name, Entry())
+        entry = labels.columns.get(column.name, LabelEntry())
         values = entry.values
         if not column.ordered and values:
             known, what = list(map(text_of, column.categories)), f"a value of {quote(column.name)}"
             values = {match_name(key, known, "--labels", what): text for key, text in values.items()}
-        columns.append(_naming(column.name, entry, values))
+        columns.append(_display_name(column.name, entry, values))
     target = manifest.target
-    return columns, _naming(target.name, labels.target, name_classes(labels, target.classes))
+    return columns, _display_name(target.name, labels.target, name_classes(labels, target.classes))
 
 
-def _naming(name: str, entry: Entry, values: dict[str, str]) -> Naming:
+def _display_name(name: str, entry: LabelEntry, values: dict[str, str]) -> DisplayName:
     unit = entry.unit.strip()
     if unit in _LEADING_UNITS:
         prefix, suffix = entry.prefix + unit, ""
     else:
         prefix, suffix = entry.prefix, unit if unit in ("", "%", "°") else f" {unit}"
-    return Naming(name=entry.name or name, prefix=prefix, suffix=suffix, values=values)
+    return DisplayName(name=entry.name or name, prefix=prefix, suffix=suffix, values=values)

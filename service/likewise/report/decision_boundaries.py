@@ -1,19 +1,20 @@
 """Maps of what a model of the two strongest columns alone would answer."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise.columns.base import Column
 from likewise.distance.space import Space
-from likewise.interop.standard_scalers import plain_space
+from likewise.interop.standard_scalers import scaler_space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.settings import VoteRule
 from likewise.predict.vote import References, class_weights_for, vote
-from likewise.report import wording
-from likewise.report.charts import Scale, Tick, area, borders
-from likewise.report.columns import Strengths, names_groups
-from likewise.report.subject import FEWEST_SHOWN, NotShown, Subject
+from likewise.report import formatting
+from likewise.report.charts import Axis, Tick, area, borders
+from likewise.report.column_summaries import Importances, is_categorical
+from likewise.report.context import FEWEST_SHOWN, NotShown, ReportContext
 from likewise.search.index import Index
 
 _CELLS = 60  # along a number column
@@ -22,7 +23,7 @@ _MOST_FILLS = 6  # the page has as many patterns
 _BANDS = 5
 
 
-class Side(NamedTuple):
+class MapAxis(NamedTuple):
     column: Column
     cells: Floats  # the value at each step along it
     ticks: list[Tick]
@@ -36,32 +37,32 @@ class Map(NamedTuple):
 
 
 class Boundaries(NamedTuple):
-    across: Side
-    up: Side
+    across: MapAxis
+    up: MapAxis
     legend: list[str]
     others: bool  # whether some classes have no fill of their own
     maps: dict[str, list[Map]]  # by the name of the scaling
     rows: int
 
 
-def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
-    subject.need_rows()
-    dataset, settings = subject.dataset, subject.settings
-    learn = subject.sample(5000)
-    (first, across), (second, up) = _two_sides(subject, strengths, learn)
-    values = np.ascontiguousarray(dataset.values[learn[:, None], [first, second]])
+def draw_boundaries(context: ReportContext, importances: Importances) -> Boundaries:
+    context.need_rows()
+    dataset, settings = context.dataset, context.settings
+    train = context.sample(5000)
+    (first, across), (second, up) = _two_sides(context, importances, train)
+    values = np.ascontiguousarray(dataset.values[train[:, None], [first, second]])
     grid = np.column_stack([each.ravel() for each in np.meshgrid(across.cells, up.cells)])
-    k = min(settings.k, len(learn))
-    roles = {1: "small", min(max(51, 4 * k), 301, len(learn) // 2): "large"}
+    k = min(settings.k, len(train))
+    roles = {1: "small", min(max(51, 4 * k), 301, len(train) // 2): "large"}
     roles = dict(sorted((roles | ({7: "middling"} if k == 1 else {}) | {k: "chosen"}).items()))
 
-    targets = dataset.targets[learn]
-    weights = class_weights_for(targets, subject.classes, balanced=bool(settings.class_weight))
+    targets = dataset.targets[train]
+    weights = class_weights_for(targets, context.classes, balanced=settings.balanced)
     answers = {}
-    for name, space in _spaces(subject, [first, second], values).items():
+    for name, space in _spaces(context, [first, second], values).items():
         found = Index.build(space.transform(values), settings.metric).query(space.transform(grid), max(roles))
         answers[name] = [vote(*found, VoteRule(k), References(targets, weights)).outcomes for k in roles]
-    legend, fills = _fills(subject, learn, np.array(list(answers.values())))
+    legend, fills = _fills(context, train, np.array(list(answers.values())))
     fills = fills.reshape(len(answers), len(roles), len(up.cells), len(across.cells))
     maps = {
         name: [
@@ -70,20 +71,20 @@ def draw_boundaries(subject: Subject, strengths: Strengths) -> Boundaries:
         ]
         for name, own in zip(answers, fills, strict=True)
     }
-    return Boundaries(across, up, legend, bool(fills.max() >= len(legend)), maps, len(learn))
+    return Boundaries(across, up, legend, bool(fills.max() >= len(legend)), maps, len(train))
 
 
-def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tuple[int, Side]]:
+def _two_sides(context: ReportContext, importances: Importances, train: Ints) -> list[tuple[int, MapAxis]]:
     """Numbers make a better map than categories, so they go first unless they are much weaker."""
-    columns, strength = subject.dataset.columns, strengths.shares * strengths.links
-    enough = strength[strengths.order[:2]].min() / 10
+    columns, strength = context.dataset.columns, importances.shares * importances.associations
+    enough = strength[importances.order[:2]].min() / 10
 
     def rank(at: int) -> bool:
-        return names_groups(columns[at]) or strength[at] < enough
+        return is_categorical(columns[at]) or strength[at] < enough
 
     sides = []
-    for at in sorted(strengths.order.tolist(), key=rank):
-        cells = subject.dataset.values[learn, at]
+    for at in sorted(importances.order.tolist(), key=rank):
+        cells = context.dataset.values[train, at]
         known = cells[~np.isnan(cells)]
         if len(known) >= FEWEST_SHOWN and (side := _side(columns[at], known)):
             sides.append((at, side))
@@ -92,33 +93,33 @@ def _two_sides(subject: Subject, strengths: Strengths, learn: Ints) -> list[tupl
     raise NotShown("a map takes two columns whose values vary, and this table has fewer")
 
 
-def _side(column: Column, known: Floats) -> Side | None:
-    if names_groups(column):
+def _side(column: Column, known: Floats) -> MapAxis | None:
+    if is_categorical(column):
         codes, counts = np.unique(known, return_counts=True)
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
         codes = codes[np.sort(common[counts[common] >= FEWEST_SHOWN])]
         ticks = [
-            Tick((at + 0.5) * 100 / len(codes), wording.cell(code, column)) for at, code in enumerate(codes)
+            Tick((at + 0.5) * 100 / len(codes), formatting.cell(code, column))
+            for at, code in enumerate(codes)
         ]
-        return Side(column, codes, ticks) if len(codes) > 1 else None
+        return MapAxis(column, codes, ticks) if len(codes) > 1 else None
     ends = np.quantile(known, [0.01, 0.99])
     if ends[0] == ends[1]:
         return None
-    scale = Scale.around(ends, 0.03)
+    scale = Axis.around(ends, 0.03)
     cells = scale.low + (np.arange(_CELLS) + 0.5) / _CELLS * (scale.high - scale.low)
     if not column.numeric:
         days = np.linspace(ends[0], ends[1], 5)[[1, 3]]
-        places = scale.place(days)
-        return Side(column, cells, [Tick(places[at], wording.cell(days[at], column)) for at in (0, 1)])
-    return Side(column, cells, scale.ticks())
+        return MapAxis(column, cells, scale.ticks_at(days, partial(formatting.cell, column=column)))
+    return MapAxis(column, cells, scale.ticks())
 
 
-def _spaces(subject: Subject, pair: list[int], values: Floats) -> dict[str, Space]:
+def _spaces(context: ReportContext, pair: list[int], values: Floats) -> dict[str, Space]:
     """The model's own scaling of the two columns, and none."""
-    columns, scaler = [subject.dataset.columns[at] for at in pair], subject.settings.scaler
+    columns, scaler = [context.dataset.columns[at] for at in pair], context.settings.scaler
     own = [
         axes.model_copy(update={"column": pair.index(axes.column)})
-        for axes in subject.snapshot.space.axes
+        for axes in context.snapshot.space.axes
         if axes.column in pair
     ]
     spaces = {}
@@ -126,24 +127,24 @@ def _spaces(subject: Subject, pair: list[int], values: Floats) -> dict[str, Spac
     if scaler != "none" and {axes.column for axes in own} == {0, 1}:
         spaces["Scaled as in the model"] = Space(own)
     elif numbers:
-        spaces[wording.SCALERS["standard"]] = plain_space(columns, values, "standard")
+        spaces[formatting.SCALERS["standard"]] = scaler_space(columns, values, "standard")
     if numbers or not spaces:
-        spaces[wording.SCALERS["none"]] = plain_space(columns, values, "none")
+        spaces[formatting.SCALERS["none"]] = scaler_space(columns, values, "none")
     return spaces
 
 
-def _fills(subject: Subject, learn: Ints, outcomes: Floats) -> tuple[list[str], Ints]:
+def _fills(context: ReportContext, train: Ints, outcomes: Floats) -> tuple[list[str], Ints]:
     """A legend, and each outcome's place in it. Past its end are classes that share the blank fill."""
-    if subject.classes:
+    if context.classes:
         codes = outcomes.astype(np.int64)
-        sizes = np.bincount(codes.ravel(), minlength=subject.classes)
+        sizes = np.bincount(codes.ravel(), minlength=context.classes)
         largest = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_FILLS, np.count_nonzero(sizes))])
-        places = np.arange(subject.classes) + _MOST_FILLS
-        places[largest] = np.arange(len(largest))
-        return [wording.label(subject.dataset.target.classes[at], 40) for at in largest], places[codes]
-    targets = subject.dataset.targets[learn]
+        positions = np.arange(context.classes) + _MOST_FILLS
+        positions[largest] = np.arange(len(largest))
+        return [formatting.label(context.dataset.target.classes[at], 40) for at in largest], positions[codes]
+    targets = context.dataset.targets[train]
     edges = np.unique(np.quantile(targets, np.arange(1, _BANDS) / _BANDS))
     digits = 3 + int(np.log10(max(1.0, np.abs(edges).max() / (np.ptp(targets) or np.inf))))
-    names = [wording.number(edge, digits) for edge in edges]
+    names = [formatting.number(edge, digits) for edge in edges]
     middle = [f"{names[at]} to {names[at + 1]}" for at in range(len(names) - 1)]
     return [f"up to {names[0]}", *middle, f"over {names[-1]}"], np.searchsorted(edges, outcomes)

@@ -14,10 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-Lanes = Any  # a vector has no Python form
+Vector = Any  # a vector has no Python form
 
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
-_ROUGH = ir.VectorType(ir.IntType(16), 64)
+_BFLOAT16 = ir.VectorType(ir.IntType(16), 64)
 # LLVM 22 miscompiles vector.compress for Arm's SVE, so it is used only where it is tested.
 _COMPRESS_IS_TESTED = platform.machine().lower() in ("x86_64", "amd64")
 
@@ -110,6 +110,14 @@ def _comparison(operator: str) -> Any:
     return compare
 
 
+def _arithmetic(name: str) -> Any:
+    @_instruction()
+    def apply(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, name)(left, _spread(builder, right, left.type.count))
+
+    return apply
+
+
 def _chooser(operator: str) -> Any:
     @_instruction()
     def pick(builder: Any, left: Any, right: Any) -> Any:
@@ -133,6 +141,7 @@ def _reducer(name: str) -> Any:
 
 load16, load64 = _loader(16), _loader(64)
 fill16, fill64 = _filler(16), _filler(64)
+add, subtract = _arithmetic("fadd"), _arithmetic("fsub")
 at_most, equal = _comparison("<="), _comparison("==")
 lesser, greater = _chooser("<"), _chooser(">")
 least, greatest = _reducer("smin"), _reducer("smax")
@@ -184,17 +193,17 @@ def int_at(builder: Any, array: Any, offset: Any) -> Any:
 
 
 @_instruction(types.void)
-def store_rough(builder: Any, array: Any, offset: Any, vector: Any) -> None:
+def store_bfloat16(builder: Any, array: Any, offset: Any, vector: Any) -> None:
     """Store 64 lanes in 32 items, each rounded to its upper 16 bits."""
     kind = ir.VectorType(_INT, 64)
     rounded = builder.lshr(builder.add(builder.bitcast(vector, kind), kind([0x8000] * 64)), kind([16] * 64))
-    builder.store(builder.trunc(rounded, _ROUGH), _address(builder, array, offset, _ROUGH), align=4)
+    builder.store(builder.trunc(rounded, _BFLOAT16), _address(builder, array, offset, _BFLOAT16), align=4)
 
 
 @_instruction(_Vector(64))
-def load_rough(builder: Any, array: Any, offset: Any) -> Any:
+def load_bfloat16(builder: Any, array: Any, offset: Any) -> Any:
     kind = ir.VectorType(_INT, 64)
-    halves = builder.zext(builder.load(_address(builder, array, offset, _ROUGH), align=4), kind)
+    halves = builder.zext(builder.load(_address(builder, array, offset, _BFLOAT16), align=4), kind)
     return builder.bitcast(builder.shl(halves, kind([16] * 64)), ir.VectorType(_FLOAT, 64))
 
 
@@ -209,16 +218,6 @@ def prefetch(builder: Any, array: Any, offset: Any) -> None:
 def choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
     count = chosen.type.count
     return builder.select(_flags(builder, mask, count), chosen, _spread(builder, other, count))
-
-
-@_instruction()
-def add(builder: Any, left: Any, right: Any) -> Any:
-    return builder.fadd(left, _spread(builder, right, left.type.count))
-
-
-@_instruction()
-def subtract(builder: Any, left: Any, right: Any) -> Any:
-    return builder.fsub(left, _spread(builder, right, left.type.count))
 
 
 @_instruction()

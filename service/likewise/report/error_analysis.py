@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.columns.spelling import Label
-from likewise.report.charts import Histogram, Plot, Scale, histogram, line
-from likewise.report.subject import FEWEST_SHOWN, Subject
+from likewise.report.charts import Axis, Histogram, Plot, histogram, line
+from likewise.report.context import FEWEST_SHOWN, ReportContext
 
 _MOST_IN_MATRIX = 30
 _MOST_MIX_UPS = 8
@@ -33,10 +33,10 @@ class Residuals(NamedTuple):
     bias: float
 
 
-def confusion(subject: Subject) -> Confusion:
-    labels, size = subject.dataset.target.classes, subject.classes
-    truth = subject.dataset.targets[subject.held_out.positions].astype(np.int64)
-    answers = subject.held_out.outcomes.astype(np.int64)
+def confusion(context: ReportContext) -> Confusion:
+    labels, size = context.dataset.target.classes, context.classes
+    truth = context.dataset.targets[context.held_out.positions].astype(np.int64)
+    answers = context.held_out.outcomes.astype(np.int64)
     wrong = truth != answers
     sizes, misses = np.bincount(truth, minlength=size), np.bincount(truth[wrong], minlength=size)
     drawn = size <= _MOST_IN_MATRIX
@@ -56,20 +56,21 @@ def confusion(subject: Subject) -> Confusion:
     return Confusion(rows if drawn else [], missed, mix_ups)
 
 
-def residuals(subject: Subject) -> Residuals:
-    subject.need_rows()
-    answers, truth = subject.held_out.outcomes, subject.dataset.targets[subject.held_out.positions]
+def residuals(context: ReportContext) -> Residuals:
+    context.need_rows()
+    answers, truth = context.held_out.outcomes, context.dataset.targets[context.held_out.positions]
     errors = answers - truth
-    half, most, reach = np.quantile(subject.losses, [0.5, 0.9, 0.99]).tolist()
-    spread = Scale.around(np.array([-reach, reach]), 0.01)
+    half, most, reach = np.quantile(context.losses, [0.5, 0.9, 0.99]).tolist()
+    spread = Axis.around(np.array([-reach, reach]), 0.01)
 
     bands = np.array_split(np.argsort(answers, kind="stable"), min(12, max(1, len(truth) // FEWEST_SHOWN)))
     centres = np.array([answers[band].mean() for band in bands])
     low, middle, high = np.array([np.quantile(errors[band], [0.1, 0.5, 0.9]) for band in bands]).T
-    across, up = Scale.around(centres), Scale.around(np.concatenate([low, high, [0.0]]))
+    across, up = Axis.around(centres), Axis.around(np.concatenate([low, high, [0.0]]))
+    band = up.position(low), up.position(high)
     lines = [
-        line("Middle error", across.place(centres), up.place(middle), (up.place(low), up.place(high))),
-        line("No error", [0, 100], up.place([0, 0])),
+        line("Middle error", across.position(centres), up.position(middle), band),
+        line("No error", [0, 100], up.position([0, 0])),
     ]
     return Residuals(
         Histogram(histogram(errors, spread, min(31, 5 + int(len(errors) ** 0.5) | 1)), spread.ticks()),

@@ -11,7 +11,7 @@ from numba import int64, uint64
 from likewise.native import byte_blocks
 from likewise.native.arrays import Bytes, Floats, Ints
 from likewise.native.byte_blocks import BLOCK, copy_block, find_in_block
-from likewise.native.jit import kernel, piece, reads
+from likewise.native.jit import inline, kernel, reads
 from likewise.predict.warnings import WARNINGS
 
 # An instruction is (operation, piece, column of the case's figures, limit). Each writes its piece, then:
@@ -38,7 +38,7 @@ class Program(NamedTuple):
     record_edges: Ints
 
 
-@piece
+@inline
 def _put_piece(out: Bytes, at: int, program: Program, which: int) -> int:
     text, edges = program.text, program.edges
     start = edges[uint64(which)]
@@ -49,7 +49,7 @@ def _put_piece(out: Bytes, at: int, program: Program, which: int) -> int:
     return int(at + size)
 
 
-@piece
+@inline
 def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
     size = BLOCK
     while size == BLOCK:
@@ -59,7 +59,7 @@ def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int
     return at, start + 1
 
 
-@piece
+@inline
 def _put_integer(out: Bytes, at: int, number: int) -> int:
     place = 1
     while place * 10 <= number:
@@ -70,14 +70,14 @@ def _put_integer(out: Bytes, at: int, number: int) -> int:
     return at
 
 
-@piece
+@inline
 def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
     copy_block(out, at, numbers, start)  # no float is longer than a block
     size = find_in_block(numbers, start, _COMMA)
     return at + size, start + size + 1
 
 
-@piece
+@inline
 def _put_neighbor(
     out: Bytes, at: int, program: Program, row: int, numbers: Bytes, number: int
 ) -> tuple[int, int]:
@@ -91,7 +91,7 @@ def _put_neighbor(
     return at, number
 
 
-@piece
+@inline
 def _separate(out: Bytes, at: int) -> int:
     """A comma, unless a list has just opened."""
     out[at] = _COMMA
@@ -144,15 +144,13 @@ def run_program(
                 at = _put_integer(out, at, int(figure))
             elif operation == NEIGHBORS:
                 for rank in range(listed):
-                    at, number = _put_neighbor(
-                        out, _separate(out, at), program, positions[case, rank], numbers, number
-                    )
+                    at = _separate(out, at)
+                    at, number = _put_neighbor(out, at, program, positions[case, rank], numbers, number)
             elif operation == FLAGGED_CELLS:
                 for column in range(flags.shape[1]):
                     if flags[case, column]:
-                        at = _put_piece(
-                            out, _separate(out, at), program, which + _FLAGS * column + flags[case, column]
-                        )
+                        warning = which + _FLAGS * column + flags[case, column]
+                        at = _put_piece(out, _separate(out, at), program, warning)
         out[at] = end
         at += end != 0
     return out[:at]
