@@ -12,7 +12,7 @@ import likewise
 from conftest import CASE
 from likewise.predict.snapshot import Snapshot
 from likewise.server.metrics import Metrics
-from likewise.server.reloader import Version
+from likewise.server.version import Version
 
 
 @pytest.fixture
@@ -52,6 +52,6 @@ def test_only_quick_models_answer_on_the_loop_however_coarse_the_clock(on_loop, 
 @pytest.mark.parametrize("far", [{"income": 1e30}, {"age": -500}, {"joined": "2900-01-01"}])
 def test_a_far_away_case_leaves_the_loop_free(on_loop, customers_model, far):
     assert not on_loop(CASE | far)
-    bodies = Version(likewise.load(customers_model), Metrics()).bodies  # the shortcut's reader
+    bodies = Version(likewise.load(customers_model), Metrics()).decoder  # the shortcut's reader
     assert bodies.single(json.dumps({"features": CASE}).encode())
     assert bodies.single(json.dumps({"features": CASE | far}).encode()) is None

@@ -120,7 +120,7 @@ def test_sigterm_does_not_wait_for_ever(serve, customers_model, workers):
 # A server whose explanations wait for a file, and whose second slice of a batch fails.
 RIGGED = """
 import pathlib, sys, time
-from likewise.server.reloader import Version
+from likewise.server.version import Version
 from likewise.cli import main
 from likewise.explain.explainer import Explainer
 
@@ -131,10 +131,10 @@ def held(*arguments, **options):
         time.sleep(0.01)
     return explain(*arguments, **options)
 
-def failing(self, values, *rest):
+def failing(self, values, *rest, **options):
     if values[-1, 0] == 77:
         raise MemoryError
-    return answer(self, values, *rest)
+    return answer(self, values, *rest, **options)
 
 Explainer.explain, Version.answer = held, failing
 main()

@@ -1,119 +1,107 @@
 """The FastAPI app."""
 
 import asyncio
-import io
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import HTMLResponse, PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp
 
 from likewise.model import Model
-from likewise.predict.describe import describe
-from likewise.server.http import Refusal
-from likewise.server.middleware import Gate
-from likewise.server.reloader import Live
-from likewise.server.routes.predict import NOTICE_POLICY
-from likewise.server.routes.v2 import add_v2
+from likewise.server.auth import OPEN
+from likewise.server.http import InvalidRequest, JsonRoute, error_response
+from likewise.server.middleware import ServiceMiddleware
+from likewise.server.routes import predict, status, v2
+from likewise.server.service import Service
 from likewise.server.settings import ServiceSettings
-from likewise.server.ui.docs import add_docs
-from likewise.server.ui.page import add_page
-from likewise.storage.folder import REPORT, checksum_of
+from likewise.server.ui import pages
+from likewise.server.version import Version
 
 
 def create_app(path: str | PathLike[str] | Model, **settings: Any) -> FastAPI:
     """The service for a model. `settings` are named as in ServiceSettings, and override LIKEWISE_*."""
-    checked = ServiceSettings.checked(**settings)
-    return build_app(Live(path if isinstance(path, Model) else Path(path), checked), checked)
+    return App(Service(path if isinstance(path, Model) else Path(path), ServiceSettings.checked(**settings)))
 
 
-def build_app(live: Live, checked: ServiceSettings) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        following = asyncio.create_task(live.follow())
-        yield {"gate": gate, "settings": checked}  # for the HTTP protocol
-        following.cancel()
+class App(FastAPI):
+    """Its routes are typed from a version's columns, so each version brings its own."""
 
-    app = FastAPI(
-        lifespan=lifespan,
-        root_path=checked.root_path.rstrip("/"),
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-        exception_handlers={Refusal: _refuse, HTTPException: _refuse},
-        # FastAPI's own telemetry would record error messages, which can quote a value.
-        telemetry={"tracing": False, "metrics": False, "logs": False},
-    )
-    gate = Gate(live, checked, app.routes)
-
-    def openapi() -> dict[str, Any]:
-        from likewise.server.openapi import build_openapi
-
-        return build_openapi(app, live.version.model.manifest, checked)
-
-    app.openapi = openapi  # type: ignore[method-assign]
-    _add_descriptions(app, live)
-    add_v2(app, live)
-    add_docs(app)
-    add_page(app, lambda: live.version.model)
-    app.add_middleware(gate.in_front_of)
-    if checked.cors_origin:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=checked.cors_origin,
-            allow_methods=["GET", "POST"],
-            allow_headers=["authorization", "content-type", "x-request-id"],
-            expose_headers=["x-request-id", "retry-after"],
+    def __init__(self, service: Service) -> None:
+        super().__init__(
+            summary="Predictions with the training rows behind them.",
+            lifespan=_lifespan,
+            root_path=service.settings.root_path.rstrip("/"),
+            docs_url=None,
+            redoc_url=None,
+            redirect_slashes=False,
+            exception_handlers={HTTPException: _handle_error, RequestValidationError: _handle_error},
+            # FastAPI's own telemetry would record error messages, which can quote a value.
+            telemetry={"tracing": False, "metrics": False, "logs": False},
         )
-    return app
+        self.service, self._own_routes = service, list[BaseRoute]()
+        self._install(self._routes_for(service.reloader.version))
+        self.add_middleware(ServiceMiddleware, service=service)
+        if service.settings.cors_origin:
+            self.add_middleware(
+                CORSMiddleware,
+                allow_origins=service.settings.cors_origin,
+                allow_methods=["GET", "POST"],
+                allow_headers=["authorization", "content-type", "x-request-id"],
+                expose_headers=["x-request-id", "retry-after"],
+            )
+
+    def build_middleware_stack(self) -> ASGIApp:
+        """Runs as the app starts. FastAPI gives a route only the dependencies that were there before it."""
+        if self.router.dependencies:
+            self._install(self._routes_for(self.service.reloader.version))
+        return super().build_middleware_stack()
+
+    async def switch_to(self, version: Version) -> None:
+        self._install(await asyncio.to_thread(self._routes_for, version))
+
+    def openapi(self) -> dict[str, Any]:
+        model = self.service.reloader.version.model
+        self.title, self.version = f"Likewise: {model.name}", model.version
+        document = super().openapi()
+        if self.service.auth.has_key:  # the middleware checks it, so FastAPI does not know of it
+            document["components"].setdefault("securitySchemes", {})["key"] = {
+                "type": "http",
+                "scheme": "bearer",
+            }
+            for path in document["paths"].keys() - OPEN:
+                for operation in document["paths"][path].values():
+                    operation["security"] = [each | {"key": []} for each in operation.get("security", [{}])]
+        return document
+
+    def _routes_for(self, version: Version) -> list[BaseRoute]:
+        router = APIRouter(
+            dependencies=self.router.dependencies, dependency_overrides_provider=self, route_class=JsonRoute
+        )
+        for module in (predict, v2, status, pages):
+            module.add_routes(router, self.service, version)
+        return router.routes
+
+    def _install(self, routes: list[BaseRoute]) -> None:
+        self.router.routes = routes + [route for route in self.routes if route not in self._own_routes]
+        self._own_routes, self.openapi_schema = routes, None
 
 
-async def _refuse(request: Request, error: Any) -> Response:
-    refusal = error if isinstance(error, Refusal) else Refusal(error.status_code, error.detail)
-    reply = refusal.reply(request.scope["path"].removeprefix(request.scope.get("root_path", "")))
-    headers = None if error is refusal else error.headers
-    return Response(reply.body, reply.status, headers, media_type="application/json")
+@asynccontextmanager
+async def _lifespan(app: App) -> AsyncIterator[dict[str, Any]]:
+    reloader, interval = app.service.reloader, app.service.settings.reload_interval
+    following = asyncio.create_task(reloader.follow(interval, app.switch_to))
+    yield {"service": app.service}  # for the HTTP protocol
+    following.cancel()
 
 
-def _add_descriptions(app: FastAPI, live: Live) -> None:
-    @app.get("/model", summary="Describe the model")
-    def model() -> dict[str, Any]:
-        from likewise.explain.statistics import readable_names
-
-        manifest = live.version.model.manifest
-        return describe(manifest) | {"labels": readable_names(manifest)}
-
-    @app.get("/health", summary="The process is alive")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/ready", summary="A model is loaded and warm")
-    async def ready() -> dict[str, str]:
-        return {"status": "ready"}  # the port opens only once that is so
-
-    @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
-    def metrics() -> Response:
-        return Response(live.metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    absent: dict[int | str, dict[str, Any]] = {404: {"description": "This version has no report."}}
-
-    @app.get("/report", summary="The training report", response_class=HTMLResponse, responses=absent)
-    def report() -> Response:
-        return HTMLResponse(_report(live.version.model), headers={"content-security-policy": NOTICE_POLICY})
-
-
-def _report(model: Model) -> bytes:
-    if REPORT not in model.attachments:
-        raise Refusal(404, "This version has no report: it was imported, or trained with --no-report.")
-    page = io.BytesIO()
-    with suppress(OSError):
-        model.attachments[REPORT](page)
-        if model.manifest.files.get(REPORT) in (None, checksum_of(page.getvalue())):
-            return page.getvalue()
-    raise Refusal(404, f"The report of version {model.version} was deleted or changed after it was loaded.")
+async def _handle_error(request: Request, error: Any) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = InvalidRequest.first_of(error.errors())
+    return error_response(request.scope, error)

@@ -3,10 +3,16 @@
 from hashlib import sha256
 from hmac import compare_digest
 from ipaddress import ip_address
+from typing import Literal
+
+from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from likewise.errors import quote
-from likewise.server.http import Call, Refusal
+from likewise.server.http import route_path
 from likewise.server.settings import ServiceSettings, is_loopback
+
+Role = Literal["anonymous", "restricted", "full"]
 
 HEALTH = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})
 OPEN = HEALTH | {"/", "/docs", "/openapi.json", "/favicon.ico"}
@@ -17,50 +23,55 @@ _PROXY_HEADERS = frozenset(
 )
 
 
-def needs_full_key(what: str) -> Refusal:
-    return Refusal(403, f"The restricted key does not open {what}. Use the full key.")
+def require_full_key(role: Role, what: str) -> None:
+    if role != "full":
+        raise HTTPException(403, f"The restricted key does not open {what}. Use the full key.")
 
 
-class Access:
+class Auth:
     def __init__(self, settings: ServiceSettings) -> None:
         # Digests have one length, so comparing them tells nothing of a key's length either.
         self._full, self._restricted = (key and sha256(key).digest() for key in settings.read_keys())
+        self.has_key = bool(self._full)
         self._hosts = {_host_name(host) for host in settings.allowed_host}
         self._no_auth = settings.no_auth
         self._exposed = not is_loopback(settings.host)
 
-    def admit(self, call: Call) -> None:
-        """Raise a Refusal, or mark a call that came with the restricted key."""
+    def role(self, scope: Scope) -> Role:
+        """Who is asking. Raises HTTPException if the route is closed to them."""
+        path, headers = route_path(scope), dict(scope["headers"])
         if not self._full:
-            if call.path not in HEALTH:
-                self._admit_keyless(call)
-        elif call.path not in OPEN and not call.path.startswith(_OPEN_FOLDERS):
-            scheme, _, key = call.headers.get(b"authorization", b"").partition(b" ")
-            digest = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
-            if compare_digest(digest, self._full):
-                return
-            if not (self._restricted and compare_digest(digest, self._restricted)):
-                message = "Send a valid key in the header `Authorization: Bearer KEY`."
-                raise Refusal(401, message, headers=[(b"www-authenticate", b"Bearer")])
-            if call.path not in _RESTRICTED:
-                raise needs_full_key("this route")
-            call.restricted = True
+            if path not in HEALTH:
+                self._check_keyless(scope, headers)
+            return "full"
+        if path in OPEN or path.startswith(_OPEN_FOLDERS):
+            return "anonymous"
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        digest = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
+        if compare_digest(digest, self._full):
+            return "full"
+        if not (self._restricted and compare_digest(digest, self._restricted)):
+            message = "Send a valid key in the header `Authorization: Bearer KEY`."
+            raise HTTPException(401, message, {"www-authenticate": "Bearer"})
+        if path not in _RESTRICTED:
+            require_full_key("restricted", "this route")
+        return "restricted"
 
-    def _admit_keyless(self, call: Call) -> None:
-        host = _host_name(call.headers.get(b"host", b"localhost").decode("latin-1"))
-        listening = (call.scope.get("server") or ("localhost",))[0].removeprefix("::ffff:")
+    def _check_keyless(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        host = _host_name(headers.get(b"host", b"localhost").decode("latin-1"))
+        listening = (scope.get("server") or ("localhost",))[0].removeprefix("::ffff:")
         local = listening == "127.0.0.1" or is_loopback(listening)
         if not local and _is_address(listening) and not self._no_auth:
-            raise Refusal(403, "Beyond loopback the service needs LIKEWISE_API_KEY, or --no-auth.")
+            raise HTTPException(403, "Beyond loopback the service needs LIKEWISE_API_KEY, or --no-auth.")
         named = host in self._hosts or "*" in self._hosts
         any_host = self._no_auth and not self._hosts and (self._exposed or not local)
         if not (host == listening or named or any_host or is_loopback(host)):
             message = f"Without a key, the host {quote(host)} is refused. Allow it with --allowed-host."
-            raise Refusal(403, message)
+            raise HTTPException(403, message)
         # nginx adds no header unless told to, but it speaks HTTP/1.0, which hardly any client does.
-        forwarded = call.scope.get("http_version") == "1.0" or not _PROXY_HEADERS.isdisjoint(call.headers)
+        forwarded = scope.get("http_version") == "1.0" or not _PROXY_HEADERS.isdisjoint(headers)
         if forwarded and not (self._no_auth or named):
-            raise Refusal(
+            raise HTTPException(
                 403,
                 "Without a key, a request that looks forwarded by a proxy (by a header, or by HTTP/1.0) is "
                 "refused. Set LIKEWISE_API_KEY, or allow "

@@ -35,6 +35,7 @@ class BodyDecoder:
         self._width = len(cases.names)
         self._pack = struct.Struct(f"{self._width}d").pack
         self._parsers = [(at, parse) for at, parse in enumerate(cases.parsers) if not cases.plain[at]]
+        self._quick = budget.cases > 0
         bounds = list(zip(budget.low.tolist(), budget.high.tolist(), strict=True))
         self._parsed_bounds = [(at, *bounds[at]) for at, _ in self._parsers]
         near, case = _case_type(cases, bounds), _case_type(cases, [(-LARGEST, LARGEST)] * self._width)
@@ -50,7 +51,7 @@ class BodyDecoder:
         for at, low, high in self._parsed_bounds:
             if row[at] < low or row[at] > high:
                 return None
-        return row  # type: ignore[no-any-return]
+        return row if self._quick else None
 
     def batch(self, body: bytes) -> Floats | None:
         try:

@@ -13,7 +13,6 @@ import numpy as np
 from likewise.columns.number import LARGEST
 from likewise.model import Model
 from likewise.native.arrays import Floats
-from likewise.native.jit import kernel, reads
 from likewise.predict.snapshot import Snapshot
 
 _USUAL_SECONDS = 0.001  # shorter work is not worth the hand-over to a thread
@@ -39,7 +38,7 @@ class LoopBudget:
                 self.cases = min(self.cases, int(_WORST_SECONDS / seconds))
 
     def allows(self, values: Floats) -> bool:
-        return len(values) <= self.cases and _within(values, self.low, self.high)
+        return len(values) <= self.cases and not ((values < self.low) | (values > self.high)).any()
 
     def _hard_cases(self, snapshot: Snapshot) -> Floats:
         """The middle and corners of the bounds, and cases that are far in one column only."""
@@ -70,12 +69,3 @@ def _seconds(work: Callable[[], object]) -> float:
     start, _ = until_tick(time.thread_time())
     end, runs = until_tick(start)
     return (end - start) / runs
-
-
-@kernel(reads("float64", 2), reads("float64"), reads("float64"))
-def _within(values: Floats, low: Floats, high: Floats) -> bool:
-    for case in values:
-        for column in range(len(case)):
-            if case[column] < low[column] or case[column] > high[column]:
-                return False
-    return True

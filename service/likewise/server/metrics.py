@@ -42,7 +42,9 @@ class Metrics:
             buckets=_BUCKETS,
             registry=self._registry,
         )
-        self._series = cache(lambda route, status: (requests.labels(route, status), latency.labels(route)))
+        self.request_series = cache(
+            lambda route, status: (requests.labels(route, status), latency.labels(route))
+        )
         self._in_service = Gauge(
             "likewise_model_info",
             "1 for a version in service, 0 for one that was.",
@@ -50,12 +52,6 @@ class Metrics:
             multiprocess_mode="livemax",
             registry=self._registry,
         )
-
-    def count_requests(self, route: str, status: int, durations: list[float]) -> None:
-        requests, latency = self._series(route, status)
-        requests.inc(len(durations))
-        for seconds in durations:
-            latency.observe(seconds)
 
     def mark_in_service(self, manifest: Manifest, serving: bool) -> None:
         self._in_service.labels(manifest.name, manifest.version).set(serving)

@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from uvicorn.config import STARTUP_FAILURE
 
 from likewise.errors import LikewiseError, OptionError
 from likewise.server.logs import LOG_CONFIG, fields, log
 from likewise.server.settings import ServiceSettings
-from likewise.server.shared_model import SharedCopies, scratch_folder
-from likewise.server.shortcut import ShortcutProtocol
-from likewise.server.supervisor import Supervisor
+from likewise.server.shared_model import SharedModel, scratch_folder
+from likewise.server.uvicorn_internals.shortcut import ShortcutProtocol
+from likewise.server.uvicorn_internals.supervisor import STARTUP_FAILURE, Supervisor
 from likewise.storage import folder
 
 
@@ -51,7 +50,7 @@ def serve(model: Path, settings: ServiceSettings, announce: Callable[[str], None
 def _supervised_app(model: Path, settings: ServiceSettings, scratch: Path) -> Any:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
-        return _worker_app(model, settings, SharedCopies(scratch))
+        return _worker_app(model, settings, SharedModel(scratch))
     except LikewiseError as error:
         log.error("A worker cannot start", extra=fields(reason=str(error)))
         sys.exit(STARTUP_FAILURE)
@@ -64,7 +63,7 @@ def _stop_with_parent() -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _worker_app(model: Path, settings: ServiceSettings, copies: SharedCopies | None = None) -> Any:
+def _worker_app(model: Path, settings: ServiceSettings, shared: SharedModel | None = None) -> Any:
     from likewise.native.threads import usable_cores
 
     share = str(max(1, usable_cores() // settings.workers))
@@ -72,10 +71,10 @@ def _worker_app(model: Path, settings: ServiceSettings, copies: SharedCopies | N
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # starting makes many objects and no garbage
 
-    from likewise.server.app import build_app
-    from likewise.server.reloader import Live
+    from likewise.server.app import App
+    from likewise.server.service import Service
 
-    app = build_app(Live(model, settings, copies), settings)
+    app = App(Service(model, settings, shared))
     gc.freeze()
     gc.enable()
     # glibc gives back to the system any block larger than the largest that it has seen freed. Without

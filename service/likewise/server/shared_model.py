@@ -41,7 +41,7 @@ def _load(version: Path) -> "Model":
     return load(version)
 
 
-class SharedCopies:
+class SharedModel:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
 

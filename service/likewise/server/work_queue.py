@@ -5,7 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from likewise.server.http import CLIENT_LEFT, Call, Refusal, busy
+from fastapi import HTTPException, Request
+
+from likewise.server.http import CLIENT_LEFT
+from likewise.server.limits import busy
 
 Result = TypeVar("Result")
 
@@ -13,16 +16,16 @@ Result = TypeVar("Result")
 class WorkQueue:
     """Threads for one kind of work, so that a backlog of it delays no other kind."""
 
-    def __init__(self, kind: str, *, threads: int, limit: int) -> None:
+    def __init__(self, kind: str, *, threads: int, limit: int = 1024) -> None:
         self._kind, self._free = kind, limit
         self._pool = ThreadPoolExecutor(threads, "likewise")
 
-    async def run(self, call: Call, work: Callable[..., Result], *arguments: Any) -> Result:
-        """For a call whose body has been read. If its client leaves first, the work is never begun."""
+    async def run(self, request: Request, work: Callable[..., Result], *arguments: Any) -> Result:
+        """For a request whose body has been read. If its client leaves first, the work is never begun."""
         if not self._free:
             raise busy(self._kind)
         result = asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
-        leaving = asyncio.create_task(call.disconnected())
+        leaving = asyncio.create_task(_disconnected(request))
         leaving.add_done_callback(lambda _: result.cancel())
         self._free -= 1
         try:
@@ -31,5 +34,10 @@ class WorkQueue:
             self._free += 1
             leaving.cancel()
         if result.cancelled():
-            raise Refusal(CLIENT_LEFT, "The connection closed before the answer was ready.")
+            raise HTTPException(CLIENT_LEFT, "The connection closed before the answer was ready.")
         return result.result()
+
+
+async def _disconnected(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

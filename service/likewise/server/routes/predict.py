@@ -1,175 +1,114 @@
 """The routes that answer cases: /predict, /predict/batch and /explain."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
-from typing import Any
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Annotated
 
-import msgspec
-import numpy as np
 import orjson
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
+from pydantic import WithJsonSchema
 
-from likewise.errors import InputError, LikewiseError
-from likewise.native.arrays import Floats, Ints
-from likewise.server.auth import needs_full_key
-from likewise.server.http import SMALL_BODY, Call, Refusal, Reply, member, parse_json
-from likewise.server.reloader import Live, Version, View
-from likewise.tables.options import ReadOptions
+from likewise.errors import InputError, quote
+from likewise.explain.schema import Explanation
+from likewise.server.auth import Role, require_full_key
+from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest
+from likewise.server.routes.batch_reader import Batch, BatchReader
+from likewise.server.routes.schemas import Schemas, errors
+from likewise.server.service import Service
+from likewise.server.version import Version, View
 
-NOTICE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
-
-_CASE = '{"column": value, ...}'
 _COMMA = ord(",")
-_PARSED_AT_ONCE = 1 << 19
-_CSV_TYPES = (b"text/csv", b"application/csv", b"text/tab-separated-values")
-_EXPLAIN_OPTIONS = ("audience", "fixed")
+_Neighbors = Annotated[
+    str | None,
+    WithJsonSchema({"type": "integer", "minimum": 0}),
+    Query(description="List at most this many neighbours. The vote does not change."),
+]
 
 
-class _Batch(msgspec.Struct, forbid_unknown_fields=True):
-    rows: list[msgspec.Raw]
+def allowed_view(neighbors: str | None, role: Role) -> View:
+    if neighbors is not None and not (neighbors.isascii() and neighbors.isdigit() and len(neighbors) < 100):
+        message = f"neighbors must be a whole number, 0 or more, not {quote(neighbors)}."
+        raise InvalidRequest(message, "query", "neighbors", kind="int_parsing")
+    view = View(None if neighbors is None else int(neighbors), rounded=role == "restricted")
+    if view.neighbors != 0:
+        require_full_key(role, "neighbours (ask for /predict?neighbors=0)")
+    return view
 
 
-_split_batch = msgspec.json.Decoder(_Batch).decode
+async def _view(request: Request, neighbors: _Neighbors = None) -> View:
+    return allowed_view(neighbors, request.state.role)
 
 
-async def predict(call: Call, live: Live) -> Reply:
-    view = view_allowed(call)
-    body = await call.body()
-    document = parse_json(body) if len(body) <= SMALL_BODY else await live.batches.run(call, parse_json, body)
-    version = live.version
-    values = _case(version, document)
-    if version.budget.allows(values):
-        return Reply(version.answer(values, view))
-    return Reply(await live.singles.run(call, version.answer, values, view))
+AllowedView = Annotated[View, Depends(_view)]
 
 
-async def predict_batch(call: Call, live: Live) -> Reply:
-    view = view_allowed(call)
-    body = await call.body()
-    version = live.version
-    input_rows = None
-    is_csv = call.headers.get(b"content-type", b"").lower().startswith(_CSV_TYPES)
-    try:
-        if is_csv:
-            values, input_rows = await live.batches.run(call, _csv_values, call, version, body)
-        elif len(body) > SMALL_BODY:
-            values = await live.batches.run(call, _json_values, call, version, body)
-        else:
-            values = _json_values(call, version, body)
-    except InputError as error:
-        raise Refusal.of(error, "rows") from None
-    except LikewiseError as error:
-        raise Refusal(422, str(error), "body") from None
-    if version.budget.allows(values):
-        return Reply(b'{"results":[%b]}' % version.answer(values, view, _COMMA, 1, input_rows)[:-1])
-    call.take_slot()
-    return Reply(_stream(call, live, version, values, view, input_rows))
+def add_routes(router: APIRouter, service: Service, version: Version) -> None:
+    schemas = Schemas(version.snapshot, service.settings.max_rows)
+    batches = BatchReader(service, version, schemas.batch)
 
+    post = partial(router.post, responses=errors(), generate_unique_id_function=lambda route: route.name)
 
-async def explain(call: Call, live: Live) -> Reply:
-    body = await call.body()
-    document = parse_json(body) if len(body) <= SMALL_BODY else await live.batches.run(call, parse_json, body)
-    version = live.version
-    values = _case(version, document, _EXPLAIN_OPTIONS)
-    audience, fixed = _explain_options(document)
-    if call.restricted and audience != "person":
-        raise needs_full_key("explanations for the analyst")
+    @post("/predict", response_model=schemas.answer, summary="Answer one case")
+    async def predict(request: Request, body: schemas.predict, view: AllowedView) -> Response:  # type: ignore[name-defined]
+        if not version.budget.allows(body.features):
+            return Response(
+                await service.singles.run(request, version.answer, body.features, view), media_type=JSON
+            )
+        delivered = asyncio.Queue[bytes]()
+        service.batcher.submit(version, view, body.features[0], delivered.put_nowait)
+        if not (answer := await delivered.get()):
+            raise HTTPException(500, FAILED)
+        return Response(answer, media_type=JSON)
 
-    def work() -> Reply:
-        explainer, features = version.model.explainer, version.snapshot.cases.checked(document["features"])
-        answer = explainer.explain(values, audience=audience, fixed=fixed, features=features)
-        version.decide(values)
-        if b"text/html" not in call.headers.get(b"accept", b""):
-            return Reply(orjson.dumps(answer))
-        from likewise.explain.notice import notice_html
+    # FastAPI would parse a declared body whole and on the event loop, so this route reads its own.
+    @post(
+        "/predict/batch",
+        response_model=schemas.answers,
+        summary="Answer many cases",
+        openapi_extra=schemas.batch_body,
+    )
+    async def predict_batch(request: Request, view: AllowedView) -> Response:
+        batch = await batches.read(request)
+        if version.budget.allows(batch.values):
+            answers = version.answer(batch.values, view, end=_COMMA, input_rows=batch.input_rows)
+            return Response(b'{"results":[%b]}' % answers[:-1], media_type=JSON)
+        service.limits.take_slot(request.scope)
+        return StreamingResponse(stream(request, batch, view), media_type=JSON)
 
-        page = notice_html(answer, version.model.manifest).encode()
-        return Reply(
-            page, 200, b"text/html; charset=utf-8", [(b"content-security-policy", NOTICE_POLICY.encode())]
-        )
+    async def stream(request: Request, batch: Batch, view: View) -> AsyncIterator[bytes]:
+        step, count = version.slice_rows(view.neighbors), len(batch.values)
+        yield b'{"results":['
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            rows = None if batch.input_rows is None else batch.input_rows[part]
+            answer = partial(version.answer, end=_COMMA, threads=service.threads, input_rows=rows)
+            text = await service.batches.run(request, answer, batch.values[part], view)
+            yield text if start + step < count else text[:-1] + b"]}"
 
-    try:
-        return await live.explanations.run(call, work)
-    except InputError as error:
-        raise Refusal.of(error) from None
+    with_notice = {200: {"content": {"text/html": {"schema": {"type": "string"}}}}, **errors()}
 
+    @post("/explain", response_model=Explanation, summary="Explain one decision", responses=with_notice)
+    async def explain(request: Request, body: schemas.explain) -> Response:  # type: ignore[name-defined]
+        if body.audience != "person":
+            require_full_key(request.state.role, "explanations for the analyst")
+        given = version.snapshot.cases.checked((await request.json())["features"])
+        as_notice = "text/html" in request.headers.get("accept", "")
 
-def view_allowed(call: Call) -> View:
-    neighbors = call.neighbors()
-    if call.restricted and neighbors != 0:
-        raise needs_full_key("neighbours (ask for /predict?neighbors=0)")
-    return View(neighbors, rounded=call.restricted)
+        def respond() -> Response:
+            explainer = version.model.explainer
+            answer = explainer.explain(
+                body.features, audience=body.audience, fixed=body.fixed, features=given
+            )
+            version.decide(body.features)
+            if not as_notice:
+                return Response(orjson.dumps(answer), media_type=JSON)
+            from likewise.explain.notice import notice_html
 
+            return HTMLResponse(notice_html(answer, version.model.manifest), headers=DOCUMENT_HEADERS)
 
-def _case(version: Version, document: Any, optional: Sequence[str] = ()) -> Floats:
-    try:
-        return version.snapshot.cases.one(member(document, "features", _CASE, optional))
-    except InputError as error:
-        raise Refusal.of(error, "features") from None
-
-
-def _explain_options(document: dict[str, Any]) -> tuple[Any, list[str]]:
-    audience, fixed = document.get("audience", "person"), document.get("fixed", [])
-    if audience not in ("person", "analyst"):
-        raise Refusal(
-            422, "audience must be 'person' or 'analyst'.", "body", "audience", kind="literal_error"
-        )
-    if not isinstance(fixed, list) or not all(isinstance(name, str) for name in fixed):
-        raise Refusal(422, "fixed must be a list of column names.", "body", "fixed", kind="list_type")
-    return audience, fixed
-
-
-def _json_values(call: Call, version: Version, body: bytes) -> Floats:
-    """A long body is parsed in slices of rows, because a parser holds the GIL until it is done."""
-    rows = None
-    if len(body) > _PARSED_AT_ONCE:
-        # Far too many rows can be seen without parsing.
-        call.check_rows(body.count(b",") // (8 * len(version.snapshot.cases.allowed)))
-        with suppress(msgspec.MsgspecError, RecursionError, UnicodeError):  # parsing it whole names the fault
-            rows = _split_batch(body).rows
-    if not rows:
-        return _json_slice(call, version, body, 0)
-    call.check_rows(len(rows))
-    step = max(1, len(rows) * _PARSED_AT_ONCE // len(body))
-    slices = ((b'{"rows":[%b]}' % b",".join(rows[at : at + step]), at) for at in range(0, len(rows), step))
-    return np.concatenate([_json_slice(call, version, *each) for each in slices])
-
-
-def _json_slice(call: Call, version: Version, body: bytes, first: int) -> Floats:
-    if (values := version.bodies.batch(body)) is not None:
-        call.check_rows(len(values))
-        return values
-    rows = member(parse_json(body), "rows", f"[{_CASE}, ...]")
-    if not isinstance(rows, list):
-        raise Refusal(422, "rows must be a list.", "body", "rows", kind="list_type")
-    call.check_rows(len(rows))
-    return version.snapshot.cases.many(rows, first)
-
-
-def _csv_values(call: Call, version: Version, body: bytes) -> tuple[Floats, Ints]:
-    from likewise.tables.sources import open_source
-    from likewise.tables.values import ValueReader
-
-    given: dict[str, Any] = {
-        name: text for name, text in call.query().items() if name in ReadOptions.model_fields
-    }
-    source = open_source(body, ReadOptions.checked(**given), block=_PARSED_AT_ONCE)
-    return ValueReader(version.model.manifest.columns, source).read_all(call.check_rows)
-
-
-async def _stream(
-    call: Call, live: Live, version: Version, values: Floats, view: View, input_rows: Ints | None
-) -> AsyncIterator[bytes]:
-    step = version.slice_rows(view.neighbors)
-    yield b'{"results":['
-    for start in range(0, len(values), step):
-        part = slice(start, start + step)
-        text = await live.batches.run(
-            call,
-            version.answer,
-            values[part],
-            view,
-            _COMMA,
-            live.threads,
-            None if input_rows is None else input_rows[part],
-        )
-        yield text if start + step < len(values) else text[:-1] + b"]}"
+        try:
+            return await service.explanations.run(request, respond)
+        except InputError as error:
+            raise InvalidRequest.of(error, "body") from None

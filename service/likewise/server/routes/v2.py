@@ -1,14 +1,15 @@
 """The REST routes of the Open Inference Protocol (V2)."""
 
 import json
-import re
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version as package_version
 from typing import Any
 
 import msgspec
 import numpy as np
 import orjson
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, HTTPException, Request, Response
 from numpy.typing import NDArray
 
 from likewise.errors import InputError, quote
@@ -16,24 +17,37 @@ from likewise.model import Model
 from likewise.native.arrays import Floats
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions
-from likewise.server.http import SMALL_BODY, Call, Refusal, Reply
-from likewise.server.reloader import Live, Version
+from likewise.server.http import JSON
 from likewise.server.routes.v2_tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
+from likewise.server.service import Service
+from likewise.server.version import Version
 
-INFER = "/v2/models/{name}/infer"
-INFER_PATH = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
-
-_HEADER_LENGTH = b"inference-header-content-length"
+_HEADER_LENGTH = "inference-header-content-length"
 _decode_strictly = msgspec.json.Decoder(InferRequest).decode
 
 
-def add_v2(app: FastAPI, live: Live) -> None:
-    """The routes that describe; the gate calls `infer` itself."""
+def add_routes(router: APIRouter, service: Service, version: Version) -> None:
+    model = version.model
+    add = partial(router.add_api_route, include_in_schema=False, response_model=None)
 
-    def named(request: Request) -> Model:
-        return _check_name(
-            live.version.model, request.path_params["name"], request.path_params.get("version")
-        )
+    def check_name(request: Request) -> None:
+        given = request.path_params
+        if given["name"] != model.name or given.get("version", model.version) != model.version:
+            raise HTTPException(
+                404, f"This service has the model {quote(model.name)}, version {model.version}, only."
+            )
+
+    async def infer(request: Request) -> Response:
+        check_name(request)
+        read = partial(_read, model, request.headers.get(_HEADER_LENGTH), service.limits.check_rows)
+        try:
+            asked, values = await service.parse(request, read)
+            if version.budget.allows(values):
+                return _answer(version, asked, values, threads=1)
+            service.limits.take_slot(request.scope)
+            return await service.batches.run(request, _answer, version, asked, values, service.threads)
+        except InputError as error:
+            raise HTTPException(400, str(error)) from None
 
     async def server() -> dict[str, Any]:
         return {
@@ -46,41 +60,20 @@ def add_v2(app: FastAPI, live: Live) -> None:
         return {"live": True, "ready": True}
 
     async def metadata(request: Request) -> dict[str, Any]:
-        return _metadata(named(request))
+        check_name(request)
+        return _metadata(model)
 
     async def ready(request: Request) -> dict[str, Any]:
-        return {"name": named(request).name, "ready": True}
+        check_name(request)
+        return {"name": model.name, "ready": True}
 
-    routes: dict[str, Any] = {"/v2": server, "/v2/health/live": health, "/v2/health/ready": health}
     for path in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-        routes |= {path: metadata, f"{path}/ready": ready}
-    for path, endpoint in routes.items():
-        app.add_api_route(path, endpoint, include_in_schema=False, response_model=None)
-
-
-async def infer(call: Call, live: Live) -> Reply:
-    body = await call.body()
-    version = live.version
-    match = INFER_PATH.fullmatch(call.path)
-    _check_name(version.model, *(match.groups() if match else ("",)))
-    try:
-        if len(body) > SMALL_BODY:
-            return await live.batches.run(
-                call, lambda: _answer(version, *_read(call, version.model, body), live.threads)
-            )
-        request, values = _read(call, version.model, body)
-        if version.budget.allows(values):
-            return _answer(version, request, values, 1)
-        call.take_slot()
-        return await live.batches.run(call, _answer, version, request, values, live.threads)
-    except InputError as error:
-        raise Refusal(400, str(error)) from None
-
-
-def _check_name(model: Model, name: str, version: str | None = None) -> Model:
-    if name != model.name or version not in (None, model.version):
-        raise Refusal(404, f"This service has the model {quote(model.name)}, version {model.version}, only.")
-    return model
+        add(f"{path}/infer", infer, methods=["POST"])
+        add(f"{path}/ready", ready)
+        add(path, metadata)
+    add("/v2", server)
+    add("/v2/health/live", health)
+    add("/v2/health/ready", health)
 
 
 def _outputs(model: Model, decisions: Decisions) -> dict[str, NDArray[Any]]:
@@ -117,9 +110,11 @@ def _decode(text: memoryview) -> InferRequest:
     return request
 
 
-def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
-    stated = call.headers.get(_HEADER_LENGTH, b"%d" % len(body))
-    if not stated.isdigit() or len(stated) > 18 or int(stated) > len(body):
+def _read(
+    model: Model, stated: str | None, check_rows: Callable[[int], None], body: bytes
+) -> tuple[InferRequest, Floats]:
+    stated = str(len(body)) if stated is None else stated
+    if not stated.isdecimal() or len(stated) > 18 or int(stated) > len(body):
         raise InputError("Inference-Header-Content-Length must be a number of bytes within the body.")
     try:
         request = _decode(memoryview(body)[: int(stated)])
@@ -127,7 +122,7 @@ def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
         raise InputError(f"The body is not an inference request: {str(error)[:200]}.") from None
     tensors, binary = {}, memoryview(body)[int(stated) :]
     for tensor in request.inputs:
-        call.check_rows(tensor.shape[0] if tensor.shape else 0)
+        check_rows(tensor.shape[0] if tensor.shape else 0)
         if tensor.name in tensors:
             raise InputError(f"There are two inputs named {quote(tensor.name)}.")
         tensors[tensor.name], binary = read_tensor(tensor, binary)
@@ -144,7 +139,7 @@ def _read(call: Call, model: Model, body: bytes) -> tuple[InferRequest, Floats]:
     return request, cases.from_columns([tensors[name].ravel() for name in cases.names])
 
 
-def _answer(version: Version, request: InferRequest, values: Floats, threads: int) -> Reply:
+def _answer(version: Version, request: InferRequest, values: Floats, threads: int) -> Response:
     model = version.model
     outputs = _outputs(model, version.decide(values, threads))
     all_binary = bool(request.parameters and request.parameters.binary_data_output)
@@ -164,6 +159,6 @@ def _answer(version: Version, request: InferRequest, values: Floats, threads: in
         content["id"] = request.id
     header = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
     if all("data" in tensor for tensor, _ in written):
-        return Reply(header)
+        return Response(header, media_type=JSON)
     body = b"".join([header, *(data for _, data in written)])
-    return Reply(body, 200, b"application/octet-stream", [(_HEADER_LENGTH, b"%d" % len(header))])
+    return Response(body, headers={_HEADER_LENGTH: str(len(header))}, media_type="application/octet-stream")

@@ -3,7 +3,8 @@
 import socket
 from time import monotonic
 
-from uvicorn import Config
+from uvicorn.config import STARTUP_FAILURE as STARTUP_FAILURE
+from uvicorn.config import Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
 from likewise.errors import LikewiseError

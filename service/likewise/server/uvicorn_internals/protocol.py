@@ -3,10 +3,13 @@
 import asyncio
 import socket
 from functools import partial
+from time import monotonic
 from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+from likewise.server.service import Service
 
 MAX_HEAD_BYTES = 64 * 1024
 
@@ -27,13 +30,15 @@ class _HeadTooLarge(Exception):
 class GuardedProtocol(HttpToolsProtocol):
     _head_bytes = 0  # read since the last piece of a body, so trailers count too
     _progress = 0  # rises while the client takes what is written
-    _refused = False
-    _half_closed = False
+    _refused = _half_closed = _parsing = False
+    _timer_set_at = 0.0
     _answering: RequestResponseCycle | None = None  # `cycle` is a later one if requests are pipelined
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.service: Service = self.app_state["service"]
         self._watch_reader(None)
+        self.restart_idle_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._reader_timer.cancel()
@@ -42,7 +47,26 @@ class GuardedProtocol(HttpToolsProtocol):
             self._answering.message_event.set()
         super().connection_lost(exc)
 
-    def parse(self, data: bytes) -> None:
+    def is_idle(self) -> bool:
+        """Between requests, and able to answer another at once."""
+        answering = self.cycle is not None and not self.cycle.response_complete
+        return not (
+            self._parsing
+            or answering
+            or self._refused
+            or self.flow.write_paused
+            or self.server_state.lame_duck
+        )
+
+    def restart_idle_timer(self) -> None:
+        if monotonic() > self._timer_set_at + 1:  # a timer costs more than a prediction
+            self._unset_keepalive_if_required()
+            self._timer_set_at = monotonic()
+            self.timeout_keep_alive_task = self.loop.call_later(
+                self.timeout_keep_alive, self.timeout_keep_alive_handler
+            )
+
+    def data_received(self, data: bytes) -> None:
         if self._refused:
             return
         self._head_bytes += len(data)
@@ -57,13 +81,30 @@ class GuardedProtocol(HttpToolsProtocol):
         else:
             if self._head_bytes > MAX_HEAD_BYTES:
                 self._refuse_head()
+        # The idle timer runs on until a request is under way, so it also ends endless headers.
+        if self.cycle and not self.cycle.response_complete:
+            self._unset_keepalive_if_required()
 
-    def check_head(self) -> None:
-        """For a head that is complete. What was read may hold some of the body too."""
-        if self._head_bytes > MAX_HEAD_BYTES:
+    def on_message_begin(self) -> None:
+        self._parsing = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        if self._head_bytes > MAX_HEAD_BYTES:  # which may count some of the body too
             if len(self.url) + sum(len(name + value) + 4 for name, value in self.headers) > MAX_HEAD_BYTES:
                 raise _HeadTooLarge
             self._head_bytes = 0
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self._parsing, self._head_bytes = False, 0
+            super().on_message_complete()
 
     def _feed(self, data: bytes) -> bytes:
         """Parse `data`, and give back what must be parsed again.
@@ -106,8 +147,9 @@ class GuardedProtocol(HttpToolsProtocol):
         if now[0] and now == before:
             self.transport.abort()
         else:
-            seconds = self.app_state["settings"].body_timeout
-            self._reader_timer = self.loop.call_later(seconds, self._watch_reader, now)
+            self._reader_timer = self.loop.call_later(
+                self.service.settings.body_timeout, self._watch_reader, now
+            )
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """True keeps the connection open for the replies that are owed.

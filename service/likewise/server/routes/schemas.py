@@ -1,0 +1,154 @@
+"""The pydantic models of requests and answers, made from a model's columns and results.py.
+
+OpenAPI shows them without a key, so they hold names and types only: no values, categories or classes.
+"""
+
+import csv
+import io
+from functools import partial
+from typing import Annotated, Any, ClassVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
+
+from likewise import results
+from likewise.errors import InputError, quote, suggest
+from likewise.explain.schema import Audience
+from likewise.predict.snapshot import Snapshot
+from likewise.server.http import JSON
+
+
+class Error(BaseModel):
+    detail: str
+
+
+class Problem(BaseModel):
+    type: str
+    loc: list[str | int]
+    msg: str
+
+
+class Invalid(BaseModel):
+    detail: list[Problem]
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`; by default, all that a route with a body can give."""
+    causes = {
+        400: "The request is incomplete.",
+        401: "The key is missing or wrong.",
+        403: "The key, host or proxy is not allowed.",
+        408: "The body arrived too slowly.",
+        413: "The body has too many bytes or rows.",
+        422: "The request does not fit the model.",
+        431: "The URL and headers are too large.",
+        503: "Too many requests of this kind are at work; see Retry-After.",
+    }
+    return {
+        status: {"description": causes[status], "model": Invalid if status == 422 else Error}
+        for status in statuses or causes
+    }
+
+
+class RequestBody(BaseModel, extra="forbid"):
+    """Keys that all requests take belong here."""
+
+    required: ClassVar[tuple[str, str]] = ("features", '{"column": value, ...}')
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, document: Any) -> Any:
+        """Stops at the first fault, where pydantic would list a million unknown keys."""
+        name, example = cls.required
+        if type(document) is not dict or name not in document:
+            raise InputError(f'The body must be {{"{name}": {example}}}.', name, kind="missing")
+        for key in document:
+            if key not in cls.model_fields:
+                message = f"{quote(key)} is not a field of this request.{suggest(key, cls.model_fields)}"
+                raise InputError(message, key[:200], kind="extra_forbidden")
+        return document
+
+
+def _audience(given: Any) -> Any:
+    if given not in ("person", "analyst"):
+        raise InputError("audience must be 'person' or 'analyst'.", kind="literal_error")
+    return given
+
+
+def _fixed(given: Any) -> Any:
+    if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
+        raise InputError("fixed must be a list of column names.", kind="list_type")
+    return given
+
+
+def _rows(given: Any) -> Any:
+    if not isinstance(given, list):
+        raise InputError("rows must be a list.", kind="list_type")
+    return given
+
+
+class Schemas:
+    """Validating `features` gives a `values` array, each cell parsed by its column."""
+
+    def __init__(self, snapshot: Snapshot, max_rows: int) -> None:
+        manifest, names = snapshot.manifest, snapshot.cases.names
+        # Zero is nobody's value, and a date column shows it as a date.
+        examples = [column.show(0.0) if column.ordered else "string" for column in manifest.columns]
+        cells: dict[str, Any] = {
+            f"cell_{at}": Annotated[Any, WithJsonSchema(column.json_schema()), Field(alias=column.name)]
+            for at, column in enumerate(manifest.columns)
+        }
+        extra: Any = {"examples": [dict(zip(names, examples, strict=True))]}
+        config = ConfigDict(extra="forbid", json_schema_extra=extra)
+        case: Any = create_model("Features", __doc__="One case. null is missing.", __config__=config, **cells)
+        column_name: Any = Annotated[str, WithJsonSchema({"type": "string", "enum": names})]
+
+        class PredictRequest(RequestBody):
+            features: Annotated[Any, PlainValidator(snapshot.cases.one, case)]
+
+        class ExplainRequest(PredictRequest):
+            audience: Annotated[Any, PlainValidator(_audience, Audience)] = Field(
+                "person", description="The person affected is shown no training row; the analyst is."
+            )
+            fixed: Annotated[Any, PlainValidator(_fixed, list[column_name])] = Field(
+                [], description="Columns that no suggested change may touch."
+            )
+
+        class BatchRequest(RequestBody):
+            required = ("rows", '[{"column": value, ...}, ...]')
+            rows: Annotated[Any, PlainValidator(_rows, Annotated[list[case], Field(max_length=max_rows)])]
+
+        self.predict, self.explain, self.batch = PredictRequest, ExplainRequest, BatchRequest
+        as_json = BatchRequest.model_json_schema(ref_template="#/components/schemas/{model}")
+        del as_json["$defs"]  # /predict declares them
+        csv.writer(text := io.StringIO()).writerows([names, examples])
+        content = {
+            JSON: {"schema": as_json},
+            "text/csv": {"schema": {"type": "string"}, "example": text.getvalue()},
+        }
+        self.batch_body = {"requestBody": {"required": True, "content": content}}
+
+        label = type(manifest.target.classes[0]) if manifest.target.classes else float
+        typed = partial(_typed, task=manifest.target.task)
+        neighbor: Any = typed(results.Neighbor, label=label, features=case)
+        answer: Any = typed(results.Answer, prediction=label, neighbors=list[neighbor])
+        self.answer, self.answers = answer, create_model("Answers", results=list[answer])
+
+
+def _typed(record: Any, *, task: str, **narrower: Any) -> type[BaseModel]:
+    """A class of results.py with the fields that `task` has, some of them of a narrower type."""
+    fields: dict[str, Any] = {}
+    for name, kind, field in results.fields_of(record, task):
+        optional = name in record.__optional_keys__ and not field.task
+        fields[name] = (
+            Annotated[narrower.get(name, kind), field],
+            Field(default_factory=object) if optional else ...,
+        )
+    return create_model(record.__name__, **fields)
