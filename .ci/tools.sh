@@ -32,6 +32,11 @@ make_clients() {
         "$1/bin/pip" install --quiet --requirement .ci/requirements-clients.txt 2>&1 | tail -n 10
 }
 
+# OpenTelemetry's instrumentation needs another version of its API than requirements.txt pins.
+make_telemetry() {
+    "$tools/uv/bin/pip" install --quiet --target "$1" --requirement .ci/requirements-telemetry.txt
+}
+
 make_uv() {
     "${PYTHON:-python3}" -m venv "$1" && "$1/bin/pip" install --quiet uv
 }
@@ -54,5 +59,6 @@ install_tools() {
     retry provide base_root
     retry provide clients .ci/requirements-clients.txt
     retry provide uv
+    retry provide telemetry .ci/requirements-telemetry.txt
     export CI_TOOLS=$tools PATH=$PATH:/usr/sbin:/sbin
 }

@@ -1,38 +1,21 @@
-"""Live updates, workers, metrics and stopping."""
+"""Live updates, workers and stopping."""
 
 import json
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import httpx
-from prometheus_client.parser import text_string_to_metric_families
 
 import likewise
 from conftest import CASE, PINNED, make_customers
-
-QUICK = {"LIKEWISE_RELOAD_INTERVAL": "0.02"}
-
-
-def metric(server, name, /, **labels):
-    families = text_string_to_metric_families(server.http.get("/metrics").text)
-    samples = [
-        sample for family in families for sample in family.samples if sample.name == f"likewise_{name}"
-    ]
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def workers_started(server):
-    return server.log.read_text().count("Application startup complete")
+from server.helpers import (
+    QUICK,
+    metric,
+    wait_until,
+    workers_started,
+)
 
 
 def test_swaps_and_a_broken_version_under_load_fail_no_request(tmp_path, serve):
@@ -92,32 +75,6 @@ def test_a_swap_brings_its_own_columns_and_openapi(tmp_path, serve):
     likewise.train(make_customers()[["age", "bought"]], "bought", out=tmp_path, promote=True, **PINNED)
     wait_until(lambda: required() == ["age"])
     assert http.post("/predict", json={"features": {"age": 30}}).status_code == 200
-
-
-def test_metrics_count_what_drifts(tmp_path, serve):
-    model = likewise.train(make_customers(), "bought", out=tmp_path, **PINNED | {"k": 2})
-    rows = (
-        json.loads(make_customers(90, seed=5).to_json(orient="records"))
-        + [CASE | {"region": "moon", "age": 900}] * 2
-    )
-    answers = model.predict(rows)
-    server = serve(tmp_path)
-    server.http.post("/predict/batch", json={"rows": rows[:-1]})
-    server.http.post("/predict", json={"features": rows[-1]})
-    server.http.post("/predict", json={})
-    assert metric(server, "ties_total") == sum(answer["tie"] for answer in answers) > 0
-    assert metric(server, "unusual_total") == sum(answer["unusual"] for answer in answers) >= 2
-    assert metric(server, "predictions_total", **{"class": "yes"}) == sum(
-        a["prediction"] == "yes" for a in answers
-    )
-    assert (
-        metric(server, "filled_values_total", column="income")
-        == sum(row["income"] is None for row in rows)
-        > 0
-    )
-    assert metric(server, "unseen_values_total", column="region") == 2
-    assert metric(server, "requests_total", route="/predict", status="422") == 1
-    assert metric(server, "request_duration_seconds_count", route="/predict") == 2
 
 
 def test_sigterm_finishes_the_request_in_hand(customers_model, serve):

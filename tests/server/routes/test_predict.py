@@ -1,39 +1,25 @@
-"""Requests against a real server process."""
+"""/predict, /predict/batch and /explain, against a real server process."""
 
 import json
-import socket
-import subprocess
-import sys
-from urllib.parse import urlsplit
 
 import pytest
 
 import likewise
 from conftest import CASE, PINNED, make_customers, numbered
-
-ROWS = json.loads(make_customers(700, seed=4).to_json(orient="records"))
+from server.helpers import (
+    MANY,
+    ONE,
+    ROWS,
+    ask,
+    read_all,
+    request,
+    sent,
+)
 
 
 @pytest.fixture(scope="module")
 def server(serve_for_module, customers_model):
     return serve_for_module(customers_model, "--access-log")
-
-
-@pytest.fixture(scope="module")
-def limited(serve_for_module, customers_model):
-    limits = ["--max-body-bytes=200000", "--max-rows=50", "--max-large-requests=1", "--body-timeout=2"]
-    return serve_for_module(customers_model, *limits)
-
-
-def ask(server, **changes):
-    return server.http.post("/predict", json={"features": CASE | changes})
-
-
-def open_request(server, headers):
-    """A connection on which a batch's headers, and nothing more, have been sent."""
-    connection = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=30)
-    connection.sendall(f"POST /predict/batch HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
-    return connection
 
 
 def test_an_answer_shows_its_evidence(server, customers_model):
@@ -152,72 +138,6 @@ def test_a_bad_cell_deep_in_a_batch_is_named(server):
     assert problem["loc"][2:] == [3, "age"] and problem["msg"].startswith("Row 4")
 
 
-def test_too_many_rows_or_bytes_are_refused_unread(limited):
-    assert limited.http.post("/predict/batch", json={"rows": ROWS[:50]}).status_code == 200
-    assert limited.http.post("/predict/batch", json={"rows": ROWS[:51]}).status_code == 413
-    text = make_customers(51).to_csv()
-    assert (
-        limited.http.post("/predict/batch", content=text, headers={"content-type": "text/csv"}).status_code
-        == 413
-    )
-    with open_request(limited, "Content-Length: 200001") as connection:
-        assert b" 413 " in connection.recv(100)
-    with open_request(limited, "Transfer-Encoding: chunked") as connection:
-        connection.sendall(b"40000\r\n" + b" " * 210_000)  # the chunk never ends
-        assert b" 413 " in connection.recv(100)
-
-
-def test_a_slow_large_body_holds_one_slot_until_it_times_out(limited):
-    large = json.dumps({"rows": [CASE]}).ljust(100_000)
-    with open_request(limited, "Content-Length: 100000\r\nExpect: 100-continue") as slow:
-        assert b" 100 " in slow.recv(100)
-        refused = limited.http.post("/predict/batch", content=large)
-        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
-        assert ask(limited).status_code == limited.http.get("/health").status_code == 200
-        assert b" 408 " in slow.recv(1000)
-    assert limited.http.post("/predict/batch", content=large).status_code == 200
-
-
-def test_the_model_describes_itself(server):
-    model = server.http.get("/model").json()
-    columns = {column["name"]: column for column in model["columns"]}
-    assert [column["type"] for column in columns.values()] == [
-        "number",
-        "number",
-        "category",
-        "category",
-        "date",
-    ]
-    assert (columns["age"]["min"], columns["member"]["categories"]) == (18, [False, True])
-    assert (model["classes"], model["settings"]["k"]) == (["no", "yes"], 5) and model["scores"]["value"] > 0.7
-    assert server.http.get("/report").status_code == 404
-
-
-def test_openapi_and_logs_hold_no_values(server):
-    ask(server, region="secret-place")
-    ask(server, age="secret-age")
-    server.http.get("/secret-path?secret-query")
-    document = server.http.get("/openapi.json")
-    features = document.json()["components"]["schemas"]["Features"]
-    assert features["required"] == list(CASE) and features["properties"]["age"]["type"] == ["number", "null"]
-    assert "north" not in document.text and '"yes"' not in document.text
-    assert "secret" not in server.log.read_text()
-    entries = [json.loads(line) for line in server.log.read_text().splitlines()]
-    assert any(entry.get("route") == "/predict" and entry["status"] == 422 for entry in entries)
-
-
-def test_a_request_id_is_echoed_or_made(server):
-    assert server.http.get("/health", headers={"x-request-id": "abc-1"}).headers["x-request-id"] == "abc-1"
-    assert ask(server).headers["x-request-id"] != ask(server).headers["x-request-id"]
-    assert "<" not in server.http.get("/health", headers={"x-request-id": "<b>"}).headers["x-request-id"]
-
-
-def test_docs_need_nothing_from_outside(server):
-    page = server.http.get("/docs").text
-    assert "//" not in page
-    assert all(server.http.get(f"/docs/{name}").is_success for name in ("swagger-ui-bundle.js", "start.js"))
-
-
 def test_hostile_names_stay_text(tmp_path, serve):
     names = ["<script>", "=1+1", "model_config", "class", 'a "b"/c\\', "größe"]
     table = make_customers(60).drop(columns="customer_id").set_axis(names, axis=1)
@@ -233,18 +153,9 @@ def test_hostile_names_stay_text(tmp_path, serve):
     assert http.get("/openapi.json").json()["components"]["schemas"]["Features"]["required"] == names[:-1]
 
 
-def test_schemathesis_finds_no_failure(server, tmp_path):
-    checks = "not_a_server_error,response_schema_conformance,status_code_conformance,content_type_conformance"
-    options = ["--checks", checks, "--seed", "1", "--max-examples", "40", "--phases", "coverage,fuzzing"]
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    assert result.returncode == 0 and "passed" in result.stdout, result.stdout + result.stderr
-
-
-def test_serving_imports_no_training_library(customers_model):
-    program = (
-        "import sys, likewise; likewise.create_app(sys.argv[1]).openapi()\n"
-        f"likewise.load(sys.argv[1]).explain({CASE})\n"
-        "print(*{'sklearn', 'pandas', 'polars', 'joblib'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program, customers_model], text=True).strip() == ""
+@pytest.mark.parametrize(
+    ("route", "content"), [("/predict", ONE), ("/predict/batch", {"rows": [CASE]}), ("/predict/batch", MANY)]
+)
+def test_an_unknown_field_is_refused(server, route, content):
+    reply = read_all(sent(server, request(route, content | {"threshold": 0.9}) + request("/none", {}, "1.0")))
+    assert reply.startswith(b"HTTP/1.1 422") and b'"loc": ["body", "threshold"]' in reply

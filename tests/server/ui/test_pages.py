@@ -177,3 +177,20 @@ def test_the_page_asks_for_the_full_key_and_shows_a_regression(serve, visit, tmp
     expect(page.locator("#outcome")).to_have_text(re.compile(r"^\d\d,\d00$"))
     as_analyst(page)
     assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie.length") == 0
+
+
+def test_docs_need_nothing_from_outside(server):
+    page = server.http.get("/docs").text
+    assert "//" not in page
+    assert all(server.http.get(f"/docs/{name}").is_success for name in ("swagger-ui-bundle.js", "start.js"))
+
+
+def test_the_prefilled_request_of_the_docs_is_answered(server, browser):
+    page = browser.new_page()
+    page.goto(f"{server.url}/docs/")
+    page.locator("#operations-default-predict .opblock-summary-control").click()
+    page.get_by_role("button", name="Try it out").click()
+    with page.expect_response("**/predict") as reply:
+        page.get_by_role("button", name="Execute").click()
+    assert reply.value.status == 200 and "joined" in reply.value.request.post_data
+    page.close()

@@ -1,4 +1,4 @@
-"""Behind a real nginx, under a prefix, and on both kinds of address."""
+"""Request ids, and the service behind a real nginx, under a prefix, and on both kinds of address."""
 
 import os
 import shutil
@@ -7,10 +7,15 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from test_connections import ONE, request, sent
-from test_reloader import wait_until
 
 from conftest import CASE
+from server.helpers import (
+    ONE,
+    ask,
+    request,
+    sent,
+    wait_until,
+)
 
 KEY = {"LIKEWISE_API_KEY": "full-key"}
 NGINX = """
@@ -76,3 +81,14 @@ def test_the_any_address_of_ipv6_takes_ipv4_too(serve, customers_model):
     server = serve(customers_model, "--host=::", env=KEY)
     for host in ("127.0.0.1", "[::1]"):
         assert server.http.get(f"http://{host}:{httpx.URL(server.url).port}/ready").status_code == 200
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module, customers_model):
+    return serve_for_module(customers_model)
+
+
+def test_a_request_id_is_echoed_or_made(server):
+    assert server.http.get("/health", headers={"x-request-id": "abc-1"}).headers["x-request-id"] == "abc-1"
+    assert ask(server).headers["x-request-id"] != ask(server).headers["x-request-id"]
+    assert "<" not in server.http.get("/health", headers={"x-request-id": "<b>"}).headers["x-request-id"]

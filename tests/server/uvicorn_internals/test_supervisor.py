@@ -8,10 +8,15 @@ import sys
 import httpx
 import psutil
 import pytest
-from test_reloader import QUICK, metric, wait_until, workers_started
 
 import likewise
 from conftest import CASE, PINNED, make_customers
+from server.helpers import (
+    QUICK,
+    metric,
+    wait_until,
+    workers_started,
+)
 
 
 @pytest.fixture

@@ -1,0 +1,61 @@
+"""What the server's tests share."""
+
+import json
+import socket
+import time
+from urllib.parse import urlsplit
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from conftest import CASE, make_customers
+
+QUICK = {"LIKEWISE_RELOAD_INTERVAL": "0.02"}
+
+
+ONE, MANY = {"features": CASE}, {"rows": [CASE] * 10_000}
+
+
+ROWS = json.loads(make_customers(700, seed=4).to_json(orient="records"))
+
+
+def ask(server, **changes):
+    return server.http.post("/predict", json={"features": CASE | changes})
+
+
+def metric(server, name, /, **labels):
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    samples = [
+        sample for family in families for sample in family.samples if sample.name == f"likewise_{name}"
+    ]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def workers_started(server):
+    return server.log.read_text().count("Application startup complete")
+
+
+def request(path, content, version="1.1", headers=""):
+    body = json.dumps(content)
+    head = f"POST {path} HTTP/{version}\r\nhost: localhost\r\n{headers}content-length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+def sent(server, data):
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    connection.settimeout(30)
+    connection.connect(("127.0.0.1", urlsplit(server.url).port))
+    connection.sendall(data)
+    return connection
+
+
+def read_all(connection):
+    with connection, connection.makefile("rb") as stream:
+        return stream.read()
