@@ -82,7 +82,10 @@ class App(FastAPI):
 
     def _routes_for(self, version: Version) -> list[BaseRoute]:
         router = APIRouter(
-            dependencies=self.router.dependencies, dependency_overrides_provider=self, route_class=JsonRoute
+            dependencies=self.router.dependencies,
+            dependency_overrides_provider=self,
+            route_class=JsonRoute,
+            strict_content_type=False,
         )
         for module in (predict, v2, status, pages):
             module.add_routes(router, self.service, version)

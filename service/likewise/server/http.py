@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
 
 from likewise.errors import InputError
 
@@ -69,6 +70,15 @@ def parse_json(body: bytes) -> Any:
         raise InvalidRequest(f"The body is not valid JSON: {reason}.", "body", kind="json_invalid") from None
 
 
+class JsonStream(StreamingResponse):
+    """Unlike Starlette's, it starts no task to watch for a client that leaves: the work queue does that."""
+
+    media_type = JSON
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
+
+
 class JsonRequest(Request):
     document: Any
 
@@ -83,7 +93,7 @@ class JsonRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle_json(given: Request) -> Response:
-            MutableHeaders(scope=given.scope)["content-type"] = JSON
+            del MutableHeaders(scope=given.scope)["content-type"]  # without one, FastAPI takes `json()`
             request = JsonRequest(given.scope, given.receive)
             request.document = await request.app.service.parse(request, parse_json)
             return await handler(request)

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from likewise.server.http import CLIENT_LEFT, FAILED, PRIVATE_HEADERS, error_response
+from likewise.server.http import FAILED, PRIVATE_HEADERS, error_response
 from likewise.server.logs import failure, fields, log
 from likewise.server.request_log import given_id
 from likewise.server.service import Service
@@ -24,15 +24,15 @@ class ServiceMiddleware:
         if prefix := service.settings.root_path.rstrip("/"):  # here, so that auth and router see one route
             scope["path"] = prefix + _without_prefix(scope, prefix)
         request_id = given_id(scope) or service.request_log.new_id()
-        status, streaming = 0, False
+        status = 0
 
         async def send_marked(message: Message) -> None:
-            nonlocal status, streaming
+            nonlocal status
             if message["type"] == "http.response.start":
                 status, own = message["status"], list(message.get("headers", []))
                 added = [header for header in PRIVATE_HEADERS if header[0] not in dict(own)]
                 message["headers"] = [*own, *added, (b"x-request-id", request_id)]
-            if not (streaming := message.get("more_body", False)):
+            if not message.get("more_body"):
                 return await send(message)
             try:
                 async with asyncio.timeout(service.settings.body_timeout):  # or a slow reader keeps its slot
@@ -43,7 +43,6 @@ class ServiceMiddleware:
         try:
             scope.setdefault("state", {})["role"] = service.auth.role(scope)
             await self._app(scope, service.limits.limit_body(scope, receive), send_marked)
-            status = CLIENT_LEFT if streaming else status
         except Exception as error:  # not passed on, because its message may quote a value
             problem = error.__cause__ if status else error  # Starlette wraps one that comes too late to send
             if not isinstance(problem, HTTPException):

@@ -18,7 +18,6 @@ from likewise.errors import LikewiseError, OptionError
 from likewise.server.logs import LOG_CONFIG, fields, log
 from likewise.server.settings import ServiceSettings
 from likewise.server.shared_model import SharedModel, scratch_folder
-from likewise.server.uvicorn_internals.shortcut import ShortcutProtocol
 from likewise.server.uvicorn_internals.supervisor import STARTUP_FAILURE, Supervisor
 from likewise.storage import folder
 
@@ -93,7 +92,7 @@ def _config(app: Any, settings: ServiceSettings, **options: Any) -> uvicorn.Conf
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        http=ShortcutProtocol,
+        http="likewise.server.uvicorn_internals.shortcut:ShortcutProtocol",  # only workers import the app
         ws="none",
         timeout_keep_alive=75,  # longer than load balancers keep an idle connection
         timeout_lame_duck=settings.drain_seconds,

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.responses import HTMLResponse
 from pydantic import WithJsonSchema
 
 from likewise.errors import InputError, quote
 from likewise.explain.schema import Explanation
 from likewise.server.auth import Role, require_full_key
-from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest
+from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest, JsonStream
 from likewise.server.routes.batch_reader import Batch, BatchReader
 from likewise.server.routes.schemas import Schemas, errors
 from likewise.server.service import Service
@@ -75,7 +75,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
             answers = version.answer(batch.values, view, end=_COMMA, input_rows=batch.input_rows)
             return Response(b'{"results":[%b]}' % answers[:-1], media_type=JSON)
         service.limits.take_slot(request.scope)
-        return StreamingResponse(stream(request, batch, view), media_type=JSON)
+        return JsonStream(stream(request, batch, view))
 
     async def stream(request: Request, batch: Batch, view: View) -> AsyncIterator[bytes]:
         step, count = version.slice_rows(view.neighbors), len(batch.values)
