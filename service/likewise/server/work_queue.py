@@ -25,19 +25,20 @@ class WorkQueue:
         if not self._free:
             raise busy(self._kind)
         result = asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
-        leaving = asyncio.create_task(_disconnected(request))
-        leaving.add_done_callback(lambda _: result.cancel())
+        leaving = asyncio.create_task(_cancel_on_disconnect(request, result))
         self._free -= 1
         try:
-            await asyncio.wait([result])
+            return await result
+        except asyncio.CancelledError:
+            if not leaving.done():
+                raise
+            raise HTTPException(CLIENT_LEFT, "The connection closed before the answer was ready.") from None
         finally:
             self._free += 1
             leaving.cancel()
-        if result.cancelled():
-            raise HTTPException(CLIENT_LEFT, "The connection closed before the answer was ready.")
-        return result.result()
 
 
-async def _disconnected(request: Request) -> None:
+async def _cancel_on_disconnect(request: Request, work: asyncio.Future[Any]) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
+    work.cancel()

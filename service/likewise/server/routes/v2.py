@@ -17,7 +17,7 @@ from likewise.model import Model
 from likewise.native.arrays import Floats
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions
-from likewise.server.http import JSON
+from likewise.server.http import JSON, SMALL_BODY
 from likewise.server.routes.v2_tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
 from likewise.server.service import Service
 from likewise.server.version import Version
@@ -39,9 +39,12 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     async def infer(request: Request) -> Response:
         check_name(request)
-        read = partial(_read, model, request.headers.get(_HEADER_LENGTH), service.limits.check_rows)
+        body, stated = await request.body(), request.headers.get(_HEADER_LENGTH)
+        read = partial(_read, model, body, stated, service.limits.check_rows)
         try:
-            asked, values = await service.parse(request, read)
+            if len(body) > SMALL_BODY:
+                return await service.batches.run(request, lambda: _answer(version, *read(), service.threads))
+            asked, values = read()
             if version.budget.allows(values):
                 return _answer(version, asked, values, threads=1)
             service.limits.take_slot(request.scope)
@@ -111,7 +114,7 @@ def _decode(text: memoryview) -> InferRequest:
 
 
 def _read(
-    model: Model, stated: str | None, check_rows: Callable[[int], None], body: bytes
+    model: Model, body: bytes, stated: str | None, check_rows: Callable[[int], None]
 ) -> tuple[InferRequest, Floats]:
     stated = str(len(body)) if stated is None else stated
     if not stated.isdecimal() or len(stated) > 18 or int(stated) > len(body):
