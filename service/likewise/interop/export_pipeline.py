@@ -39,7 +39,7 @@ def cleaned_table(columns: list[Column], values: Floats) -> Any:
 def fit_preprocessing(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
     """A fitted ColumnTransformer for the distance that `space` describes.
 
-    A plain scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
+    A stock scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
     """
     parts = []
     numbers = [position for position, column in enumerate(columns) if column.ordered]

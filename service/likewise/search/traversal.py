@@ -15,7 +15,7 @@ from likewise.search.metric import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN
 
 _STRIDE = 8  # axes between looks at whether a leaf can be left
 _GROUP = 256
-_Code = np.int64  # of a metric; a plain constant would make numba compile each piece four times
+_Code = np.int64  # of a metric; a plain constant would make numba compile each helper four times
 
 
 @inline

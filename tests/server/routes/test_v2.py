@@ -35,7 +35,7 @@ def packed(kind, cells):
     )
 
 
-def encode_target(answers):
+def outputs_of(answers):
     return {
         "prediction": [answer["prediction"] for answer in answers],
         "votes": [share for answer in answers for share in answer["votes"].values()],
@@ -47,7 +47,7 @@ def encode_target(answers):
 
 
 def test_json_tensors_give_the_answers_of_predict(http):
-    expected = encode_target(http.post("/predict/batch", json={"rows": CASES}).json()["results"])
+    expected = outputs_of(http.post("/predict/batch", json={"rows": CASES}).json()["results"])
     reply = http.post(INFER, json={"id": "r1", "inputs": inputs()}).json()
     assert reply["id"] == "r1" and {each["name"]: each["data"] for each in reply["outputs"]} == expected
     metadata = http.get(f"/v2/models/customers/versions/{reply['model_version']}").json()
@@ -66,7 +66,7 @@ def test_binary_tensors_in_and_out(http):
         INFER, content=header + b"".join(blobs), headers={"Inference-Header-Content-Length": str(len(header))}
     )
     split = int(reply.headers["inference-header-content-length"])
-    expected = encode_target(http.post("/predict/batch", json={"rows": CASES}).json()["results"])
+    expected = outputs_of(http.post("/predict/batch", json={"rows": CASES}).json()["results"])
     outputs = json.loads(reply.content[:split])["outputs"]
     assert reply.content[split:] == b"".join(
         packed(each["datatype"], expected[each["name"]]) for each in outputs
@@ -83,7 +83,7 @@ def test_one_features_tensor_flat_or_nested(tmp_path, serve):
         reply = http.post(
             "/v2/models/wine/infer", json={"inputs": [tensor], "outputs": [{"name": "votes"}]}
         ).json()
-        assert [each["data"] for each in reply["outputs"]] == [encode_target(model.predict(rows))["votes"]]
+        assert [each["data"] for each in reply["outputs"]] == [outputs_of(model.predict(rows))["votes"]]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_bare_nan_is_a_missing_value(http):
     tensors = inputs()
     tensors[1]["data"][0] = tensors[2]["data"][0] = float("nan")
     rows = [CASE | {"income": None, "region": None}, CASES[1]]
-    expected = encode_target(http.post("/predict/batch", json={"rows": rows}).json()["results"])
+    expected = outputs_of(http.post("/predict/batch", json={"rows": rows}).json()["results"])
     reply = http.post(INFER, content=json.dumps({"id": "NaN", "inputs": tensors})).json()
     assert reply["id"] == "NaN" and {each["name"]: each["data"] for each in reply["outputs"]} == expected
     assert http.post(INFER, content=json.dumps({"id": "\ud800", "inputs": tensors})).status_code == 400

@@ -247,5 +247,5 @@ def test_the_model_is_saved_before_anything_is_printed(tmp_path, monkeypatch):
     monkeypatch.setattr(printing, "print", broken, raising=False)
     sales(slope=0).to_csv(tmp_path / "sales.csv", index=False)
     with pytest.raises(OSError, match="nowhere to print"):
-        training.train(tmp_path / "sales.csv", "y", out=tmp_path / "model", **PINNED)
+        training.train(data=tmp_path / "sales.csv", target="y", out=tmp_path / "model", **PINNED)
     assert likewise.load(tmp_path / "model").manifest.rows == 800

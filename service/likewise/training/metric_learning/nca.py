@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     classes: bool
 
 
-class Parameters(NamedTuple):
+class TermValues(NamedTuple):
     terms: Ints  # a line is (the term's number, its start in `tables`, its form)
     tables: Singles
     weights: Floats
@@ -37,7 +37,7 @@ class Parameters(NamedTuple):
 
 _SINGLES = writes("float32")
 _BATCH = named(Batch, writes("int64"), int64, _SINGLES, _SINGLES, writes("int32"), boolean)
-_PARAMETERS = named(Parameters, writes("int64", 2), _SINGLES, writes("float64"))
+_PARAMETERS = named(TermValues, writes("int64", 2), _SINGLES, writes("float64"))
 
 
 @inline
@@ -106,7 +106,7 @@ def _soft_vote(distances: Singles, bits: Words, batch: Batch, row: int, gradient
 
 
 @kernel(reads("float32", 2), _BATCH, _PARAMETERS, fastmath=True)
-def loss_gradient(all_lookups: Singles, batch: Batch, parameters: Parameters) -> tuple[float, Floats, Floats]:
+def loss_gradient(all_lookups: Singles, batch: Batch, parameters: TermValues) -> tuple[float, Floats, Floats]:
     """The mean squared error, and the mean loss's gradient by the weights and by the tables.
 
     `all_lookups` is (all rows, all terms).

@@ -149,7 +149,7 @@ class _Learner:
         classes = bool(self.terms.classes)
         about = self.targets[rows], self.sample_weight[rows], self.groups[rows]
         batch = nca.Batch(rows, len(references), *about, classes)
-        parameters = nca.Parameters(self.layout[alive], tables, weights)
+        parameters = nca.TermValues(self.layout[alive], tables, weights)
         error, by_weight, by_table = nca.loss_gradient(self.lookups, batch, parameters)
         if not classes:  # the log of the error, which is on the same scale as a log loss
             self.error += (error - self.error) * (0.1 if done else 1)
