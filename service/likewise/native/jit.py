@@ -51,8 +51,9 @@ def kernel(
     """
 
     def compile_function(function: Function) -> Function:
-        for module in uses:  # the name picks the cache file
-            function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(module)).read_bytes()):x}"
+        # The name picks the cache file. An older file may name a NamedTuple that is gone, and fail to load.
+        for source in (function, *uses):
+            function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(source)).read_bytes()):x}"
         compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
         with suppress(RuntimeError, OSError):  # nowhere to keep the cache
             compiled._cache = _Cache(function)
