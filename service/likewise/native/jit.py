@@ -52,8 +52,8 @@ def kernel(
 
     def compile_function(function: Function) -> Function:
         # The name picks the cache file. An older file may name a NamedTuple that is gone, and fail to load.
-        for source in (function, *uses):
-            function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(source)).read_bytes()):x}"
+        for path in [inspect.getfile(function), *map(inspect.getfile, uses)]:
+            function.__qualname__ += f"_{zlib.crc32(Path(path).read_bytes()):x}"
         compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
         with suppress(RuntimeError, OSError):  # nowhere to keep the cache
             compiled._cache = _Cache(function)
