@@ -13,6 +13,7 @@ from likewise.server.http import route_path
 from likewise.server.settings import ServiceSettings, is_loopback
 
 Role = Literal["anonymous", "restricted", "full"]
+ROLE = "likewise.role"  # its key in a request's scope
 
 HEALTH = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})
 OPEN = HEALTH | {"/", "/docs", "/openapi.json", "/favicon.ico"}

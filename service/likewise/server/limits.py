@@ -8,6 +8,8 @@ from starlette.types import Message, Receive, Scope
 from likewise.server.http import SMALL_BODY
 from likewise.server.settings import ServiceSettings
 
+_SLOT = "likewise.slot"  # its value stands for the request, in any copy of the scope
+
 
 def busy(kind: str) -> HTTPException:
     return HTTPException(503, f"Too many {kind} are at work. Try again shortly.", {"retry-after": "1"})
@@ -16,16 +18,16 @@ def busy(kind: str) -> HTTPException:
 class Limits:
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
-        self._large: set[int] = set()
+        self._large: set[object] = set()
 
     def take_slot(self, scope: Scope) -> None:
         """Count a request as a large one, or refuse it if too many are at work."""
-        if id(scope) not in self._large and len(self._large) >= self._settings.max_large_requests:
+        if scope[_SLOT] not in self._large and len(self._large) >= self._settings.max_large_requests:
             raise busy("large requests")
-        self._large.add(id(scope))
+        self._large.add(scope[_SLOT])
 
     def release_slot(self, scope: Scope) -> None:
-        self._large.discard(id(scope))
+        self._large.discard(scope.get(_SLOT))
 
     def check_rows(self, count: int) -> None:
         if count > self._settings.max_rows:
@@ -34,6 +36,7 @@ class Limits:
 
     def limit_body(self, scope: Scope, receive: Receive) -> Receive:
         """`receive`, which refuses a body before more of it is read than the limits allow."""
+        scope[_SLOT] = object()
         stated = int(dict(scope["headers"]).get(b"content-length", 0))
         deadline = asyncio.get_running_loop().time() + self._settings.body_timeout
         size, complete = 0, False

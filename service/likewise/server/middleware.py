@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from likewise.server.auth import ROLE
 from likewise.server.http import FAILED, PRIVATE_HEADERS, error_response
 from likewise.server.logs import failure, fields, log
 from likewise.server.request_log import given_id
@@ -41,7 +42,7 @@ class ServiceMiddleware:
                 raise HTTPException(408) from None
 
         try:
-            scope.setdefault("state", {})["role"] = service.auth.role(scope)
+            scope[ROLE] = service.auth.role(scope)
             await self._app(scope, service.limits.limit_body(scope, receive), send_marked)
         except Exception as error:  # not passed on, because its message may quote a value
             problem = error.__cause__ if status else error  # Starlette wraps one that comes too late to send

@@ -12,7 +12,7 @@ from pydantic import WithJsonSchema
 
 from likewise.errors import InputError, quote
 from likewise.explain.schema import Explanation
-from likewise.server.auth import Role, require_full_key
+from likewise.server.auth import ROLE, Role, require_full_key
 from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest, JsonStream
 from likewise.server.routes.batch_reader import Batch, BatchReader
 from likewise.server.routes.schemas import Schemas, errors
@@ -38,7 +38,7 @@ def allowed_view(neighbors: str | None, role: Role) -> View:
 
 
 async def _view(request: Request, neighbors: _Neighbors = None) -> View:
-    return allowed_view(neighbors, request.state.role)
+    return allowed_view(neighbors, request[ROLE])
 
 
 AllowedView = Annotated[View, Depends(_view)]
@@ -46,29 +46,24 @@ AllowedView = Annotated[View, Depends(_view)]
 
 def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     schemas = Schemas(version.snapshot, service.settings.max_rows)
+    bodies = {"requestBody": {"required": True, "content": schemas.batch_content}}
     batches = BatchReader(service, version, schemas.batch)
-
     post = partial(router.post, responses=errors(), generate_unique_id_function=lambda route: route.name)
 
     @post("/predict", response_model=schemas.answer, summary="Answer one case")
     async def predict(request: Request, body: schemas.predict, view: AllowedView) -> Response:  # type: ignore[name-defined]
-        if not version.budget.allows(body.features):
-            return Response(
-                await service.singles.run(request, version.answer, body.features, view), media_type=JSON
-            )
-        delivered = asyncio.Queue[bytes]()
-        service.batcher.submit(version, view, body.features[0], delivered.put_nowait)
-        if not (answer := await delivered.get()):
+        if version.budget.allows(body.features):
+            delivered = asyncio.Queue[bytes]()
+            service.batcher.submit(version, view, body.features[0], delivered.put_nowait)
+            answer = await delivered.get()
+        else:
+            answer = await service.singles.run(request, version.answer, body.features, view)
+        if not answer:
             raise HTTPException(500, FAILED)
         return Response(answer, media_type=JSON)
 
     # FastAPI would parse a declared body whole and on the event loop, so this route reads its own.
-    @post(
-        "/predict/batch",
-        response_model=schemas.answers,
-        summary="Answer many cases",
-        openapi_extra=schemas.batch_body,
-    )
+    @post("/predict/batch", response_model=schemas.answers, summary="Answer many cases", openapi_extra=bodies)
     async def predict_batch(request: Request, view: AllowedView) -> Response:
         batch = await batches.read(request)
         if version.budget.allows(batch.values):
@@ -92,7 +87,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     @post("/explain", response_model=Explanation, summary="Explain one decision", responses=with_notice)
     async def explain(request: Request, body: schemas.explain) -> Response:  # type: ignore[name-defined]
         if body.audience != "person":
-            require_full_key(request.state.role, "explanations for the analyst")
+            require_full_key(request[ROLE], "explanations for the analyst")
         given = version.snapshot.cases.checked((await request.json())["features"])
         as_notice = "text/html" in request.headers.get("accept", "")
 

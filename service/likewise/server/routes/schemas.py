@@ -8,15 +8,7 @@ import io
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    WithJsonSchema,
-    create_model,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema, create_model, model_validator
 
 from likewise import results
 from likewise.errors import InputError, quote, suggest
@@ -69,9 +61,10 @@ class RequestBody(BaseModel, extra="forbid"):
         name, example = cls.required
         if type(document) is not dict or name not in document:
             raise InputError(f'The body must be {{"{name}": {example}}}.', name, kind="missing")
+        known = cls.model_fields
         for key in document:
-            if key not in cls.model_fields:
-                message = f"{quote(key)} is not a field of this request.{suggest(key, cls.model_fields)}"
+            if key not in known:
+                message = f"{quote(key)} is not a field of this request.{suggest(key, known)}"
                 raise InputError(message, key[:200], kind="extra_forbidden")
         return document
 
@@ -100,13 +93,12 @@ class Schemas:
     def __init__(self, snapshot: Snapshot, max_rows: int) -> None:
         manifest, names = snapshot.manifest, snapshot.cases.names
         # Zero is nobody's value, and a date column shows it as a date.
-        examples = [column.show(0.0) if column.ordered else "string" for column in manifest.columns]
+        examples = {each.name: each.show(0.0) if each.ordered else "string" for each in manifest.columns}
         cells: dict[str, Any] = {
             f"cell_{at}": Annotated[Any, WithJsonSchema(column.json_schema()), Field(alias=column.name)]
             for at, column in enumerate(manifest.columns)
         }
-        extra: Any = {"examples": [dict(zip(names, examples, strict=True))]}
-        config = ConfigDict(extra="forbid", json_schema_extra=extra)
+        config: Any = {"extra": "forbid", "json_schema_extra": {"examples": [examples]}}
         case: Any = create_model("Features", __doc__="One case. null is missing.", __config__=config, **cells)
         column_name: Any = Annotated[str, WithJsonSchema({"type": "string", "enum": names})]
 
@@ -128,12 +120,11 @@ class Schemas:
         self.predict, self.explain, self.batch = PredictRequest, ExplainRequest, BatchRequest
         as_json = BatchRequest.model_json_schema(ref_template="#/components/schemas/{model}")
         del as_json["$defs"]  # /predict declares them
-        csv.writer(text := io.StringIO()).writerows([names, examples])
-        content = {
+        csv.writer(text := io.StringIO()).writerows([names, examples.values()])
+        self.batch_content = {
             JSON: {"schema": as_json},
             "text/csv": {"schema": {"type": "string"}, "example": text.getvalue()},
         }
-        self.batch_body = {"requestBody": {"required": True, "content": content}}
 
         label = type(manifest.target.classes[0]) if manifest.target.classes else float
         typed = partial(_typed, task=manifest.target.task)
@@ -146,9 +137,7 @@ def _typed(record: Any, *, task: str, **narrower: Any) -> type[BaseModel]:
     """A class of results.py with the fields that `task` has, some of them of a narrower type."""
     fields: dict[str, Any] = {}
     for name, kind, field in results.fields_of(record, task):
-        optional = name in record.__optional_keys__ and not field.task
-        fields[name] = (
-            Annotated[narrower.get(name, kind), field],
-            Field(default_factory=object) if optional else ...,
-        )
+        required = field.task or name in record.__required_keys__
+        default = ... if required else Field(default_factory=object)  # a default would show in OpenAPI
+        fields[name] = Annotated[narrower.get(name, kind), field], default
     return create_model(record.__name__, **fields)

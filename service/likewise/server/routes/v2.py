@@ -23,7 +23,6 @@ from likewise.server.service import Service
 from likewise.server.version import Version
 
 _HEADER_LENGTH = "inference-header-content-length"
-_decode_strictly = msgspec.json.Decoder(InferRequest).decode
 
 
 def add_routes(router: APIRouter, service: Service, version: Version) -> None:
@@ -103,7 +102,7 @@ def _metadata(model: Model) -> dict[str, Any]:
 
 def _decode(text: memoryview) -> InferRequest:
     try:
-        return _decode_strictly(text)
+        return msgspec.json.decode(text, type=InferRequest)
     except msgspec.DecodeError:
         if b"NaN" not in (whole := bytes(text)):
             raise

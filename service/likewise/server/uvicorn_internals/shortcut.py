@@ -53,9 +53,8 @@ class ShortcutProtocol(GuardedProtocol):
             version = self.service.reloader.version
             if head and head.body_size == len(body) and (row := version.decoder.single(body)):
                 request_id = head.request_id or self.service.request_log.new_id()
-                self.service.batcher.submit(
-                    version, head.view, row, partial(self._write, started, request_id)
-                )
+                write = partial(self._write, started, request_id)
+                self.service.batcher.submit(version, head.view, row, write)
                 self._owed = True
                 return self.restart_idle_timer()
         self._settle()  # replies go out in the order of the requests
