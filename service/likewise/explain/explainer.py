@@ -1,7 +1,7 @@
 """One case, explained: the decision, the reasons for it, what would change it, and how sure it is."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -55,6 +55,7 @@ class Explainer:
         audience: Audience = "person",
         fixed: Sequence[str] = (),
         features: Mapping[str, Any] | None = None,
+        on_decision: Callable[[Decisions], object] = lambda decision: None,
     ) -> dict[str, Any]:
         """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
         snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
@@ -110,6 +111,7 @@ class Explainer:
         if not private:
             answer["neighbors"] = self._with_attribution(written["neighbors"], point, decision)
             answer["counterexample"] = self._counterexample(values, point, decision)
+        on_decision(decision)
         return answer | {
             "model": written["model"],
             "features": given,

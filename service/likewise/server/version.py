@@ -30,7 +30,7 @@ class Version:
         self.decoder = BodyDecoder(model.snapshot.cases, self.budget)
         self.counter = CaseCounter(metrics, model.snapshot)
 
-    def decide(self, values: Floats, threads: int = 1) -> Decisions:
+    def decide(self, values: Floats, threads: int) -> Decisions:
         decisions = self.snapshot.decide(values, threads=threads)
         self.counter.count(decisions)
         return decisions

@@ -92,11 +92,8 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         as_notice = "text/html" in request.headers.get("accept", "")
 
         def respond() -> Response:
-            explainer = version.model.explainer
-            answer = explainer.explain(
-                body.features, audience=body.audience, fixed=body.fixed, features=given
-            )
-            version.decide(body.features)
+            explain = partial(version.model.explainer.explain, on_decision=version.counter.count)
+            answer = explain(body.features, audience=body.audience, fixed=body.fixed, features=given)
             if not as_notice:
                 return Response(orjson.dumps(answer), media_type=JSON)
             from likewise.explain.notice import notice_html
