@@ -54,7 +54,8 @@ provide() {
 install_tools() {
     mkdir -p "$tools"
     retry install_debian buildah ca-certificates chromium debootstrap fonts-dejavu-core gcc \
-        gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl prometheus qemu-user wrk
+        gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql prometheus \
+        qemu-user wrk
     retry provide cluster_tools
     retry provide base_root
     retry provide clients .ci/requirements-clients.txt

@@ -1,13 +1,17 @@
 import os
 import re
+import secrets
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -142,3 +146,34 @@ def customers_model(customers_file, tmp_path_factory):
     root = tmp_path_factory.mktemp("models") / "customers"
     likewise.train(customers_file, "bought", out=root, show="customer_id", changeable="income", **PINNED)
     return root
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a real PostgreSQL: that of .ci/run, or else one that lives for the tests."""
+    if url := os.environ.get("TEST_POSTGRES_URL"):
+        yield url
+        return
+    if not (shutil.which("initdb") or Path("/usr/lib/postgresql").is_dir()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    script, folder = Path(__file__).parents[1] / "scripts" / "postgres", tempfile.mkdtemp()
+    yield subprocess.check_output([script, "start", folder], text=True).strip()
+    subprocess.run([script, "stop", folder], check=True)
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The URL of an empty PostgreSQL database."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(postgres_server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield f"{postgres_server.rpartition('/')[0]}/{name}"
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """The URL of an empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'shop.db'}"
+    return request.getfixturevalue("postgres_url")
