@@ -20,7 +20,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions
 from likewise.results import Answer
 from likewise.storage import folder
-from likewise.tables.options import ReadOptions
+from likewise.tables.options import ReadOptions, default_name
 from likewise.training.options import TrainOptions
 from likewise.validation import as_list
 
@@ -39,7 +39,8 @@ class Model:
     """One version of a model. Get one from `likewise.train` or `likewise.load`.
 
     Where a method takes `rows`, it takes a list of dicts (or one dict), a pandas or polars frame,
-    a file's path, or, if every column is a number, a 2-D array in the order of `columns`.
+    a file's path, a database URL, or, if every column is a number, a 2-D array in the order of `columns`.
+    `read_options`, such as `table` or `decimal`, are those of `likewise predict`.
     """
 
     def __init__(self, snapshot: Snapshot, attachments: "Attachments") -> None:
@@ -74,18 +75,18 @@ class Model:
 
         return Explainer(self.snapshot)
 
-    def predict(self, rows: Any, *, neighbors: int | None = None) -> list[Answer]:
+    def predict(self, rows: Any, *, neighbors: int | None = None, **read_options: Any) -> list[Answer]:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
-        values, input_rows = self._read(rows)
+        values, input_rows = self._read(rows, read_options)
         decisions = self.snapshot.decide(values)
         decisions = decisions if input_rows is None else decisions._replace(input_rows=input_rows)
         text = self.writer.write(decisions, neighbors, _COMMA)
         parse = orjson.loads if len(text) < _FEW_OBJECTS else _parsed_uncollected
         return cast("list[Answer]", parse(b"[%b]" % text[:-1]))
 
-    def kneighbors(self, rows: Any, *, k: int | None = None) -> tuple[Floats, Ints]:
+    def kneighbors(self, rows: Any, *, k: int | None = None, **read_options: Any) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
         snapshot = self.snapshot
         if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(snapshot.values)):
@@ -93,7 +94,7 @@ class Model:
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
         ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
         try:
-            values = np.ascontiguousarray(rows) if ready else self._read(rows)[0]
+            values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options)[0]
             distances, positions = snapshot.neighbors(values, k or snapshot.k, checked=not ready)
         except OverflowError:  # reading names the cell
             return self.kneighbors(rows.tolist(), k=k)
@@ -129,7 +130,7 @@ class Model:
             raise NotPromoted(held_back)
         return root / self.version
 
-    def _read(self, rows: Any) -> tuple[Floats, Ints | None]:
+    def _read(self, rows: Any, read_options: dict[str, Any]) -> tuple[Floats, Ints | None]:
         """The values, and for a file each case's row in it."""
         cases = self.snapshot.cases
         if isinstance(rows, np.ndarray):
@@ -142,7 +143,8 @@ class Model:
         from likewise.tables.sources import open_source
         from likewise.tables.values import ValueReader
 
-        values, input_rows = ValueReader(self.manifest.columns, open_source(rows, ReadOptions())).read_all()
+        source = open_source(rows, ReadOptions.checked(**read_options))
+        values, input_rows = ValueReader(self.manifest.columns, source).read_all()
         return values, input_rows if isinstance(rows, str | PathLike) else None
 
 
@@ -189,7 +191,7 @@ def train(
     progress: "Progress | None" = None,
     **options: Any,
 ) -> Model:
-    """Train on a file or a pandas or polars frame. `options` are those of `likewise train`.
+    """Train on a file, a database URL or a data frame. `options` are those of `likewise train`.
 
     With `out`, the model is also saved there; a saved model takes its folder's `name`.
     `progress` is called with a stage and the share done.
@@ -208,9 +210,7 @@ def train(
     explaining: dict[str, Any] = {"changeable": checked.changeable, "labels": checked.labels}
     check_explanation_options(dataset, **explaining)
     if name is None:
-        name = (
-            Path(out).resolve().name if out else Path(data).stem if isinstance(data, str | Path) else "model"
-        )
+        name = Path(out).resolve().name if out else default_name(data, checked.table)
     snapshot, pipeline, tuning = fit(dataset, checked, name, progress)
     held = tuning.held_out
     predictions = Predictions(held.positions, held.outcomes, held.shares) if held else None

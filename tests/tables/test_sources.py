@@ -1,9 +1,12 @@
 """Files as people really save them."""
 
+import bz2
 import csv
 import datetime
+import gzip
 import io
 import json
+import lzma
 
 import numpy as np
 import pandas as pd
@@ -11,8 +14,8 @@ import polars as pl
 import pytest
 
 import likewise
-from conftest import PINNED, make_customers
-from reading import column, lines, saved, train
+from conftest import PINNED, make_customers, run
+from reading import column, lines, saved, stored, train, workbook
 
 TABLE = make_customers(60)
 
@@ -193,3 +196,35 @@ def test_joined_files_may_each_start_with_a_byte_order_mark(tmp_path):
     (tmp_path / "joined.csv").write_bytes(b"".join(halves))
     joined, whole = (likewise.train(each, "bought", **PINNED) for each in (tmp_path / "joined.csv", table))
     assert joined.version == whole.version
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)]
+)
+def test_a_packed_file_is_read_like_its_content(suffix, pack):
+    clean = train(CLEAN, "bought")
+    for name in ("utf16.csv", "rows.jsonl"):
+        content = VARIANTS[name] if isinstance(VARIANTS[name], bytes) else VARIANTS[name].encode()
+        model = train(pack(content), "bought", f"{name}.{suffix}")
+        assert (model.version, model.name) == (clean.version, name.partition(".")[0])
+    with pytest.raises(likewise.TableError, match="damaged"):
+        train(pack(CLEAN.encode())[:-30], "bought", f"cut.csv.{suffix}")
+
+
+def test_a_table_may_come_through_a_pipe(customers_model, tmp_path):
+    (tmp_path / "new.csv").write_text(CLEAN)
+    for data, out in [("-", "piped.jsonl"), (tmp_path / "new.csv", "named.jsonl")]:
+        run("predict", customers_model, data, "--out", tmp_path / out, input=CLEAN)
+    assert (tmp_path / "piped.jsonl").read_text() == (tmp_path / "named.jsonl").read_text() != ""
+
+
+def test_a_merged_cell_stands_in_each_of_its_rows():
+    def write(sheet, formatted):
+        sheet.merge_range(1, 1, 1, 3, "Yields", formatted("@"))
+        sheet.write_row(3, 1, ["x", "size", "y"])
+        sheet.merge_range(4, 1, 6, 1, "barley", formatted("@"))
+        sheet.merge_range(7, 1, 8, 1, "oats", formatted("@"))
+        sheet.write_column(4, 2, [3, 8, 1, 9, 4])
+        sheet.write_column(4, 3, "ababa")
+
+    assert stored(train(workbook(write), name="book.xlsx")) == ["barley"] * 3 + ["oats"] * 2

@@ -6,16 +6,29 @@ import gc
 import io
 import json
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from likewise.cli import models, scoring, serving, training
-from likewise.cli.printing import say, show
+from likewise.cli.printing import say, show, without_passwords
 from likewise.cli.signals import stop_on_sigterm
 from likewise.errors import LikewiseError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):  # a usage error
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="A table goes in; out comes a prediction service that shows its evidence.",
     no_args_is_help=True,
     add_completion=False,
@@ -66,5 +79,5 @@ def main() -> None:
     try:
         app(prog_name="likewise")
     except LikewiseError as error:
-        say(f"Error: {error}")
+        say(f"Error: {without_passwords(str(error))}")
         sys.exit(1)

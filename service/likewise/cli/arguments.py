@@ -17,7 +17,10 @@ def flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text, show_default=False)
 
 
-Data = Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet, JSON Lines or Excel file.")]
+Data = Annotated[
+    str,
+    typer.Argument(help="A CSV, Parquet, JSON Lines or Excel file, - for standard input, or a database URL."),
+]
 ModelPath = Annotated[Path, typer.Argument(help="A model folder, one version's folder, or a .joblib file.")]
 Folder = Annotated[Path, typer.Argument(help="A model folder.")]
 AsJson = Annotated[bool, flag("--json", "Print the result as JSON.")]
@@ -40,6 +43,8 @@ def switch(name: str, text: str) -> Any:
 
 # Groups for `takes`. Each key is a keyword of the Python API.
 READ_OPTIONS = {
+    "table": one("The table or view of a database.", "NAME"),
+    "query": one("A SELECT statement, in place of --table.", "SQL"),
     "separator": one("The character between cells, or `tab`.", "CHAR"),
     "decimal": one("The decimal mark.", ".|,"),
     "encoding": one("The file's encoding, such as cp1250.", "NAME"),
@@ -53,7 +58,10 @@ COLUMN_OPTIONS = {
     "keep": several("Use a column that would be left out."),
     "categorical": several("Read a column as categories."),
     "numeric": several("Read a column as numbers."),
-    "na": several("A value that means missing.", "COLUMN=VALUE"),
+    "exact": several("Read a column as categories in which case counts."),
+    "na": several("A value that means missing; *=VALUE covers every column.", "COLUMN=VALUE"),
+    "unit": several("Convert a second unit, such as weight=lb:0.4536.", "COLUMN=UNIT:FACTOR"),
+    "latest_year": one("The last year that two digits, as in Sep-63, can stand for.", "YEAR", int),
 }
 SCORING_OPTIONS = {
     "score": one("accuracy (default), balanced_accuracy, f1_macro, roc_auc; rmse (default), mae.", "NAME"),

@@ -12,11 +12,17 @@ if TYPE_CHECKING:
     from likewise.predict.manifest import Manifest, Scores
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PASSWORD = re.compile(r"(:/+[^\s:/]*:)\S+(?=@)|((?<=[?&])(?:password|pwd)=)[^\s&]+")
 _MOST_LISTED = 60
 
 
 def show(text: str = "") -> None:
     print(_CONTROL.sub(" ", text), flush=True)  # a cell must not be able to steer the terminal
+
+
+def without_passwords(text: str) -> str:
+    """A database URL that is given in the wrong place would be repeated in the error."""
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def say(text: str) -> None:

@@ -36,7 +36,7 @@ def predict(
     gc.set_threshold(100_000)  # starting makes many objects, and scoring few
     from likewise.scoring import write_answers
 
-    if out.exists() and data.exists() and out.samefile(data):
+    if out.exists() and Path(data).exists() and out.samefile(data):
         raise OptionError("--out is the input file itself. Choose another name.")
     with _scoring(model, data, options, leave_self_out=leave_self_out) as scoring:
         write_answers(scoring, out, neighbors)
@@ -79,9 +79,7 @@ def evaluate(
 
 
 @contextmanager
-def _scoring(
-    model: Path, data: Path, options: dict[str, Any], *, leave_self_out: bool
-) -> Iterator["Scoring"]:
+def _scoring(model: Path, data: str, options: dict[str, Any], *, leave_self_out: bool) -> Iterator["Scoring"]:
     from likewise.model import load
     from likewise.predict import warnings
     from likewise.scoring import Scoring
@@ -92,6 +90,8 @@ def _scoring(
     with progress_bar() as progress:
         scoring = Scoring(load(model), source, leave_self_out, lambda done: progress("Scoring", done))
         yield scoring
+    for notice in source.notices:
+        say(f"Notice: {notice}")
     if source.blank_rows:
         say(f"Notice: {source.blank_rows:,} blank rows were passed over.")
     if scoring.training_rows:

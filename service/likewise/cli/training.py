@@ -51,7 +51,7 @@ def train(
     """Fit, tune and score a model, and write it as a new version."""
     from likewise import model
 
-    out = _destination(out, data)
+    out = _destination(out, data, options.get("table"))
     with progress_bar() as progress:
         trained = model.train(data, target, progress=progress, name=out.resolve().name, **options)
     _save_and_show(trained, out, promote=promote, as_json=as_json)
@@ -61,7 +61,7 @@ def train(
 def import_pipeline(
     file: Annotated[Path, typer.Argument(help="A fitted pipeline. Loading it runs any code that it holds.")],
     out: Out = None,
-    data: Annotated[Path | None, option("The table that it was fitted on.", "FILE")] = None,
+    data: Annotated[str | None, option("The table that it was fitted on.", "FILE|URL")] = None,
     promote: arg.Promote = False,
     *,
     as_json: arg.AsJson = False,
@@ -101,10 +101,11 @@ def sweep(data: arg.Data, target: arg.Target, *, as_json: arg.AsJson = False, **
     say(noise_note(rows))
 
 
-def _destination(out: Path | None, source: Path) -> Path:
+def _destination(out: Path | None, source: str | Path, table: str | None = None) -> Path:
     from likewise.storage.publish import check_destination
+    from likewise.tables.options import default_name
 
-    out = out or Path("models", source.stem)
+    out = out or Path("models", default_name(source, table))
     check_destination(out)
     return out
 

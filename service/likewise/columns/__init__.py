@@ -6,10 +6,12 @@ from pydantic import Field
 
 from likewise.columns.base import Column
 from likewise.columns.category import Category
+from likewise.columns.clock import Clock
 from likewise.columns.date import Date
+from likewise.columns.duration import Duration
 from likewise.columns.number import Number
 
 if TYPE_CHECKING:
     AnyColumn = Column
 else:  # a manifest names each column's type by its `kind`
-    AnyColumn = Annotated[Number | Date | Category, Field(discriminator="kind")]
+    AnyColumn = Annotated[Number | Date | Clock | Duration | Category, Field(discriminator="kind")]

@@ -23,9 +23,9 @@ DateOrder = Literal["dmy", "mdy"]
 
 
 class Conventions(NamedTuple):
-    """How one file spells its values."""
+    """How one file spells its values. Where it does not say, they are read as the training file's were."""
 
-    decimal: str = "."
+    decimal: str | None = None
     date_order: DateOrder | None = None
 
 

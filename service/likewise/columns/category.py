@@ -2,19 +2,19 @@
 
 import math
 import re
+from collections import Counter
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
 from likewise.columns.base import CATEGORY_MARKERS, Column, Conventions, Parser, is_blank
-from likewise.columns.spelling import Label, fold, text_of
+from likewise.columns.spelling import Label, as_json_would, fold, text_of, tidy
 from likewise.native.arrays import Floats
 
 MOST_ONE_HOT = 64
 _CODE_BASE = 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
@@ -22,6 +22,11 @@ class Category(Column):
     ordered = False
 
     kind: Literal["category"] = "category"
+    exact: bool = False  # from --exact: case counts, and NA is a category like any other
+
+    def means_missing(self, text: str) -> bool:
+        """Whether --na names this text."""
+        return as_json_would(fold(text)) in {as_json_would(fold(marker)) for marker in self.markers}
 
     def parser(self, conventions: Conventions | None = None) -> Parser:
         exact = {text_of(label): float(code) for code, label in enumerate(self.categories)}
@@ -29,17 +34,23 @@ class Category(Column):
 
         @cache  # most cells are spelt exactly, and never need this
         def folded() -> dict[str, float]:
+            spellings = Counter(map(fold, exact))
+            flags = [label for label in self.categories if type(label) is bool]
             return (
-                dict.fromkeys(CATEGORY_MARKERS, math.nan)
+                dict.fromkeys([""] if self.exact else CATEGORY_MARKERS, math.nan)
+                | {str(int(flag)): exact[text_of(flag)] for flag in flags}
                 | {
-                    str(int(label)): float(at)
-                    for at, label in enumerate(self.categories)
-                    if type(label) is bool
+                    as_json_would(label): code
+                    for label, code in exact.items()
+                    if as_json_would(label) != label
                 }
-                # JSON does not tell 2.50 from 2.5, or 3.0 from 3.
-                | {text_of(float(label)): code for label, code in exact.items() if _FRACTION.fullmatch(label)}
-                | {fold(label): code for label, code in exact.items()}
-                | dict.fromkeys(map(fold, self.markers), math.nan)
+                # Where AAA and Aaa are two categories, aaa is neither.
+                | {
+                    fold(label): code
+                    for label, code in exact.items()
+                    if spellings[fold(label)] == 1 and not self.exact
+                }
+                | {as_json_would(fold(marker)): math.nan for marker in self.markers}
             )
 
         def parse(cell: Any) -> float:
@@ -51,12 +62,12 @@ class Category(Column):
                 cell = cell.item()
             if not isinstance(cell, str | int | float) or cell in (math.inf, -math.inf):
                 raise self.refusal("text, a finite number or true/false", cell)
-            key = fold(cell)
-            if _SURROGATE.search(key):
+            text = tidy(text_of(cell))
+            if text in exact:
+                return exact[text]
+            if _SURROGATE.search(key := text.casefold()):
                 raise self.refusal("text without half characters", cell)
-            if key not in folded() and _FRACTION.fullmatch(key):
-                key = text_of(float(key))
-            return folded().get(key, unseen)
+            return folded().get(key if key in folded() else as_json_would(key), unseen)
 
         return parse
 

@@ -1,9 +1,12 @@
 """Labels and names as text, and when two spellings are the same."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 Label = bool | int | float | str
+
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
 def text_of(label: object) -> str:
@@ -22,6 +25,11 @@ def tidy(text: str) -> str:
 def fold(label: object) -> str:
     """The form in which spellings of one category or name are equal."""
     return tidy(text_of(label)).casefold()
+
+
+def as_json_would(text: str) -> str:
+    """JSON does not tell 2.50 from 2.5, or 3.0 from 3."""
+    return text_of(float(text)) if _FRACTION.fullmatch(text) else text
 
 
 def find_name(given: str, known: Sequence[str]) -> str | None:

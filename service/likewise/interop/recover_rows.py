@@ -15,12 +15,13 @@ from likewise.distance.space import Space
 from likewise.errors import InputError, ModelError, TableError, quote
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.search.index import Index
+from likewise.tables.context import Context
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
 from likewise.tables.sources import open_source
 from likewise.tables.sources.base import Source
 from likewise.tables.target import known_targets
-from likewise.tables.type_inference import Context, LeftOut, read_column
+from likewise.tables.type_inference import LeftOut, read_column
 from likewise.tables.values import ValueReader
 
 _GIVE_DATA = "Import it with its training file: likewise import FILE --data TABLE."

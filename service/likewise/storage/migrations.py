@@ -25,6 +25,8 @@ def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         for field, kind in (("unit", "number"), ("true_false", "number"), ("date_order", "date")):
             if column["kind"] != kind:
                 del column[field]
+        if column["kind"] == "number":
+            column["unit_unknown"] = True
     content["statistics"] = statistics = _renamed(content.pop("guide"))
     if statistics:
         statistics["conformal"] = _renamed(statistics["conformal"])

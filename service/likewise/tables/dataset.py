@@ -10,18 +10,23 @@ import polars as pl
 
 from likewise.columns.base import CATEGORY_MARKERS, Column
 from likewise.columns.category import Category
-from likewise.columns.number import Number
+from likewise.columns.number import Number, read_number
+from likewise.columns.spelling import fold, text_of
 from likewise.columns.target import Target
+from likewise.columns.units import unit_key
 from likewise.errors import OptionError, TableError, quote
 from likewise.native.arrays import Floats, Ints
+from likewise.tables.categories import spelling_counts
+from likewise.tables.context import Context
 from likewise.tables.header import column_named
 from likewise.tables.options import DataOptions
+from likewise.tables.sentinels import sentinel_notices
 from likewise.tables.sources import open_source
 from likewise.tables.sources.base import Source
 from likewise.tables.target import read_target
 from likewise.tables.time_columns import Cells, Time, named_time
-from likewise.tables.type_inference import Context, Kind, LeftOut, read_column
-from likewise.tables.values import as_text, plain_numbers
+from likewise.tables.type_inference import Kind, LeftOut, read_column
+from likewise.tables.values import as_text, as_type, common_type, plain_numbers
 
 MOST_COLUMNS = 10_000
 _MOST_SPELT = 2000  # categories of a column that is left out
@@ -63,22 +68,34 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     if time == target_name:
         raise OptionError("--time names the target. Name the column that says when each row happened.")
     dropped, kept, shown = map(named, ("drop", "keep", "show"))
-    kinds: dict[str, Kind] = dict.fromkeys(named("categorical"), Category)
+    kinds: dict[str, Kind] = dict.fromkeys(named("categorical") + named("exact"), Category)
     if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
         raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
     kinds |= dict.fromkeys(source.declared_categories, Category)
     kinds |= dict.fromkeys(named("numeric"), Number)
-    markers = _markers(options.na, names)
-    notices = []
-    if _ends_with_totals(table):
-        table = {name: series[:-1] for name, series in table.items()}
-        notices.append("The last row holds totals, and took no part in training.")
+    markers = _by_column(options.na, names, "--na")
+    context = Context(
+        row_numbers=np.arange(len(table[target_name])) + 1,
+        decimal=source.decimal,
+        date_order=options.date_order,
+        notices=list(source.notices),
+        latest_year=options.latest_year,
+        exact=set(named("exact")),
+        factors={
+            name: dict(map(_factor, own)) for name, own in _by_column(options.unit, names, "--unit").items()
+        },
+        fractions=source.percentages,
+    )
 
     labels = table.pop(target_name)
     task = options.task or ("classification" if kinds.get(target_name) is Category else None)
-    target, targets = read_target(labels, source, task, markers[target_name])
+    target, targets = read_target(labels, context, task, markers[target_name], typed=source.typed)
     labelled = np.flatnonzero(~np.isnan(targets))
-    context = Context(labelled + 1, source.decimal, options.date_order, notices)
+    context.row_numbers, context.targets, context.has_classes = (
+        labelled + 1,
+        targets[labelled],
+        bool(target.classes),
+    )
     _check_target(target, targets, context)
     if len(labelled) < len(targets):
         table = {name: series.gather(labelled) for name, series in table.items()}
@@ -110,6 +127,9 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     if not columns:
         reasons = "".join(f" {quote(name)}: {reason}." for name, reason in list(left_out.items())[:10])
         raise TableError(f"No column is left to learn from.{reasons} --keep uses a column all the same.")
+    context.notices += _unmatched(options.na, names, columns)
+    measured = [(Number(name=target.name).fitted(targets), targets)] if not target.classes else []
+    context.notices += sentinel_notices([*zip(columns, values, strict=False), *measured])
     aside = (_read_aside(series, context, markers[series.name]) for series in unused)
     dataset = Dataset(
         columns=columns,
@@ -147,9 +167,10 @@ def _read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cell
 def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:
     """Every column. One of plain numbers is held as numbers, which takes a fifth of the memory."""
     as_written = {
-        name.strip().casefold() for name in [*options.categorical, *options.show, options.group or ""]
+        name.strip().casefold()
+        for name in [*options.categorical, *options.exact, *options.show, options.group or ""]
     }
-    not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.drop]}
+    not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.exact, *options.drop]}
     source.may_hold_numbers = lambda name: name not in not_numbers
     parts: dict[str, list[pl.Series]] = {}
     for frame in source.frames():
@@ -159,7 +180,12 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
             keep_text = source.typed or series.name.casefold() in as_written
             part = series if keep_text else _compact(series, source.decimal)
             parts.setdefault(series.name, []).append(part)
-    if mixed := [name for name, pieces in parts.items() if len({piece.dtype for piece in pieces}) > 1]:
+    mixed = [name for name, pieces in parts.items() if len({piece.dtype for piece in pieces}) > 1]
+    if source.typed:  # a database's batches each take the type of their own cells
+        for name in mixed:
+            dtype = common_type([piece.dtype for piece in parts[name]])
+            parts[name] = [as_type(piece, dtype) for piece in parts[name]]
+    elif mixed:
         parts |= {name: [] for name in mixed}
         for frame in source.frames():
             for name in mixed:
@@ -169,25 +195,36 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
 
 def _compact(texts: pl.Series, decimal: str) -> pl.Series:
     numbers = plain_numbers(texts, decimal)
+    if spelling_counts(texts.head(1000), numbers.head(1000)):
+        return texts
     lost = texts.filter(numbers.is_null() | texts.str.contains(r"^0\d+$")).drop_nulls()
     return numbers if lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all() and numbers.count() else texts
 
 
-def _ends_with_totals(table: dict[str, pl.Series]) -> bool:
-    first = next((series for series in table.values() if len(series) and series[-1] not in (None, "")), None)
-    if first is None or first.dtype != pl.String or (first == first[-1]).sum() > 1:
-        return False
-    return first[-1].strip(" :").casefold() in ("total", "totals", "grand total", "sum")
-
-
-def _markers(given: list[str], names: list[str]) -> dict[str, list[str]]:
-    markers: dict[str, list[str]] = {name: [] for name in names}
+def _by_column(given: list[str], names: list[str], option: str) -> dict[str, list[str]]:
+    """The values of a COLUMN=VALUE option, where `*` is every column."""
+    values: dict[str, list[str]] = {name: [] for name in names}
     for entry in given:
         # A column's name may hold "=" itself.
         exact = max((name for name in names if entry.startswith(name + "=")), key=len, default=None)
         name = exact or entry.partition("=")[0]
-        markers[column_named(name, names, "--na")].append(entry[len(name) + 1 :])
-    return markers
+        for each in names if name == "*" else [column_named(name, names, option)]:
+            values[each].append(entry[len(name) + 1 :])
+    return values
+
+
+def _factor(given: str) -> tuple[str, float]:
+    unit, _, text = given.rpartition(":")
+    factor = read_number(text)
+    if not unit.strip() or not factor or not 0 < factor < 1e100:
+        raise OptionError(f"--unit takes COLUMN=UNIT:FACTOR, such as weight=lb:0.4536, not {quote(given)}.")
+    return unit_key(unit.strip()), factor
+
+
+def _unmatched(given: list[str], names: list[str], columns: list[Column]) -> list[str]:
+    own = _by_column([entry for entry in given if not entry.startswith("*=")], names, "--na")
+    idle = [column.name for column in columns if own.get(column.name) and not column.missing]
+    return [f"No cell of {quote(name)} matches its --na value." for name in idle]
 
 
 def _check_target(target: Target, targets: Floats, context: Context) -> None:
@@ -199,6 +236,10 @@ def _check_target(target: Target, targets: Floats, context: Context) -> None:
     if np.nanmin(targets) == np.nanmax(targets):
         kind, only = ("class", target.classes[0]) if target.classes else ("value", float(np.nanmin(targets)))
         raise TableError(f"{name} has only one {kind}, {quote(only)}; at least 2 are needed to learn from.")
+    if blanks := [text for text in map(text_of, target.classes) if fold(text) in CATEGORY_MARKERS]:
+        fix = " ".join(f"--na {quote(f'{target.name}={text}')}" for text in blanks)
+        listed = ", ".join(map(quote, blanks))
+        context.notices.append(f"{name} has {listed} among its classes. If that means no label, give {fix}.")
     if len(unlabelled := np.flatnonzero(np.isnan(targets)) + 1):
         rows = ", ".join(map(str, unlabelled[:5])) + (", ..." if len(unlabelled) > 5 else "")
         count = "1 row has" if len(unlabelled) == 1 else f"{len(unlabelled):,} rows have"

@@ -28,6 +28,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     for (position, row), (_, following) in pairwise(used[: _MOST_TITLE_ROWS + 1]):
         index_header = len(row) == 2 and not row[0].strip() and not _is_heading(following)
         sparse = filled(row) < fullest and 2 * filled(row) <= fullest and not index_header
+        # A survey's questions each span several columns, and the row below repeats itself.
+        sparse &= filled(row) < 3 or len(set(following)) >= len(following) - 1 or not _is_heading(following)
         # A narrow row of names above rows of data is a header whose rows have too many cells.
         narrow = len(row) < width and any(_is_heading(later) for _, later in used if len(later) == width)
         comment = row[0].startswith("# ") and _is_heading(following) and len(following) == width

@@ -17,6 +17,13 @@ _NUMBERING = re.compile(r"no|nr|nbr|num|number|key|code|ref|row|#|.*nummer|.*pho
 _OWNER = re.compile(
     r"cust|customer|client|user|patient|member|employee|student|person|order|invoice|account|card|policy"
 )
+_HOLDER = (
+    r"cust(omer)?|client|patient|member|employee|student|kunden?|klienten|patienten|mitglieds?|personal|konto"
+    r"|auftrags?|rechnungs?|bestell|vertrags?|klant(en)?|cliente|paciente|kund|asiakas"
+)
+_HOLDERS_NUMBER = re.compile(
+    rf"({_HOLDER})(id|no|nr|nbr|num|number|nummer|numero)|(id|nro|n[uú]m[eé]ro|cod(e|ice|igo)?)(de)?({_HOLDER})"
+)
 _PERSONAL_NAME = re.compile(
     r"\b(first|last|full|given|family|sur|user|customer|patient|client) ?name$|^name$"
 )
@@ -45,7 +52,10 @@ def _named_as_id(name: str) -> bool:
     words = words_of(name)
     if words[-1] in ("index", "idx"):  # "uv index" is a measurement
         return len(words) == 1 or words[0] == "row"
-    return bool(_ID_WORD.fullmatch(words[-1])) or words[0] == "unnamed"
+    return (
+        bool(_ID_WORD.fullmatch(words[-1]) or _HOLDERS_NUMBER.fullmatch("".join(words)))
+        or words[0] == "unnamed"
+    )
 
 
 def number_identifier(name: str, numbers: Floats, *, first_column: bool) -> str | None:

@@ -1,5 +1,8 @@
 """How to read a table, and what to make of its columns."""
 
+import re
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -10,10 +13,13 @@ from likewise.columns.target import Task
 from likewise.validation import Names, Options, as_list
 
 
-def _as_markers(value: Any) -> list[Any]:
+def _as_entries(value: Any) -> list[Any]:
     if isinstance(value, dict):
-        return [f"{name}={text_of(each)}" for name, markers in value.items() for each in as_list(markers)]
+        return [f"{name}={text_of(each)}" for name, own in value.items() for each in as_list(own)]
     return as_list(value)
+
+
+ByColumn = Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_entries)]
 
 
 class ReadOptions(Options):
@@ -25,6 +31,8 @@ class ReadOptions(Options):
     skip_rows: Annotated[int, Field(ge=0, le=10_000)] = 0
     sheet: str | None = None
     date_order: DateOrder | None = None
+    table: str | None = None  # of a database
+    query: str | None = None
 
 
 class DataOptions(ReadOptions):
@@ -36,8 +44,24 @@ class DataOptions(ReadOptions):
     keep: Names = []
     categorical: Names = []
     numeric: Names = []
+    exact: Names = []
     show: Names = []
-    na: Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_markers)] = []
+    na: ByColumn = []
+    unit: ByColumn = []
+    latest_year: Annotated[int, Field(ge=1100, le=9999)] | None = None
     group: str | None = None
     time: str | None = None
     shuffle: bool | None = None  # if true, no groups or time are sought beyond those named
+
+
+def is_url(data: Any) -> bool:
+    return isinstance(data, str) and bool(re.match(r"[A-Za-z][\w+]+://", data))
+
+
+def default_name(data: Any, table: str | None = None) -> str:
+    """A model's name from its table's. No part of a URL goes into it, since that may hold a password."""
+    if table:
+        return re.sub(r"\W+", "_", table)
+    if is_url(data) or not isinstance(data, str | PathLike) or data == "-":
+        return "model"
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", str(data))).stem

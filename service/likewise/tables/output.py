@@ -10,7 +10,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from likewise.native.arrays import Ints
-from likewise.tables.values import as_text
+from likewise.tables.values import as_text, as_type, common_type
 
 # A spreadsheet runs a cell that starts with = or @, or with a sign and is not just a number.
 _FORMULA = r"(?s)^\s*(?:[=@]|[+-].*(?:[^\d.,' eE$€£¥%+-]|[^eE-][+-]))"
@@ -28,13 +28,19 @@ def write_csv(frames: Iterator[tuple[pl.DataFrame, set[str]]], file: BinaryIO) -
 def write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """polars cannot append to Parquet, so the frames wait in a nameless file and are then streamed."""
     with tempfile.TemporaryFile(dir=Path(file.name).parent) as waiting:
-        sizes = []
+        sizes, types = [], []
         for frame in frames:
+            types.append(frame.dtypes)
             frame.write_parquet(part := io.BytesIO(), compression="lz4")
             sizes.append(waiting.write(part.getbuffer()))
         waiting.seek(0)
-        parts = (pl.read_parquet(waiting.read(size)) for size in sizes)
-        register_io_source(lambda *_: parts, schema=frame.schema).sink_parquet(file)
+        schema = dict(zip(frame.columns, map(common_type, zip(*types, strict=True)), strict=True))
+        stored = (pl.read_parquet(waiting.read(size)) for size in sizes)
+        parts = (pl.DataFrame([as_type(series, schema[series.name]) for series in each]) for each in stored)
+        try:
+            register_io_source(lambda *_: parts, schema=schema).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:  # which is how polars reports a full disk
+            raise OSError(str(error).splitlines()[0].rpartition("Error: ")[2]) from None
 
 
 def _flat(series: pl.Series) -> pl.Series:

@@ -26,12 +26,30 @@ def as_text(series: pl.Series) -> pl.Series:
     return series.cast(pl.String)
 
 
+def common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    """One type for pieces of a column: their own, floats for numbers, or else text."""
+    known = [dtype for dtype in dict.fromkeys(dtypes) if dtype != pl.Null] or [pl.Null()]
+    if len(known) == 1:
+        return known[0]
+    if all(dtype.is_nested() for dtype in known):
+        return pl.concat([pl.DataFrame(schema={"": each}) for each in known], how="vertical_relaxed").dtypes[
+            0
+        ]
+    return pl.Float64() if all(dtype.is_numeric() for dtype in known) else pl.String()
+
+
+def as_type(series: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return as_text(series) if dtype == pl.String else series.cast(dtype)
+
+
 def plain_numbers(series: pl.Series, decimal: str) -> pl.Series:
     """The cells that need no interpreting, as Float64; null for all others."""
     return _cast(series, decimal).fill_nan(None)
 
 
-def _cast(series: pl.Series, decimal: str) -> pl.Series:
+def _cast(series: pl.Series, decimal: str | None) -> pl.Series:
+    if series.dtype == pl.Duration:  # for a model that was trained on seconds
+        return series.dt.total_microseconds() / 1e6
     if not series.dtype.is_numeric():
         series = as_text(series)
         if decimal == ",":  # a point would mark thousands, so spoil such cells for the cast
@@ -42,7 +60,9 @@ def _cast(series: pl.Series, decimal: str) -> pl.Series:
 def column_values(column: Column, series: pl.Series, row_numbers: Ints, conventions: Conventions) -> Floats:
     """One column of `values`. Each distinct cell that is not a plain number is read as a request's is."""
     if isinstance(column, Number):
-        values = _cast(series, conventions.decimal).to_numpy(writable=True)
+        values = _cast(series, conventions.decimal or column.decimal).to_numpy(writable=True)
+        if not conventions.decimal and column.decimal == "," and series.dtype == pl.String:
+            values[:] = math.nan  # either mark may be meant
         pending = np.flatnonzero(~(np.abs(values) <= LARGEST))
         if column.markers:
             values[np.isin(values, column.blank_numbers)] = math.nan
@@ -77,6 +97,7 @@ class ValueReader:
         self.figures: set[str] = set()  # the last frame's columns that held only plain numbers and blanks
         numbers = {column.name.casefold() for column in columns if column.numeric}
         source.may_hold_numbers = {*numbers, *map(str.casefold, other_numbers)}.__contains__
+        source.model_columns = columns
 
     def read(self, frame: pl.DataFrame) -> tuple[Floats, Ints]:
         """The next frame's values and row numbers."""
@@ -84,14 +105,16 @@ class ValueReader:
         self.rows_read += frame.height
         values = np.empty((frame.height, len(self._columns)))
         names, self.figures = frame.columns, set()
+        # Text in a typed table has no file's decimal mark behind it, and is read as a request's is.
+        decimal = self._source.options.decimal if self._source.typed else self._source.decimal
         for position, column in enumerate(self._columns):
             series = frame.get_column(column_named(column.name, names, "the model needs it"))
-            if column.numeric and not column.markers and series.dtype == pl.String:
-                values[:, position] = numbers = _cast(series, self._source.decimal).to_numpy()
+            if column.numeric and not column.markers and series.dtype == pl.String and decimal:
+                values[:, position] = numbers = _cast(series, decimal).to_numpy()
                 if np.count_nonzero(np.abs(numbers) <= LARGEST) == series.count():
                     self.figures.add(series.name)
                     continue
-            conventions = self._conventions[position]._replace(decimal=self._source.decimal)
+            conventions = self._conventions[position]._replace(decimal=decimal)
             conventions = self._conventions[position] = column.conventions(conventions, _lazy_texts(series))
             values[:, position] = column_values(column, series, row_numbers, conventions)
         return values, row_numbers

@@ -10,7 +10,6 @@ import polars as pl
 
 from likewise.columns.number import read_number
 from likewise.errors import TableError, quote
-from likewise.tables.decimal_mark import decimal_mark
 from likewise.tables.header import column_names, filled, find_header, rows_to_frame
 from likewise.tables.sources.base import Source
 
@@ -25,7 +24,7 @@ class CsvSource(Source):
 
     def read(self) -> Iterator[pl.DataFrame]:
         with self.open() as file, self.text(file) as stream:
-            size = len(self.data) if isinstance(self.data, bytes) else self.data.stat().st_size
+            size = len(self.data) if isinstance(self.data, bytes) else self.data.size
             head = _read_head(stream, self.options.separator, self.options.skip_rows)
             text = head.rest + stream.read(self.block) + stream.readline()
             settled, rows_before = self.options.decimal is not None, 0
@@ -35,7 +34,7 @@ class CsvSource(Source):
                 else:
                     lines = frame.height
                 settled |= head.separator == "," and '"' not in text  # no cell can have a decimal comma
-                if not settled and (mark := decimal_mark(self.maybe_numbers(frame), head.separator)):
+                if not settled and (mark := self.decimal_mark(frame, head.separator)):
                     self.decimal, settled = mark, True
                 self.progress = file.tell() / size
                 yield frame

@@ -1,17 +1,35 @@
 """Excel workbooks."""
 
+import posixpath
+import re
+import zipfile
 from collections.abc import Iterator
-from datetime import date
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
+from likewise.columns.duration import write_duration
 from likewise.columns.spelling import text_of
 from likewise.errors import TableError, quote, suggest
-from likewise.tables.decimal_mark import decimal_mark
 from likewise.tables.header import column_names, find_header, rows_to_frame
 from likewise.tables.sources.base import Source
+
+_STYLED_CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")(?=[^>]*\bs="(\d+)")')
+
+
+class Percentage(float):
+    """A number that its cell displays as a percentage."""
 
 
 class ExcelSource(Source):
@@ -19,37 +37,94 @@ class ExcelSource(Source):
 
     def read(self) -> Iterator[pl.DataFrame]:
         with self.open() as file:
-            cells, self.progress = _sheet_cells(file, self.options.sheet)[self.options.skip_rows :], 1.0
-        position = find_header([[_cell_text(cell, ".") for cell in row] for row in cells[:60]])
-        names, cells = (
-            column_names([_cell_text(cell, ".") for cell in cells[position]]),
-            cells[position + 1 :],
-        )
+            try:
+                sheet = _sheet(CalamineWorkbook.from_filelike(file), self.options.sheet)
+            except CalamineError as error:
+                raise TableError(f"Cannot read this file as an Excel workbook: {error}.") from None
+            cells: list[list[Any]] = sheet.to_python()
+            top, left = sheet.start or (0, 0)
+            for row, column in _percent_cells(file, sheet.name):
+                with suppress(IndexError):
+                    if (
+                        row >= top
+                        and column >= left
+                        and type(cell := cells[row - top][column - left]) in (int, float)
+                    ):
+                        cells[row - top][column - left] = Percentage(cell)
+        skipped, self.progress = self.options.skip_rows, 1.0
+        header = skipped + find_header([[_text(cell, ".") for cell in row] for row in cells[skipped:][:60]])
+        names = column_names([_text(cell, ".") for cell in cells[header]])
+        _fill_merged(cells, sheet, below=header)
+        cells = cells[header + 1 :]
+        for name, column_cells in zip(names, zip(*cells, strict=True), strict=False):
+            if Percentage in map(type, column_cells):
+                self.percentages.add(name)
         typed_in = rows_to_frame([[c if isinstance(c, str) else "" for c in row] for row in cells], names)
-        self.decimal = self.options.decimal or decimal_mark(self.maybe_numbers(typed_in), "\t") or "."
-        yield rows_to_frame([[_cell_text(cell, self.decimal) for cell in row] for row in cells], names)
+        self.decimal = self.options.decimal or self.decimal_mark(typed_in, "\t") or "."
+        yield rows_to_frame([[_text(cell, self.decimal) for cell in row] for row in cells], names)
 
 
-def _sheet_cells(file: BinaryIO, sheet: str | None) -> list[list[Any]]:
-    """The rows of the named sheet, or of the only visible one that holds a table."""
-    try:
-        book = CalamineWorkbook.from_filelike(file)
-        if sheet and sheet not in book.sheet_names:
-            raise TableError(f"The workbook has no sheet {quote(sheet)}.{suggest(sheet, book.sheet_names)}")
-        visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        names = [sheet] if sheet else visible
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-        tables = [name for name, each in sheets.items() if each.height > 1 and each.width > 1]
-        if len(tables) > 1:
-            listed = ", ".join(map(quote, tables))
-            raise TableError(f"The workbook has the sheets {listed}. Choose a --sheet.")
-        return sheets[(tables or names)[0]].to_python() if sheets else []
-    except CalamineError as error:
-        raise TableError(f"Cannot read this file as an Excel workbook: {error}.") from None
+def _sheet(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
+    """The named sheet, or the only visible one that holds a table."""
+    if name and name not in book.sheet_names:
+        raise TableError(f"The workbook has no sheet {quote(name)}.{suggest(name, book.sheet_names)}")
+    visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    sheets = [_loaded(book, each) for each in ([name] if name else visible)]
+    tables = [each for each in sheets if each.height > 1 and each.width > 1]
+    if len(tables) > 1 or not sheets:
+        listed = ", ".join(map(quote, [each.name for each in tables] or book.sheet_names))
+        raise TableError(f"The workbook has the sheets {listed}. Choose a --sheet.")
+    return (tables or sheets)[0]
 
 
-def _cell_text(cell: object, decimal: str) -> str:
+def _loaded(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    with suppress(MergedCellsNotSupported):  # by OpenDocument files
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _fill_merged(cells: list[list[Any]], sheet: CalamineSheet, below: int) -> None:
+    """A cell that is merged down over several rows stands in each of them."""
+    top, left = sheet.start or (0, 0)
+    with suppress(MergedCellsNotSupported):
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            if below < first - top < len(cells) and 0 <= column - left < len(cells[0]):
+                for row in cells[first - top + 1 : last - top + 1]:
+                    row[column - left] = cells[first - top][column - left]
+
+
+def _percent_cells(file: BinaryIO, sheet: str) -> Iterator[tuple[int, int]]:
+    """The row and column of each .xlsx cell with a percent format, which calamine does not tell."""
+    with suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError), zipfile.ZipFile(file) as book:
+
+        def elements(part: str, path: str) -> list[dict[str, str]]:
+            found = ElementTree.fromstring(book.read(f"xl/{part}")).iterfind(path)
+            return [{key.rpartition("}")[2]: value for key, value in each.items()} for each in found]
+
+        formats = {"9", "10"} | {  # a quoted or escaped sign is only text
+            each["numFmtId"]
+            for each in elements("styles.xml", "{*}numFmts/*")
+            if "%" in re.sub(r'"[^"]*"|[\\_*].', "", each["formatCode"])
+        }
+        styles = elements("styles.xml", "{*}cellXfs/*")
+        wanted = {b"%d" % at for at, style in enumerate(styles) if style.get("numFmtId") in formats}
+        if not wanted:
+            return
+        key = {each["name"]: each["id"] for each in elements("workbook.xml", "{*}sheets/*")}[sheet]
+        target = {each["Id"]: each["Target"] for each in elements("_rels/workbook.xml.rels", "*")}[key]
+        for match in _STYLED_CELL.finditer(book.read(posixpath.join("/xl", target)[1:])):
+            if match[3] in wanted:
+                column = sum((letter - 64) * 26**at for at, letter in enumerate(match[1][::-1]))
+                yield int(match[2]) - 1, column - 1
+
+
+def _text(cell: object, decimal: str) -> str:
     """Real numbers take the decimal mark of those that were typed as text, so one rule reads both."""
-    if isinstance(cell, date):
-        return cell.isoformat()
-    return text_of(cell).replace(".", decimal) if isinstance(cell, float) else text_of(cell)
+    if type(cell) is str:
+        return cell
+    if isinstance(cell, float):
+        percent = type(cell) is Percentage
+        return (f"{Decimal(repr(cell)).scaleb(2):f}%" if percent else text_of(cell)).replace(".", decimal)
+    if isinstance(cell, timedelta):
+        return write_duration(cell.total_seconds() / 60)
+    return cell.isoformat() if isinstance(cell, date) else text_of(cell)

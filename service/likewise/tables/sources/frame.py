@@ -1,8 +1,10 @@
 """pandas and polars data frames."""
 
 import sys
-from collections.abc import Iterator
-from itertools import compress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,25 +20,47 @@ class FrameSource(Source):
     def read(self) -> Iterator[pl.DataFrame]:
         data = self.data.collect() if isinstance(self.data, pl.LazyFrame) else self.data
         if not isinstance(data, pl.DataFrame | sys.modules.get("pandas", pl).DataFrame):
-            raise TableError(f"Expected a path or a pandas or polars frame, not {type(data).__name__}.")
-        names = column_names(data.columns)
-        declared = (str(kind).startswith(("category", "Categorical", "Enum")) for kind in data.dtypes)
-        self.declared_categories = set(compress(names, declared))
+            raise TableError(
+                f"Expected a path, a URL or a pandas or polars frame, not {type(data).__name__}."
+            )
         if not isinstance(data, pl.DataFrame):
-            data = pl.DataFrame({name: _from_pandas(data.iloc[:, at]) for at, name in enumerate(names)})
+            columns = dict(zip(column_names(data.columns), (each for _, each in data.items()), strict=True))
+            self.declared_categories = {name for name, each in columns.items() if each.dtype == "category"}
+            data = pl.DataFrame({name: from_pandas(each) for name, each in columns.items()})
         yield data
 
+    def is_totals(self, name: str, cell: str) -> bool:
+        """A program that passes a frame counts on one answer for each row."""
+        return not self.model_columns
 
-def _from_pandas(column: Any) -> pl.Series:
+
+def from_pandas(column: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and fails on columns of mixed types."""
+    if str(column.dtype).startswith("period"):
+        column = column.dt.start_time
     array = column.to_numpy()
     if array.dtype.kind == "m":
-        array = array / np.timedelta64(1, "s")
+        return pl.Series(array.astype("timedelta64[us]"))
     if array.dtype.kind in "iufb":
         return pl.Series(array)
     cells = column.to_numpy(dtype=object, copy=True)
     cells[column.isna().to_numpy()] = None
-    cells = cells.tolist()
-    if set(map(type, cells)) - {type(None)} in ({str}, {bool}, {int}, {float}, {int, float}):
-        return pl.Series(cells, strict=False)
+    return from_cells(cells.tolist())
+
+
+def from_cells(cells: Sequence[Any]) -> pl.Series:
+    """Python objects as a column of their own type if they share one, and otherwise of text."""
+    types = set(map(type, cells)) - {type(None)}
+    if Decimal in types and types <= {Decimal, int, float}:
+        return from_cells([_number(cell) if type(cell) is Decimal else cell for cell in cells])
+    if types in (set(), {str}, {bool}, {int}, {float}, {int, float}, {timedelta}):
+        return pl.Series(cells, dtype=pl.Float64 if float in types else None, strict=False)
+    if types <= {list, tuple, np.ndarray}:
+        with suppress(TypeError, ValueError):
+            numbers = [cell if cell is None else np.asarray(cell, np.float64).tolist() for cell in cells]
+            return pl.Series(numbers, dtype=pl.List(pl.Float64))
     return pl.Series([cell if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
+
+
+def _number(cell: Decimal) -> float:
+    return int(cell) if cell.is_finite() and cell == cell.to_integral() and abs(cell) < 2**63 else float(cell)

@@ -12,7 +12,7 @@ _BARE_NAN = re.compile(r'("(?:[^"\\]|\\.)*+")|NaN')
 
 
 class JsonLinesSource(Source):
-    suffixes = (".jsonl", ".ndjson", ".json")
+    magic, suffixes = (b'{"',), (".jsonl", ".ndjson", ".json")
 
     def read(self) -> Iterator[pl.DataFrame]:
         # The first pass finds every key, and a type that suits all of its values.
