@@ -19,6 +19,7 @@ from reading import column, lines, notices, one_column, read, stored, train, wor
         (["90 hp", "null hp", "hp", "75 hp", "90"], [90, None, None, 75, 90], "hp"),
         (["30%", "0.25", "55%", "0.4"], [0.3, 0.25, 0.55, 0.4], ""),
         (["30%", "25", "55%", "0"], [30, 25, 55, 0], "%"),
+        (["1,200 sq ft", "850 sqft"], [1200, 850], "sq ft"),
         (["21 °C", "-3°C"], [21, -3], "°C"),
     ],
 )
@@ -30,7 +31,8 @@ def test_numbers_as_people_write_them(cells, numbers, unit):
 
 @pytest.mark.parametrize(
     "cells",
-    [["3G", "4G", "5G"], ["1st", "2nd", "3rd"], ["1 Low", "2 High"],
+    [["3G", "4G", "5G"], ["1st", "2nd", "3rd"], ["1 Low", "2 High"], ["1 Jan", "2 Jan"], ["2S", "4D"],
+     ["1d", "2w", "3m"],
      ["1 year", "2 years", "3 years", "10+ years"],
      [f"{row}{seat}" for row in range(1, 9) for seat in "ACF"]],
 )  # fmt: skip

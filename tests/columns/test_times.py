@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import likewise
+from conftest import PINNED
 from likewise.columns.clock import Clock
 from likewise.columns.duration import Duration
 from reading import column, lines, one_column, read, stored, train
@@ -20,6 +21,7 @@ from reading import column, lines, one_column, read, stored, train
         (["2023-05-02 7:15:00", "2023-05-02 7:15 PM"], {}, ["2023-05-02T07:15:00", "2023-05-02T19:15:00"]),
         (["20190314", "20201231", "20210101"], {}, ["2019-03-14", "2020-12-31", "2021-01-01"]),
         (["1954, June", "Jan. 3rd, 2001"], {}, ["1954-06-01", "2001-01-03"]),
+        ([f"{year}, May" for year in range(1930, 1950)], {}, [f"{year}-05-01" for year in range(1930, 1950)]),
         (["Oct-87", "Feb-03"], {}, ["1987-10-01", "2003-02-01"]),
         (["Oct-87", "Feb-03", "1992"], {}, ["1987-10-01", "2003-02-01", "1992-01-01"]),
         (["Oct-58", "Mar-21"], {"latest_year": 2030}, ["1958-10-01", "2021-03-01"]),
@@ -104,3 +106,11 @@ def test_times_are_explained_reported_and_exported(tmp_path):
     found = pipeline[-1].kneighbors(pipeline[:-1].transform(cases))[0]
     own = model.kneighbors([{"leaves": "20:30", "takes": "2h 5m"}, {"leaves": "3:15", "takes": "1h"}])[0]
     assert found == pytest.approx(own) and pipeline.predict(cases).tolist() == ["late", "early"]
+
+
+def test_durations_are_predicted_in_seconds():
+    minutes = [7 * at % 200 + 1 for at in range(30)]
+    frame = pd.DataFrame({"x": [at * 1.5 for at in range(30)], "y": pd.to_timedelta(minutes, unit="min")})
+    written = train(lines("x,y", frame["x"], [f"{each // 60}h {each % 60}m" for each in minutes]))
+    assert written.version == likewise.train(frame, "y", **PINNED | {"k": 1}).version
+    assert [answer["prediction"] for answer in written.predict(frame)] == [60 * each for each in minutes]

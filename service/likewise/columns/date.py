@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -53,7 +52,7 @@ class Date(OrderedColumn):
         def parse(cell: Any) -> float:
             if isinstance(cell, date | np.datetime64):
                 cell = str(cell)
-            elif isinstance(cell, Real) and not isinstance(cell, bool):  # such as 20240131
+            elif isinstance(cell, int | float | np.number) and not abs(cell) > 1e9:  # such as 20240131
                 cell = text_of(cell)
             if is_blank(cell) or (isinstance(cell, str) and fold(cell) in markers):
                 return math.nan

@@ -151,6 +151,8 @@ def read_quantity(text: str, decimal: str = ".", *, abbreviated: bool = False) -
     if len(text) > 400 or not (match := QUANTITY.fullmatch(" ".join(text.translate(_TO_ASCII).split()))):
         return None
     before, after, last = match.group("before", "after", "last")
+    if match["gap"] and match["number"][-1] in ".," and after.isalpha():  # 1939, May; 2. Floor
+        return None
     money = any(is_currency(unit) for unit in (before, last) if unit)
     power = MAGNITUDES.get(unit_key(after), 0) if after and (money or abbreviated) else 0
     units = [unit for unit in (before, None if power else after, last) if unit]

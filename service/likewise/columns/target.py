@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from likewise.columns.duration import Duration
 from likewise.columns.number import Number
 from likewise.columns.spelling import Label
 from likewise.validation import Record
@@ -16,4 +17,5 @@ class Target(Record):
     task: Task
     classes: list[Label] = []
     markers: list[str] = []  # from --na
-    numbers: Number | None = None  # reads labels that the training file wrote with a unit or a sign
+    # Reads labels that the training file wrote with a unit or a sign. Durations are predicted in seconds.
+    numbers: Number | Duration | None = None

@@ -17,7 +17,8 @@ _SIGN = r"(?:US|R)?\$|[€£¥₹₩₽₺₪₫₦₱]"
 QUANTITY = re.compile(
     rf"(?P<open>[(+-]?)(?P<before>{_SIGN}|Rs\.?|[A-Z]{{3}}(?= ))? ?"
     r"(?P<number>[(+-]?[\d.,](?:[\d.,'\u2019 ]*[\d.,])?(?:[eE][+-]?\d+)?\)?-?)"
-    rf"(?:(?P<gap> ?)(?P<after>{_SIGN}|%|°[CF]?|[^\W\d_][\w/]{{0,9}}\.?))?(?: ?(?P<last>{_SIGN}|[A-Z]{{3}}))?"
+    rf"(?:(?P<gap> ?)(?P<after>{_SIGN}|%|°[CF]?|(?:[Ss]q\.? )?[^\W\d_][\w/]{{0,9}}(?:\.| old)?))?"
+    rf"(?: ?(?P<last>{_SIGN}|[A-Z]{{3}}))?"
     r"(?P<close>\)?)"
 )
 
@@ -26,7 +27,7 @@ def unit_key(unit: str) -> str:
     """The form in which spellings of one unit are equal: `Kgs.` and `kg`, `€` and `EUR`."""
     if re.fullmatch(r"M(W|Wh|V|J|Pa)|G", unit):  # mega is not milli, and 4G is no weight
         return unit
-    key = unit.lower().removesuffix(".")
+    key = re.sub(r" old$|[. ]", "", unit.lower())
     return _SIGNS.get(key) or (key.removesuffix("s") if len(key) > 2 else key)
 
 

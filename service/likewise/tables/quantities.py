@@ -5,6 +5,7 @@ from statistics import median
 
 import polars as pl
 
+from likewise.columns.date import read_date
 from likewise.columns.number import Number, Quantity, lacks_number, read_quantity
 from likewise.columns.units import MAGNITUDES, is_common_unit, is_currency, unit_key
 from likewise.errors import TableError, quote
@@ -75,6 +76,8 @@ def _are_units(units: dict[str, Quantities], share: float) -> bool:
     """Not so the letters of 4G, 12A and 3rd, or the words of 1 Low and 2 High."""
     if all(map(is_common_unit, units)):
         return True
+    if any(read_date(f"1 {key} 2000", "dmy") for key in units):  # 12 Jan
+        return False
     different = sum(map(len, units.values()))
     spaced = all(is_common_unit(key) or next(iter(cells.values())).spaced for key, cells in units.items())
     if len(units) == 1:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from likewise.columns.base import NUMBER_MARKERS, Conventions, Parser
+from likewise.columns.duration import Duration
 from likewise.columns.number import Number, read_number
 from likewise.columns.spelling import Label, fold, text_of, tidy
 from likewise.columns.target import Target, Task
@@ -16,6 +17,7 @@ from likewise.native.arrays import Floats, Ints
 from likewise.tables.categories import holds_codes, spellings, tally
 from likewise.tables.context import Context
 from likewise.tables.quantities import number_type
+from likewise.tables.temporal import clock_or_duration
 from likewise.tables.values import as_text, column_values, plain_numbers
 
 MOST_WHOLE_CLASSES = 20
@@ -26,6 +28,10 @@ def read_target(
     series: pl.Series, context: Context, task: Task | None, markers: list[str], *, typed: bool
 ) -> tuple[Target, Floats]:
     """The target and each row's entry in `targets`; NaN where a row has no label."""
+    if task != "classification" and (lengths := _duration_reader(series, markers, task)):
+        context.notices.append(f"{quote(series.name)} holds durations, and is predicted in seconds.")
+        seconds = _numbers(lengths, series, context.row_numbers, context.decimal)
+        return Target(name=series.name, task="regression", markers=markers, numbers=lengths), seconds
     reader = _number_reader(series, context, markers, task, typed=typed)
     written = reader if reader and (reader.unit or reader.fraction or reader.abbreviated) else None
     if reader:
@@ -70,6 +76,17 @@ def known_targets(series: pl.Series, target: Target, row_numbers: Ints, decimal:
     return _class_positions(series, target.classes, blanks, unknown=float(len(target.classes)), parse=parse)
 
 
+def _duration_reader(series: pl.Series, markers: list[str], task: Task | None) -> Duration | None:
+    column = Duration(name=series.name, markers=markers)
+    if series.dtype != pl.String:
+        return column if series.dtype == pl.Duration else None
+    sample = series.head(1000).drop_nulls().unique()
+    texts = [text for text in sample if fold(text) not in column.blank_texts]
+    found, read = clock_or_duration(column, texts)
+    many = task == "regression" or len(texts) > MOST_WHOLE_CLASSES
+    return found if isinstance(found, Duration) and many and 0 < len(read) == len(texts) else None
+
+
 def _number_reader(
     series: pl.Series, context: Context, markers: list[str], task: Task | None, *, typed: bool
 ) -> Number | None:
@@ -103,9 +120,10 @@ def _is_amount(text: str) -> bool:
     return any(read_number(text, decimal) is not None for decimal in ".,")
 
 
-def _numbers(reader: Number, series: pl.Series, row_numbers: Ints, decimal: str) -> Floats:
+def _numbers(reader: Number | Duration, series: pl.Series, row_numbers: Ints, decimal: str) -> Floats:
     try:
-        return column_values(reader, series, row_numbers, Conventions(decimal))
+        values = column_values(reader, series, row_numbers, Conventions(decimal))
+        return values if reader.numeric else (values * 60).round(6)
     except InputError as error:
         raise TableError(str(error)) from None
 

@@ -53,6 +53,11 @@ def clock_or_duration(column: Column, texts: list[str]) -> tuple[Column, list[st
     units = {each and unit_key(each.unit) for each in map(read_quantity, lengths)}
     if len(units) == 1 and None not in units:
         lengths = []
+    # 2S and 4D are codes, and 3m beside days and weeks alone may be months.
+    if all(re.fullmatch(r"\d+[A-Z]", text) for text in lengths) or (
+        "m" in units and units <= {"m", "d", "w"}
+    ):
+        lengths = []
     parts = [text.count(":") for text in lengths if not re.search("[A-Za-z]", text)]
     style: Style = "units" if 2 * len(parts) <= len(lengths) else "h:mm"
     seconds = 2 in parts or any("." in text for text in lengths) or any(map(_IN_SECONDS.fullmatch, words))
