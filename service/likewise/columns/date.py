@@ -52,7 +52,7 @@ class Date(OrderedColumn):
         def parse(cell: Any) -> float:
             if isinstance(cell, date | np.datetime64):
                 cell = str(cell)
-            elif isinstance(cell, int | float | np.number) and not abs(cell) > 1e9:  # such as 20240131
+            elif isinstance(cell, float | np.number) or (type(cell) is int and abs(cell) < 1e9):  # 20240131
                 cell = text_of(cell)
             if is_blank(cell) or (isinstance(cell, str) and fold(cell) in markers):
                 return math.nan
