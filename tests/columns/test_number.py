@@ -1,5 +1,6 @@
 """Numbers with units, currencies, percent signs and decimal commas."""
 
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,20 @@ def test_a_workbook_that_displays_percentages_agrees_with_its_csv(tmp_path):
     for model in (from_text, from_book):
         assert model.predict(book) == model.predict(text)
         assert model.kneighbors(book)[0].tolist() == [[0], [0], [0]]
+
+
+def test_a_workbook_that_hides_its_formats_is_refused_for_percentages(tmp_path):
+    cells = ['o:value-type="string" o:string-value="x"', 'o:value-type="percentage" o:value="0.07"']
+    rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in cells)
+    with zipfile.ZipFile(tmp_path / "new.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml", f'<table:table table:name="s">{rows}</table:table>'.replace(" o:", " office:")
+        )
+    assert one_column([0.07, 0.5]).kneighbors(tmp_path / "new.ods")[0].item() == 0
+    with pytest.raises(likewise.TableError, match=r"12% from 0\.12"):
+        one_column(["7%", "50%"]).predict(tmp_path / "new.ods")
 
 
 def test_a_model_remembers_decimal_commas(tmp_path):

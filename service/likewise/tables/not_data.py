@@ -53,7 +53,7 @@ def _is_subheader(row: tuple[str | None, ...], below: list[tuple[str | None, ...
             continue
         own = [each for other in below if (each := fold(other[at] or "")) not in NUMBER_MARKERS]
         if len(own) >= 2 and sum(bool(_FIGURE.match(each)) for each in own) >= 0.9 * len(own):
-            if re.match(r"[^\w(\[]{0,2}\d(?!/[a-z])|[+-]?inf", text):  # 1/min is a unit
+            if text in own or re.match(r"[^\w(\[]{0,2}\d(?!/[a-z])|[+-]?inf", text):  # 1/min is a unit
                 return False
             over_figures.append(text)
         else:

@@ -20,7 +20,8 @@ from python_calamine import (
 )
 
 from likewise.columns.duration import write_duration
-from likewise.columns.spelling import text_of
+from likewise.columns.number import Number
+from likewise.columns.spelling import fold, text_of
 from likewise.errors import TableError, quote, suggest
 from likewise.tables.header import column_names, find_header, rows_to_frame
 from likewise.tables.sources.base import Source
@@ -42,21 +43,20 @@ class ExcelSource(Source):
             except CalamineError as error:
                 raise TableError(f"Cannot read this file as an Excel workbook: {error}.") from None
             cells: list[list[Any]] = sheet.to_python()
-            top, left = sheet.start or (0, 0)
-            for row, column in _percent_cells(file, sheet.name):
-                with suppress(IndexError):
-                    if (
-                        row >= top
-                        and column >= left
-                        and type(cell := cells[row - top][column - left]) in (int, float)
-                    ):
-                        cells[row - top][column - left] = Percentage(cell)
+            xlsx = zipfile.is_zipfile(file) and "xl/workbook.xml" in zipfile.ZipFile(file).namelist()
+            _mark_percentages(cells, sheet, file)
         skipped, self.progress = self.options.skip_rows, 1.0
         header = skipped + find_header([[_text(cell, ".") for cell in row] for row in cells[skipped:][:60]])
         names = column_names([_text(cell, ".") for cell in cells[header]])
         _fill_merged(cells, sheet, below=header)
         cells = cells[header + 1 :]
+        in_percent = {fold(c.name) for c in self.model_columns if isinstance(c, Number) and c.unit == "%"}
         for name, column_cells in zip(names, zip(*cells, strict=True), strict=False):
+            if not xlsx and fold(name) in in_percent and float in map(type, column_cells):
+                raise TableError(
+                    f"{quote(name)} holds percentages, and this workbook does not tell 12% from 0.12. "
+                    "Save it as .xlsx or CSV."
+                )
             if Percentage in map(type, column_cells):
                 self.percentages.add(name)
         typed_in = rows_to_frame([[c if isinstance(c, str) else "" for c in row] for row in cells], names)
@@ -91,6 +91,14 @@ def _fill_merged(cells: list[list[Any]], sheet: CalamineSheet, below: int) -> No
             if below < first - top < len(cells) and 0 <= column - left < len(cells[0]):
                 for row in cells[first - top + 1 : last - top + 1]:
                     row[column - left] = cells[first - top][column - left]
+
+
+def _mark_percentages(cells: list[list[Any]], sheet: CalamineSheet, file: BinaryIO) -> None:
+    top, left = sheet.start or (0, 0)
+    for row, column in _percent_cells(file, sheet.name):
+        row, column = row - top, column - left
+        if 0 <= row < len(cells) and 0 <= column < len(cells[0]) and type(cells[row][column]) in (int, float):
+            cells[row][column] = Percentage(cells[row][column])
 
 
 def _percent_cells(file: BinaryIO, sheet: str) -> Iterator[tuple[int, int]]:
