@@ -1,4 +1,5 @@
 import os
+import pickle
 import re
 import secrets
 import shutil
@@ -50,6 +51,44 @@ def make_customers(rows=240, seed=0):
     table.loc[3::37, "income"] = np.nan
     table.loc[5::41, "region"] = np.nan
     return table
+
+
+TOPICS = {
+    "billing": ["invoice", "refund", "charged"],
+    "login": ["password", "locked", "username"],
+    "delivery": ["parcel", "courier", "tracking"],
+}
+
+
+def make_tickets(rows, seed=0):
+    """Made-up messages, in each of which one word tells the queue."""
+    random = np.random.default_rng(seed)
+    filler = re.findall(
+        r"\w+", "hello could you please look at my the is today again thanks still since week"
+    )
+    queues = random.choice(list(TOPICS), rows)
+    words = ([*random.choice(filler, 7), random.choice(TOPICS[queue])] for queue in queues)
+    messages = [" ".join(random.permutation(own)) for own in words]
+    return pd.DataFrame({"message": messages, "age": random.integers(18, 80, rows), "queue": queues})
+
+
+def predictions(model, cases):
+    return [answer["prediction"] for answer in model.predict(cases)]
+
+
+def shares(model, cases):
+    return [list(answer["votes"].values()) for answer in model.predict(cases)]
+
+
+def predict_without_likewise(folder, cases):
+    """The shares or values that a model folder's pipeline gives where Likewise cannot be imported."""
+    script = (
+        "import pickle, sys; sys.modules['likewise'] = None; import joblib;"
+        "fitted = joblib.load(sys.argv[1]); answer = getattr(fitted, 'predict_proba', fitted.predict);"
+        "pickle.dump(answer(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)"
+    )
+    command = [sys.executable, "-c", script, next(folder.glob("*/pipeline.joblib"))]
+    return pickle.loads(subprocess.check_output(command, input=pickle.dumps(cases)))
 
 
 def numbered(answers):

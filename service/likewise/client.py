@@ -167,4 +167,10 @@ def _plain(cell: Any) -> Any:
         return None
     if type(cell).__name__ == "datetime64":
         return str(cell)
-    return cell.item() if hasattr(cell, "item") else str(cell)
+    return (
+        cell.tolist()
+        if hasattr(cell, "tolist")
+        else cell.to_list()
+        if hasattr(cell, "to_list")
+        else str(cell)
+    )

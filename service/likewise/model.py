@@ -199,6 +199,7 @@ def train(
     from likewise.explain.statistics import check_explanation_options
     from likewise.storage.publish import check_destination
     from likewise.tables.dataset import read_dataset
+    from likewise.training.choose_texts import choose_texts
     from likewise.training.fit import fit
 
     checked = TrainOptions.checked(target=target, **{"report": not no_report, **options})
@@ -206,7 +207,7 @@ def train(
     if out is not None:
         check_destination(Path(out))
     progress("Reading the table", 0.0)
-    dataset = read_dataset(data, checked)
+    dataset = choose_texts(read_dataset(data, checked), checked)
     explaining: dict[str, Any] = {"changeable": checked.changeable, "labels": checked.labels}
     check_explanation_options(dataset, **explaining)
     if name is None:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NotRequired, get_type_hints
 from typing_extensions import TypedDict  # pydantic reads only this one before Python 3.12
 
 Value = bool | int | float | str
+Cell = Value | list[float] | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Neighbor(TypedDict):
         float, Field("How far the row is from the case.", "distances", tensor="neighbor_distances")
     ]
     weight: Annotated[float, Field("The row's part in the vote.", "vote.weights")]
-    features: Annotated[dict[str, Value | None], Field("The row's values in original units.")]
+    features: Annotated[dict[str, Cell], Field("The row's values in original units.")]
     info: NotRequired[Annotated[dict[str, Value | None], Field("The row's --show columns.")]]
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _PASSWORD = re.compile(r"(:/+[^\s:/]*:)\S+(?=@)|((?<=[?&])(?:password|pwd)=)[^\s&]+")
+_MOST_RECALLS = 12
 _MOST_LISTED = 60
 
 
@@ -60,21 +61,26 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         yield lambda stage, done: bar.update(task, description=stage, completed=done)
 
 
+def _extent(column: dict[str, Any]) -> str:
+    if "categories" in column:
+        return f"{len(column['categories']):,} values"
+    template = {"text": "up to {max_length:,} characters", "vector": "{length:,} numbers"}
+    return template.get(column["type"], "{min} to {max}").format(**column)
+
+
 def show_model(manifest: "Manifest") -> None:
     from likewise.predict.describe import describe, describe_split
 
     target, settings = manifest.target, manifest.settings
     classes = f", {len(target.classes)} classes" if target.classes else ""
     show(f"Target: {target.name} ({target.task}{classes}), from {manifest.rows:,} rows\n")
-    rows = []
-    for column in describe(manifest)["columns"][:_MOST_LISTED]:
-        extent = (
-            f"{len(column['categories']):,} values"
-            if "categories" in column
-            else "{min} to {max}".format(**column)
-        )
+    rows, facts = [], describe(manifest)
+    for column in facts["columns"][:_MOST_LISTED]:
+        extent = _extent(column)
         missing = f", {column['missing']:,} missing" if column["missing"] else ""
         rows.append((column["name"], column["type"], extent + missing))
+    for place in facts["places"]:
+        rows.append((place["name"], "place", "from {latitude} and {longitude}".format(**place)))
     if len(manifest.columns) > _MOST_LISTED:
         rows.append(("...", "", f"{len(manifest.columns) - _MOST_LISTED:,} more; --json lists all"))
     show_table(
@@ -100,11 +106,11 @@ def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None
     others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]
     show(f"Also: {', '.join(others)}")
     if scores.recall:
-        recalls = [
-            f"{name}: {'not scored' if value is None else figure(value)}"
-            for name, value in scores.recall.items()
-        ]
-        show(f"Recall by class: {', '.join(recalls)}")
+        listed = scores.recall
+        if many := len(listed) > _MOST_RECALLS:
+            listed = dict(sorted(listed.items(), key=lambda each: each[1] or 0)[:_MOST_RECALLS])
+        recalls = [f"{name}: {'not scored' if own is None else figure(own)}" for name, own in listed.items()]
+        show(f"Recall by class{' (the lowest; --json lists all)' * many}: {', '.join(recalls)}")
     if confusion and scores.confusion:
         show("\nConfusion matrix:")
         lines = [(label, *counts) for label, counts in zip(scores.recall, scores.confusion, strict=True)]

@@ -10,8 +10,12 @@ from likewise.columns.clock import Clock
 from likewise.columns.date import Date
 from likewise.columns.duration import Duration
 from likewise.columns.number import Number
+from likewise.columns.text import Text
+from likewise.columns.vector import Vector
 
 if TYPE_CHECKING:
     AnyColumn = Column
 else:  # a manifest names each column's type by its `kind`
-    AnyColumn = Annotated[Number | Date | Clock | Duration | Category, Field(discriminator="kind")]
+    AnyColumn = Annotated[
+        Number | Date | Clock | Duration | Category | Text | Vector, Field(discriminator="kind")
+    ]

@@ -34,6 +34,7 @@ class Column(Record):
 
     ordered: ClassVar[bool]  # the floats lie on a line; otherwise they are positions in `categories`
     numeric: ClassVar[bool] = False  # the floats are the cells themselves
+    wide: ClassVar[bool] = False  # see wide.py
 
     name: str
     kind: str
@@ -74,6 +75,10 @@ class Column(Record):
     def conventions(self, given: Conventions, texts: Callable[[], Sequence[str]]) -> Conventions:
         """`given`, with what this column or a file's distinct `texts` settle beyond it."""
         return given
+
+    def example(self) -> Any:
+        """A cell for OpenAPI. Zero is nobody's value, and a date column shows it as a date."""
+        return self.show(0.0) if self.ordered else "string"
 
     def in_words(self, value: float) -> Label | None:
         """A float as a sentence gives it."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from likewise.columns.base import Column
 from likewise.columns.number import LARGEST
 from likewise.columns.spelling import tidy
+from likewise.columns.wide import WideColumn, append_blocks
 from likewise.errors import InputError, quote, suggest
 from likewise.native.arrays import Floats
 from likewise.native.jit import kernel, reads
@@ -25,6 +26,8 @@ class CaseReader:
     def __init__(self, columns: Sequence[Column], ignored: Iterable[str]) -> None:
         self.names = [column.name for column in columns]
         self.allowed = {*self.names, *ignored}
+        self._columns = columns
+        self.wide = {at: column for at, column in enumerate(columns) if isinstance(column, WideColumn)}
         self.parsers = [column.parser() for column in columns]
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
         # Numbers in these columns stand for themselves, so they can be copied in bulk.
@@ -34,7 +37,9 @@ class CaseReader:
 
     def one(self, case: Any) -> Floats:
         """Shape (1, columns)."""
-        return np.array([list(map(call, self.parsers, self._cells(case)))], np.float64)
+        cells = self._cells(case)
+        values = np.array([list(map(call, self.parsers, cells))], np.float64)
+        return self._with_blocks(values, [[cell] for cell in cells]) if self.wide else values
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
@@ -59,7 +64,11 @@ class CaseReader:
                 out[:] = numbers
             else:
                 out[:] = _each(parse, column.tolist() if isinstance(column, np.ndarray) else column, first)
-        return np.ascontiguousarray(values.T)
+        return self._with_blocks(np.ascontiguousarray(values.T), columns)
+
+    def _with_blocks(self, values: Floats, cells: Sequence[Cells]) -> Floats:
+        cleaned = {at: list(map(column.clean, cells[at])) for at, column in self.wide.items()}
+        return append_blocks(values, self._columns, cleaned)
 
     def _cells(self, case: Any) -> Any:
         if type(case) is not dict and not hasattr(case, "items"):

@@ -1,7 +1,6 @@
 """Categories, held as positions in the list of known ones; one past its end was never seen."""
 
 import math
-import re
 from collections import Counter
 from functools import cache
 from typing import Any, Literal
@@ -9,12 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from likewise.columns.base import CATEGORY_MARKERS, Column, Conventions, Parser, is_blank
-from likewise.columns.spelling import Label, as_json_would, fold, text_of, tidy
+from likewise.columns.spelling import SURROGATE, Label, as_json_would, fold, text_of, tidy
 from likewise.native.arrays import Floats
 
 MOST_ONE_HOT = 64
 _CODE_BASE = 16
-_SURROGATE = re.compile("[\ud800-\udfff]")
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
@@ -65,7 +63,7 @@ class Category(Column):
             text = tidy(text_of(cell))
             if text in exact:
                 return exact[text]
-            if _SURROGATE.search(key := text.casefold()):
+            if SURROGATE.search(key := text.casefold()):
                 raise self.refusal("text without half characters", cell)
             return folded().get(key if key in folded() else as_json_would(key), unseen)
 

@@ -61,4 +61,24 @@ class CategoryAxes(Record):
     table: list[list[float]]
 
 
-Axes = NumberAxis | CategoryAxes
+class PlaceAxes(Record):
+    """A point on the unit sphere times `matrix`. `column` is the latitude."""
+
+    kind: Literal["place"] = "place"
+    column: int
+    longitude: int
+    matrix: list[list[float]]
+    blank: list[float]
+
+
+class BlockAxes(Record):
+    """A wide column's block, which begins at `start` in a row of `values`, times `weight`."""
+
+    kind: Literal["block"] = "block"
+    column: int
+    start: int
+    weight: float
+    blank: list[float]
+
+
+Axes = NumberAxis | CategoryAxes | PlaceAxes | BlockAxes

@@ -5,12 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from likewise.columns.number import LARGEST
-from likewise.distance.axes import Affine, Axes, CategoryAxes, Curve, NumberAxis, Power, Step
+from likewise.distance.axes import (
+    Affine,
+    Axes,
+    BlockAxes,
+    CategoryAxes,
+    Curve,
+    NumberAxis,
+    PlaceAxes,
+    Power,
+    Step,
+)
 from likewise.native.arrays import Floats, Ints
 from likewise.native.jit import inline, kernel, reads, writes
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
-_READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE = range(7)
+_READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE, _PLACE, _BLOCK = range(9)
 _FARTHEST = 1e150  # keeps squared distances finite
 
 
@@ -26,9 +36,9 @@ class Space:
                 program.append((operation, part.column, start, size))
                 constants.append(np.asarray(numbers, np.float64).ravel())
                 start += len(constants[-1])
-            source_columns += [part.column] * (len(part.table[0]) if isinstance(part, CategoryAxes) else 1)
-        self._program = np.array(program, np.int64)
-        self._constants = np.concatenate(constants) + 0.0  # -0.0 would hide a copy from the index
+            source_columns += [part.column] * max(program[-1][3], 1)
+        self._program = np.array(program, np.int64).reshape(-1, 4)
+        self._constants = np.concatenate([[], *constants]) + 0.0  # -0.0 would hide a copy from the index
         self.source_columns: Ints = np.array(source_columns, np.int64)  # the column behind each coordinate
         self.width = len(source_columns)
 
@@ -56,6 +66,10 @@ def _instructions(part: Axes) -> list[tuple[int, int, Sequence[float] | Floats]]
     if isinstance(part, CategoryAxes):
         table = np.array(part.table, np.float64)
         return [(_TABLE, table.shape[1], np.append(len(table) - 1, table))]
+    if isinstance(part, PlaceAxes):
+        return [(_PLACE, 3, np.concatenate([[part.longitude], part.blank, np.ravel(part.matrix)]))]
+    if isinstance(part, BlockAxes):
+        return [(_BLOCK, len(part.blank), [part.start, part.weight, *part.blank])]
     return [(_READ, 0, []), *map(_step_instruction, part.steps), (_WRITE, 0, [part.blank])]
 
 
@@ -120,6 +134,21 @@ def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> fl
                 x = _yeo_johnson(x, constants[at])
             elif operation == _LOG:
                 x = np.log1p(max(x, -1 + 2.0**-53))
+            elif operation == _PLACE:
+                latitude, longitude = np.radians(cell), np.radians(values[row, int(constants[at])])
+                across, z = np.cos(latitude), np.sin(latitude)
+                x, y = across * np.cos(longitude), across * np.sin(longitude)
+                for offset in range(size):
+                    own = at + 1 + offset  # its blank, then its column of the matrix
+                    turned = x * constants[own + 3] + y * constants[own + 6] + z * constants[own + 9]
+                    points[row, axis + offset] = constants[own] if np.isnan(turned) else turned + 0.0
+                axis += size
+            elif operation == _BLOCK:
+                for offset in range(size):
+                    x = values[row, int(constants[at]) + offset] * constants[at + 1]
+                    x = constants[at + 2 + offset] if np.isnan(x) else min(max(x, -_FARTHEST), _FARTHEST)
+                    points[row, axis + offset] = x + 0.0
+                axis += size
             else:
                 first = at + 1 + size * int(constants[at] if np.isnan(cell) else cell)
                 for offset in range(size):

@@ -1,6 +1,7 @@
 """What explanations know of one column: its usual values, and the values a change may propose."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -28,12 +29,19 @@ class Profile(Record):
     weights: list[float] = []  # the share of rows that each background value stands for
 
 
-def profile_columns(columns: list[Column], values: Floats) -> list[Profile]:
+def profile_columns(columns: list[Column], values: Floats, joint: Collection[int]) -> list[Profile]:
+    """A column of several floats, one of `joint`, has stored rows for its background, and no grid."""
+    rows = even_sample(len(values), _BACKGROUND_SIZE).tolist()
+    by_rows = Profile(background=rows, weights=[1 / len(rows)] * len(rows))
     size = min(max(4096 // len(columns), 16), 256)
     sample = even_sample(len(values), _MOST_ROWS)
     return [
-        _numbers(column, cells[sample], size) if column.ordered else _categories(column, cells, size)
-        for column, cells in zip(columns, values.T, strict=True)
+        by_rows
+        if at in joint
+        else _numbers(column, values[sample, at], size)
+        if column.ordered
+        else _categories(column, values[:, at], size)
+        for at, column in enumerate(columns)
     ]
 
 

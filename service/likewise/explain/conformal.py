@@ -15,6 +15,7 @@ from likewise.validation import Record
 
 ALPHA = 0.1
 _ALWAYS_PLAUSIBLE = 0.8  # a share that no class's threshold may exceed
+_ANY_SHARE = 1e-12
 _ROWS_LEFT_OUT = 2000
 _ROWS_A_BAND = 400
 _MOST_BANDS = 5
@@ -103,7 +104,8 @@ def _thresholds(search: HoldoutSearch, label: int, shares: Floats) -> tuple[floa
     # shares rank those cases, and as many of them are given up as the held-out answers allow.
     voteless = np.sort(extended[served == 0, label])
     spare = _misses_allowed(len(shares)) / np.count_nonzero(shares == 0)
-    return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else 0.0
+    # A distance that was learnt from these rows may leave none voteless. Any row of the class will do then.
+    return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else _ANY_SHARE
 
 
 def _intervals(outcomes: Floats, errors: Floats) -> Conformal:

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
 
 from likewise.columns.base import Column
+from likewise.columns.vector import Vector
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.attribution import Attribution
 from likewise.explain.conformal import extended_k, extended_shares
 from likewise.explain.counterfactuals import CounterfactualSearch
+from likewise.explain.joint_columns import explained_names, joint_slots
 from likewise.explain.rounding import PERSON_STEPS, rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
 from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistics
@@ -43,6 +45,8 @@ class Explainer:
         self._writer = AnswerWriter(snapshot)
         self._columns = snapshot.manifest.columns
         self._classes = snapshot.manifest.target.classes
+        self._names, self._joint = explained_names(snapshot.manifest), joint_slots(snapshot.manifest)
+        self._places = {place.latitude: place for place in snapshot.manifest.places}
         # Every column is measured, unless the table is both wide and long.
         affordable = _CELLS_SEARCHED // (len(snapshot.values) * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
@@ -78,13 +82,18 @@ class Explainer:
         effects = what_ifs.effects({at: statistics.profiles[at] for at in ranked[: self._measured]})
         reasons = []
         for at, effect in self._leading(effects, contrast, private=private):
-            name, value = self._columns[at].name, what_ifs.case[at]
-            text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
-            own = None if math.isnan(value) else self._columns[at].show(value)
-            own = given[name] if own is None and not math.isnan(value) else own
+            name, value = self._names[at], what_ifs.case[at]
+            if at in self._joint:
+                own = self._joint_cell(at, values, given)
+                text = words.joint_reason(at, own, words.effect(effect, outcome), values, positions[0])
+            else:
+                text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
+                own = None if math.isnan(value) else self._columns[at].show(value)
+                own = given[name] if own is None and not math.isnan(value) else own
             reasons.append({"column": name, "value": own, "effect": effect, "text": text})
 
         free = {*(statistics.changeable if private else snapshot.cases.names)}.difference(fixed)
+        free -= {self._columns[at].name for at in self._joint}
         movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
         unlike = self._attribution.unlike_neighbors(point, positions[0], what_ifs.differs, movable)
         profiles = {at: statistics.profiles[at] for at in movable}
@@ -109,8 +118,8 @@ class Explainer:
             "warnings": warnings,
         }
         if not private:
-            answer["neighbors"] = self._with_attribution(written["neighbors"], point, decision)
-            answer["counterexample"] = self._counterexample(values, point, decision)
+            answer["neighbors"] = self._with_attribution(written["neighbors"], values, decision)
+            answer["counterexample"] = self._counterexample(values, decision)
         on_decision(decision)
         return answer | {
             "model": written["model"],
@@ -126,12 +135,18 @@ class Explainer:
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
         manifest, names = self._snapshot.manifest, self._snapshot.cases.names
-        known = {*names, *manifest.left_out}
+        known = {*names, *manifest.left_out, *self._names.values()}
         for name in as_list(fixed):
             if not isinstance(name, str) or name not in known:
                 problem = f"fixed names {quote(name)}, which is not a column of this model."
                 raise InputError(problem + suggest(str(name), names), "fixed")
         return list(dict.fromkeys(as_list(fixed)))
+
+    def _joint_cell(self, at: int, values: Floats, given: dict[str, Any]) -> Any:
+        if at not in self._places:
+            return given[self._names[at]]
+        both = values[0, self._joint[at]]
+        return None if np.isnan(both).any() else both.tolist()
 
     def _prediction(self, outcome: float, words: Wording) -> Any:
         return self._classes[int(outcome)] if self._classes else words.figure(outcome)
@@ -179,12 +194,13 @@ class Explainer:
 
     def _matters(self, at: int, effects: dict[int, Effect]) -> bool:
         enough = _MATTERS if self._classes else self._notable
+        at = next((lead for lead, place in self._places.items() if place.longitude == at), at)
         return at in self._statistics.influential_columns or (at in effects and effects[at].swing >= enough)
 
     def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
         return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
 
-    def _counterexample(self, values: Floats, point: Floats, decision: Decisions) -> dict[str, Any] | None:
+    def _counterexample(self, values: Floats, decision: Decisions) -> dict[str, Any] | None:
         result = decision.vote
         other = self._attribution.nearest_other(values, float(result.outcomes[0])) if self._classes else None
         if not other:
@@ -195,16 +211,21 @@ class Explainer:
             positions=np.array([[other[1]]]),
             vote=result._replace(weights=np.array([[weight]])),
         )
-        return self._with_attribution(self._written(alone)["neighbors"], point, alone)[0]
+        return self._with_attribution(self._written(alone)["neighbors"], values, alone)[0]
 
     def _with_attribution(
-        self, rows: list[dict[str, Any]], point: Floats, decision: Decisions
+        self, rows: list[dict[str, Any]], values: Floats, decision: Decisions
     ) -> list[dict[str, Any]]:
-        shares = self._attribution.shares(point, decision.positions[0, : len(rows)]).tolist()
-        names = self._snapshot.cases.names
-        return [
-            row | {"gaps": dict(zip(names, own, strict=True))} for row, own in zip(rows, shares, strict=True)
-        ]
+        snapshot, positions = self._snapshot, decision.positions[0, : len(rows)]
+        shares = self._attribution.shares(snapshot.space.transform(values), positions)
+        for row, own in zip(rows, shares[:, list(self._names)].tolist(), strict=True):
+            row["gaps"] = dict(zip(self._names.values(), own, strict=True))
+        for place in self._places.values():
+            for row, km in zip(
+                rows, place.kilometres(values, snapshot.values[positions]).tolist(), strict=True
+            ):
+                row.setdefault("km", {})[place.name] = None if math.isnan(km) else km
+        return rows
 
 
 def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> Any:
@@ -216,6 +237,8 @@ def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> A
     cell = cell.item() if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64) else cell
     if math.isnan(value):
         return None
+    if isinstance(column, Vector):
+        return cast(Floats, column.clean(cell)).tolist()
     if isinstance(cell, str | float) or (isinstance(cell, int) and abs(cell) < 2**63):
         return cell
     return value if column.numeric else str(cell)

@@ -66,5 +66,7 @@ def _content(answer: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
 def _detail(column: Column, display: DisplayName, cell: Any) -> str:
     if cell is None:
         return "not given"
+    if column.wide:
+        return f"a list of {len(cell):,} numbers" if isinstance(cell, list) else text_of(cell)
     value = column.parser()(cell)
     return text_of(cell) if column.show(value) is None else display.cell(column, value)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from likewise.results import Field, Identity, Neighbor, Outcome, Value
+from likewise.results import Cell, Field, Identity, Neighbor, Outcome, Value
 
 Audience = Literal["person", "analyst"]
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
@@ -12,7 +12,7 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 class Reason(TypedDict):
     column: str
-    value: Annotated[Value | None, Field("The case's own value; null if it was missing.")]
+    value: Annotated[Cell, Field("The case's own value; null if it was missing.")]
     effect: Annotated[
         float,
         Field(
@@ -31,6 +31,7 @@ class Change(TypedDict):
 
 class ComparedRow(Neighbor):
     gaps: Annotated[dict[str, float], Field("Each column's share of the distance; all 0 at distance 0.")]
+    km: NotRequired[Annotated[dict[str, float | None], Field("How far each place is from the case's.")]]
 
 
 class Explanation(Outcome):
@@ -48,7 +49,7 @@ class Explanation(Outcome):
         Annotated[ComparedRow | None, Field("For the analyst only: the nearest row of another class.")]
     ]
     model: Identity
-    features: dict[str, Value | None]
+    features: dict[str, Cell]
     audience: Audience
     fixed: list[str]
     time: Annotated[str, Field("When the answer was given, in UTC.")]

@@ -19,6 +19,7 @@ from likewise.explain.display_names import (
     name_classes,
     read_labels,
 )
+from likewise.explain.joint_columns import explained_names, joint_slots
 from likewise.explain.rounding import Rounding
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.describe import quoted
@@ -54,6 +55,7 @@ class Statistics(Record):
     conformal: Conformal
     target_rounding: Rounding
     review_share: float
+    place_names: dict[str, str] = {}  # from --labels
 
 
 def check_explanation_options(
@@ -65,6 +67,7 @@ def check_explanation_options(
     """
     names = [column.name for column in dataset.columns]
     _changeable(changeable, names)
+    names += [place.name for place in dataset.places]
     content = read_labels(labels, [*names, *dataset.left_out, *dataset.shown], dataset.target.name)
     name_classes(content, dataset.target.classes)
 
@@ -82,10 +85,18 @@ def make_statistics(
     With `folds`, a stored row is only ever answered by the rows that its fold learnt from.
     """
     manifest, columns = snapshot.manifest, snapshot.cases.names
-    content = read_labels(labels, [*columns, *manifest.left_out, *manifest.shown], manifest.target.name)
+    places = [place.name for place in manifest.places]
+    content = read_labels(
+        labels, [*columns, *places, *manifest.left_out, *manifest.shown], manifest.target.name
+    )
     names, target = display_names(content, manifest)
-    profiles = profile_columns(manifest.columns, snapshot.values)
-    active_columns = [at for at, profile in enumerate(profiles) if _moves_a_case(snapshot, at, profile)]
+    joint = joint_slots(manifest)
+    profiles = profile_columns(manifest.columns, snapshot.values, joint)
+    active_columns = [
+        at
+        for at in explained_names(manifest)
+        if (at in snapshot.space.source_columns if at in joint else _moves_a_case(snapshot, at, profiles[at]))
+    ]
     influential_columns = _influential_columns(snapshot, active_columns)
     search = HoldoutSearch(snapshot, folds)
     conformal = calibrate(search, predictions)
@@ -98,6 +109,7 @@ def make_statistics(
         influential_columns=influential_columns,
         conformal=conformal,
         target_rounding=Rounding.of_target(snapshot.targets),
+        place_names={name: content.columns[name].name for name in places if name in content.columns},
         review_share=_review_share(search, conformal, influential_columns),
     )
     return statistics.model_dump(mode="json", exclude_defaults=True), _notices(statistics, manifest)
@@ -143,10 +155,10 @@ def _influential_columns(snapshot: Snapshot, active_columns: list[int]) -> list[
         return result.shares if result.shares.shape[1] else result.outcomes
 
     before = answers(cases)
-    importance = {}
+    importance, joint = {}, joint_slots(snapshot.manifest)
     for column in active_columns:
-        swapped = cases.copy()
-        swapped[:, column] = np.random.default_rng(0).permutation(cases[:, column])
+        swapped, slots = cases.copy(), joint.get(column, [column])
+        swapped[:, slots] = np.random.default_rng(0).permutation(cases[:, slots])
         importance[column] = np.abs(answers(swapped) - before).sum()
     return sorted(column for column in active_columns if importance[column] >= max(importance.values()) / 2)
 

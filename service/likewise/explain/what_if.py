@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.explain.column_profiles import Profile
+from likewise.explain.joint_columns import joint_slots
 from likewise.native.arrays import Bools, Floats
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Vote
@@ -34,7 +35,8 @@ class WhatIfs:
     def __init__(self, snapshot: Snapshot, values: Floats, result: Vote, notable: float) -> None:
         self.snapshot = snapshot
         self.values = values
-        self.case: list[float] = values[0].tolist()
+        self.case: list[float] = values[0, : len(snapshot.manifest.columns)].tolist()
+        self._joint = joint_slots(snapshot.manifest)
         self._outcome = float(result.outcomes[0])
         self._notable = notable
         self.own = self._judge(result, np.ones(1))[0]
@@ -47,7 +49,10 @@ class WhatIfs:
         cases = np.repeat(self.values, len(fresh), axis=0)
         for at, edit in enumerate(fresh):
             for column, value in edit:
-                cases[at, column] = value
+                if slots := self._joint.get(column):  # the value is the stored row to copy
+                    cases[at, slots] = self.snapshot.values[int(value), slots]
+                else:
+                    cases[at, column] = value
         distances, _, result, *_ = self.snapshot.decide(cases, threads=1)
         self.tried.update(zip(fresh, self._judge(result, distances[:, 0]), strict=True))
 

@@ -1,10 +1,13 @@
 """The sentences of an explanation. What a person may not be told is kept out here."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from likewise.columns.spelling import text_of
 from likewise.explain.column_profiles import FEWEST_ROWS_TOLD
+from likewise.explain.joint_columns import kilometres_around, telling_words
 from likewise.explain.rounding import PERSON_STEPS
 from likewise.explain.statistics import Statistics
 from likewise.explain.what_if import Edit
@@ -32,6 +35,10 @@ def _percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def _not_given(name: str, did: str) -> str:
+    return capital(f"{name} was not given. The way the model fills that gap {did}.")
+
+
 def _how_many(share: float) -> str:
     return "most" if share > 0.6 else "about half" if share >= 0.4 else "some" if share > 0.2 else "few"
 
@@ -41,7 +48,7 @@ class Wording:
         self._snapshot = snapshot
         self._names, self._target = statistics.names, statistics.target
         self._profiles, self._rounding = statistics.profiles, statistics.target_rounding
-        self._private = private
+        self._private, self._place_names = private, statistics.place_names
         self._columns = snapshot.manifest.columns
         self._classes = snapshot.manifest.target.classes
 
@@ -100,21 +107,42 @@ class Wording:
         count = int(np.count_nonzero(self._snapshot.targets[positions[:k]] == outcome))
         return f"{opening} It is the outcome of {count} of {basis}{ending}."
 
+    def effect(self, effect: float, outcome: float) -> str:
+        """What a column did, as the end of a sentence about it."""
+        if not effect:
+            return f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
+        if self._classes and effect < 0:
+            return f"counted against {self.outcome(outcome)} least; no one detail counted towards it"
+        if self._classes:
+            return f"counted towards {self.outcome(outcome)}"
+        size = self._target.amount(float(f"{abs(effect):.2g}"))
+        return f"{'raised' if effect > 0 else 'lowered'} the answer by about {size}"
+
+    def joint_reason(self, at: int, cell: Any, did: str, values: Floats, near: Ints) -> str:
+        """For a text, a vector or a place. `near` are the rows around the case, nearest first."""
+        snapshot, name = self._snapshot, self._names[at].name
+        place = next((each for each in snapshot.manifest.places if each.latitude == at), None)
+        name = self._place_names.get(place.name) or place.name.replace("_", " ") if place else name
+        if cell is None:
+            return _not_given(name, did)
+        detail = ""
+        if place and (around := kilometres_around(snapshot, place, values, near)):
+            similar, typical = (
+                f"{float(f'{max(km, 0.1):.{1 if self._private else 2}g}'):,g} km" for km in around
+            )
+            detail = f" Similar cases are about {similar} away; the typical case is about {typical} away."
+        elif not place and (words := telling_words(snapshot, at, text_of(cell), near[: snapshot.k])):
+            named = listed([f"“{word}”" for word in words])
+            detail = f" The word{'s' * (len(words) > 1)} that mattered most: {named}."
+        return capital(f"{name} {did}.{detail}")
+
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""
         column, display = self._columns[at], self._names[at]
         profile, rows = self._profiles[at], len(self._snapshot.values)
-        if not effect:
-            did = f"fits {self.outcome(outcome)}, though the answer does not hang on it alone"
-        elif self._classes and effect < 0:
-            did = f"counted against {self.outcome(outcome)} least; no one detail counted towards it"
-        elif self._classes:
-            did = f"counted towards {self.outcome(outcome)}"
-        else:
-            size = self._target.amount(float(f"{abs(effect):.2g}"))
-            did = f"{'raised' if effect > 0 else 'lowered'} the answer by about {size}"
+        did = self.effect(effect, outcome)
         if math.isnan(value):
-            return capital(f"{display.name} was not given. The way the model fills that gap {did}.")
+            return _not_given(display.name, did)
         if not column.ordered:
             if value == len(column.categories):
                 return capital(f"{display.name} has a value that the model has never seen, which {did}.")

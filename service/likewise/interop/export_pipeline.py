@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,19 +17,28 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from likewise.columns.base import Column
 from likewise.columns.category import MOST_ONE_HOT
-from likewise.distance.axes import Curve, NumberAxis
+from likewise.columns.vector import Vector
+from likewise.distance.axes import BlockAxes, Curve, NumberAxis, PlaceAxes
 from likewise.distance.space import Space
+from likewise.interop.export_blocks import joint_parts
+from likewise.interop.read_steps import read_preprocessing
 from likewise.interop.standard_scalers import make_scaler
 from likewise.native.arrays import Floats
 from likewise.predict.settings import Settings
 from likewise.tables.dataset import Dataset
+from likewise.tables.wide_columns import WideCells
 
 
-def cleaned_table(columns: list[Column], values: Floats) -> Any:
+def cleaned_table(columns: list[Column], values: Floats, wide: Mapping[int, WideCells] | None = None) -> Any:
     """The pandas frame that a pipeline takes."""
     cells = {}
-    for column, numbers in zip(columns, values.T, strict=True):
-        if not column.ordered:
+    for at, (column, numbers) in enumerate(zip(columns, values.T, strict=False)):
+        if wide and at in wide:
+            blank = np.full(column.length, np.nan) if isinstance(column, Vector) else np.nan
+            cells[column.name] = pd.Series(
+                [blank if cell is None else cell for cell in wide[at].at(numbers)], dtype=object
+            )
+        elif not column.ordered:
             labels = np.array([*column.categories, np.nan], dtype=object)
             cells[column.name] = pd.Series(labels[np.nan_to_num(numbers, nan=-1).astype(int)], dtype=object)
         else:
@@ -36,13 +46,14 @@ def cleaned_table(columns: list[Column], values: Floats) -> Any:
     return pd.DataFrame(cells, copy=False)
 
 
-def fit_preprocessing(columns: list[Column], values: Floats, scaler: str, space: Space) -> Any:
-    """A fitted ColumnTransformer for the distance that `space` describes.
+def fit_preprocessing(dataset: Dataset, scaler: str, space: Space) -> tuple[Any, Space]:
+    """A fitted transformer for the distance that `space` describes, and the space that is served.
 
-    A stock scaler is fitted here afresh. Learned curves and tables are carried over as parameters.
+    A stock scaler is fitted here afresh, and read back. All else is carried over as parameters.
     """
-    parts = []
-    numbers = [position for position, column in enumerate(columns) if column.ordered]
+    columns, values, parts = dataset.columns, dataset.values, []
+    in_places = {at for place in dataset.places for at in (place.latitude, place.longitude)}
+    numbers = [at for at in dataset.ordinary if columns[at].ordered and at not in in_places]
     if numbers and scaler != "learned":
         steps = [SimpleImputer(strategy="median"), make_scaler(scaler, len(values))]
         parts.append(("numbers", make_pipeline(*steps), numbers))
@@ -55,8 +66,14 @@ def fit_preprocessing(columns: list[Column], values: Floats, scaler: str, space:
             union = FeatureUnion([(f"curve_{at}", _curve_part(axis)) for at, axis in enumerate(curves)])
             parts.append((f"column_{position}", union, [position]))
     # Learned parts hold all that they need; a few rows only tell them the columns.
-    frame = cleaned_table(columns, values[:100] if scaler == "learned" else values)
-    return ColumnTransformer(parts, sparse_threshold=0).fit(frame)
+    frame = cleaned_table(columns, values[:100] if scaler == "learned" else values, dataset.wide)
+    ordinary = ColumnTransformer(parts, sparse_threshold=0).fit(frame) if parts else None
+    axes = read_preprocessing(ordinary, len(columns)).axes if parts else []
+    if not (joint := [each for each in space.axes if isinstance(each, PlaceAxes | BlockAxes)]):
+        return ordinary, Space(axes)
+    others = ColumnTransformer(joint_parts(columns, joint), sparse_threshold=0).fit(frame[:100])
+    both = FeatureUnion([("ordinary", ordinary), ("joint", others)]) if parts else others
+    return both, Space([*axes, *joint])
 
 
 def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, settings: Settings) -> Any:

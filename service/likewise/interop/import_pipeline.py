@@ -14,7 +14,7 @@ from likewise.columns.category import Category
 from likewise.columns.number import Number
 from likewise.columns.spelling import text_of
 from likewise.columns.target import Target
-from likewise.distance.axes import Axes, NumberAxis
+from likewise.distance.axes import Axes, CategoryAxes, NumberAxis
 from likewise.distance.space import Space
 from likewise.errors import ModelError
 from likewise.interop.check_import import ImportCheck
@@ -137,7 +137,7 @@ def _with_blanks(axes: list[Axes], dataset: Dataset) -> Space:
             blank = float(typical[at]) if np.isnan(part.blank) else part.blank
             settled.append(part.model_copy(update={"blank": blank}))
             at += 1
-        else:
+        elif isinstance(part, CategoryAxes):
             table = np.array(part.table)
             table = np.where(np.isnan(table), typical[at : at + table.shape[1]], table)
             settled.append(part.model_copy(update={"table": table.tolist()}))

@@ -27,7 +27,7 @@ def make_scaler(name: str, rows: int) -> Any:
 def scaler_space(columns: list[Column], values: Floats, scaler: str) -> Space:
     """The space of a stock scaler's pipeline fitted on `values`, without building the pipeline."""
     axes: list[Axes] = []
-    numbers = [position for position, column in enumerate(columns) if column.ordered]
+    numbers = [position for position, column in enumerate(columns) if column.ordered and not column.wide]
     if numbers:
         filled = values[:, numbers]
         fills = np.array([0.0 if np.isnan(cells).all() else np.nanmedian(cells) for cells in filled.T])

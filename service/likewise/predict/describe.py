@@ -18,6 +18,14 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "classes": manifest.target.classes,
         "rows": manifest.rows,
         "columns": [column.describe() for column in manifest.columns],
+        "places": [
+            {
+                "name": place.name,
+                "latitude": manifest.columns[place.latitude].name,
+                "longitude": manifest.columns[place.longitude].name,
+            }
+            for place in manifest.places
+        ],
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from likewise.columns import AnyColumn
+from likewise.columns.place import Place
 from likewise.columns.target import Target
 from likewise.distance.axes import Axes
 from likewise.predict.settings import Settings
@@ -52,6 +53,7 @@ class Manifest(Record):
     rows: int
     fingerprint: str
     columns: list[AnyColumn]
+    places: list[Place] = []
     shown: list[str]
     left_out: dict[str, str]  # column name to reason
     target: Target

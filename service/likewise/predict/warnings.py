@@ -35,6 +35,8 @@ class CellCheck:
             for each in manifest.columns
         ]
         self._limits = np.array(limits, np.float64)
+        for place in manifest.places:  # a far place is unusual; only one off the globe is out of range
+            self._limits[[place.latitude, place.longitude], :2] = (-90, 90), (-180, 360)
 
     def flags(self, values: Floats) -> Bytes:
         """For each cell, SOUND or a key of WARNINGS."""
@@ -43,7 +45,7 @@ class CellCheck:
 
 @kernel(reads("float64", 2), reads("float64", 2))
 def _flags(values: Floats, limits: Floats) -> Bytes:
-    flags = np.empty(values.shape, np.uint8)
+    flags = np.empty((len(values), len(limits)), np.uint8)
     for case in range(len(values)):
         for column in range(len(limits)):
             value, (low, high, beyond) = values[case, column], limits[column]

@@ -13,6 +13,7 @@ from likewise.interop.standard_scalers import scaler_space
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.report.context import FoldSample, ReportContext
 from likewise.training.evaluation.scores import constant_answer, measure_of, standard_error, summarise
+from likewise.training.tuning.fit_blocks import BlockSpace
 
 Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
@@ -85,14 +86,14 @@ def _affordable_splits(context: ReportContext) -> tuple[list[FoldSample], bool]:
 
     Boosting with fewer rounds would flatter the neighbours, so every model gets fewer rows instead.
     """
-    columns, width = context.dataset.columns, context.width
+    inputs, width = len(context.snapshot.values[0]), context.width
     train_rows, test_rows = context.held_out.folds[0]
     rows = min(len(train_rows), _MOST_LEARNT, max(200, 4_000_000 // width))
     trees = 100 * (context.classes if context.classes > 2 else 1)
 
     def boosting_work(rows: int) -> float:
         leaves = min(31, 1 + rows / 25)
-        return trees * (leaves * (1.2e-5 + 1.3e-6 * len(columns)) + 4.5e-9 * rows * len(columns))
+        return trees * (leaves * (1.2e-5 + 1.3e-6 * inputs) + 4.5e-9 * rows * inputs)
 
     fewer = rows
     while boosting_work(fewer) > _WORK_FOR_ONE_FOLD and fewer > _FEWEST_LEARNT:
@@ -125,16 +126,30 @@ def _linear(context: ReportContext, split: FoldSample) -> Answers:
     values = context.dataset.values
     space = scaler_space(context.dataset.columns, values[split.train], "standard")
     model = LogisticRegression(class_weight=context.settings.class_weight) if context.classes else Ridge()
-    train, test = (space.transform(values[rows]).clip(-_FARTHEST, _FARTHEST) for rows in split[:2])
+    train, test = (
+        np.hstack([space.transform(values[rows]), _blocks(split, values[rows])]).clip(-_FARTHEST, _FARTHEST)
+        for rows in split[:2]
+    )
     return _fit_and_answer(context, split, model, train, test)
 
 
+def _blocks(split: FoldSample, values: Floats) -> Floats:
+    """Texts and vectors, as this fold encodes them."""
+    return split.space.block_points(values) if isinstance(split.space, BlockSpace) else values[:, :0]
+
+
 def _boosting(context: ReportContext, split: FoldSample) -> Answers:
-    train, test = context.dataset.values[split.train], context.dataset.values[split.test]
+    dataset = context.dataset
+    train, test = (
+        np.hstack([values[:, dataset.ordinary], _blocks(split, values)])
+        for values in (dataset.values[split.train], dataset.values[split.test])
+    )
     usable = ~np.isnan(train).all(axis=0)
     if not usable.any():
         return _constant(context, split)
-    categorical = np.array([0 < len(each.categories) <= _MOST_CATEGORIES for each in context.dataset.columns])
+    categorical = np.zeros(train.shape[1], np.bool_)
+    for position, at in enumerate(dataset.ordinary):
+        categorical[position] = 0 < len(dataset.columns[at].categories) <= _MOST_CATEGORIES
     # Stopping early would keep rows back from the trees, and fails on a class of one row.
     options = {"categorical_features": categorical[usable], "early_stopping": False, "random_state": 0}
     if context.classes:

@@ -57,7 +57,7 @@ def summarise_columns(context: ReportContext, importances: Importances) -> Colum
         column, cells = context.dataset.columns[at], context.dataset.values[sample, at]
         profile = ColumnSummary(column, importances.shares[at], importances.associations[at])
         known = cells[~np.isnan(cells)]
-        if context.rows >= FEWEST_DESCRIBED and len(known) >= FEWEST_SHOWN:
+        if context.rows >= FEWEST_DESCRIBED and len(known) >= FEWEST_SHOWN and not column.wide:
             describe = _with_categories if not column.ordered else _with_histogram
             profile = describe(profile, known, len(cells))
         listed.append(profile)
@@ -101,7 +101,7 @@ def _distance_shares(context: ReportContext) -> Floats:
     """Each column's part of the distance between two rows taken at random, averaged over pairs."""
     space, metric = context.snapshot.space, context.settings.metric
     order = np.random.default_rng(context.seed).permutation(context.sample(4000, cells=1_000_000))
-    points = space.transform(context.dataset.values[order])
+    points = space.transform(context.snapshot.values[order])
     parts = np.zeros(space.width)
     for shift in range(1, min(len(points), 2 + 2000 // len(points))):
         gaps = np.abs(points - np.roll(points, shift, axis=0))
@@ -110,6 +110,8 @@ def _distance_shares(context: ReportContext) -> Floats:
         gaps = 1.0 * (gaps == 1) if metric == "chebyshev" else distance_terms(gaps, metric)
         parts += (gaps / gaps.sum(axis=1, keepdims=True)).sum(axis=0)
     shares = np.bincount(space.source_columns, parts, minlength=len(context.dataset.columns))
+    for place in context.dataset.places:
+        shares[[place.latitude, place.longitude]] = shares[place.latitude] / 2
     return np.asarray(shares / (shares.sum() or 1.0), np.float64)
 
 

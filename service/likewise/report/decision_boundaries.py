@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.columns.base import Column
+from likewise.distance.axes import PlaceAxes
 from likewise.distance.space import Space
 from likewise.interop.standard_scalers import scaler_space
 from likewise.native.arrays import Floats, Ints
@@ -86,11 +87,11 @@ def _two_sides(context: ReportContext, importances: Importances, train: Ints) ->
     for at in sorted(importances.order.tolist(), key=rank):
         cells = context.dataset.values[train, at]
         known = cells[~np.isnan(cells)]
-        if len(known) >= FEWEST_SHOWN and (side := _side(columns[at], known)):
+        if len(known) >= FEWEST_SHOWN and not columns[at].wide and (side := _side(columns[at], known)):
             sides.append((at, side))
         if len(sides) == 2:
             return sides
-    raise NotShown("a map takes two columns whose values vary, and this table has fewer")
+    raise NotShown("a map takes two columns of varying numbers or categories, and this table has fewer")
 
 
 def _side(column: Column, known: Floats) -> MapAxis | None:
@@ -120,7 +121,7 @@ def _spaces(context: ReportContext, pair: list[int], values: Floats) -> dict[str
     own = [
         axes.model_copy(update={"column": pair.index(axes.column)})
         for axes in context.snapshot.space.axes
-        if axes.column in pair
+        if axes.column in pair and not isinstance(axes, PlaceAxes)
     ]
     spaces = {}
     numbers = any(column.ordered for column in columns)

@@ -65,7 +65,8 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
         return [scaler_space(dataset.columns, dataset.values[each.train], scaler) for each in splits]
 
     # A fold may have chosen another scaler than the served model's; a stock one is cheap to fit again.
-    own = [split.space for split in splits] if settings.scaler == "learned" else scaled(settings.scaler)
+    refit = settings.scaler != "learned" and not (dataset.wide or dataset.places)
+    own = scaled(settings.scaler) if refit else [split.space for split in splits]
     found = search(own, settings.metric)
     chosen = _curve(context, "Rows kept aside", found, ks)
     seen = [each._replace(test=each.train[context.pick(len(each.train), len(each.test))]) for each in splits]
@@ -74,7 +75,9 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
         "metric": [chosen._replace(name=settings.metric.capitalize())]
         + [curve(metric.capitalize(), own, metric) for metric in _METRICS if metric != settings.metric],
     }
-    if any(column.ordered for column in dataset.columns):
+    if dataset.wide:  # no scaler weighs a text or a vector
+        scalers = []
+    elif any(column.ordered for column in dataset.columns):
         scalers = [scaler for scaler in ("standard", "none") if scaler != settings.scaler]
     else:  # the stock scalers leave categories alone
         scalers = ["none"] if settings.scaler == "learned" else []

@@ -162,7 +162,7 @@ def _traits(context: ReportContext, importances: Importances, values: Floats, in
     for at in importances.order[:40]:
         column, known = context.dataset.columns[at], ~np.isnan(values[:, at])
         here, overall = values[known & inside, at], values[known, at]
-        if len(here) >= _FEWEST_IN_CLUSTER and importances.shares[at]:
+        if len(here) >= _FEWEST_IN_CLUSTER and importances.shares[at] and not column.wide:
             gap, trait = (_category_trait if not column.ordered else _number_trait)(column, here, overall)
             if gap >= _NOTABLE:
                 found.append((gap * importances.shares[at] ** 0.25, trait))

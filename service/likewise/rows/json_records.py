@@ -1,17 +1,18 @@
 """Training rows as the JSON text that answers are spliced from (see predict/answer_writer.py)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import orjson
 import polars as pl
 
 from likewise.columns.base import Column
-from likewise.columns.spelling import Label
 from likewise.native.arrays import Bytes, Floats, Ints
 from likewise.native.byte_blocks import SPARE
 from likewise.tables.dataset import Dataset
 from likewise.tables.values import as_text
+from likewise.tables.wide_columns import WideCells
 
 _CELLS_A_BLOCK = 500_000
 
@@ -29,7 +30,10 @@ def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
         cells = [
             pl.Series(dataset.row_numbers[block]).cast(pl.String),
             _chosen(classes, targets) if len(classes) else _numbers(targets, whole=False),
-            *map(_cells, dataset.columns, dataset.values[block].T),
+            *(
+                _cells(column, dataset.values[block, at], dataset.wide.get(at))
+                for at, column in enumerate(dataset.columns)
+            ),
             *(series[block] for series in shown),
         ]
         frame = pl.DataFrame({str(position): series for position, series in enumerate(cells)})
@@ -40,8 +44,10 @@ def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
     return np.frombuffer(text, np.uint8), np.cumsum(np.concatenate(sizes))
 
 
-def _json_texts(labels: Sequence[Label | None]) -> pl.Series:
-    return pl.Series([orjson.dumps(label).decode() for label in labels], dtype=pl.String)
+def _json_texts(labels: Sequence[Any]) -> pl.Series:
+    return pl.Series(
+        [orjson.dumps(label, option=orjson.OPT_SERIALIZE_NUMPY).decode() for label in labels], dtype=pl.String
+    )
 
 
 def _chosen(texts: pl.Series, codes: Floats) -> pl.Series:
@@ -53,7 +59,9 @@ def _numbers(values: Floats, *, whole: bool) -> pl.Series:
     return texts.str.strip_suffix(".0") if whole else texts
 
 
-def _cells(column: Column, values: Floats) -> pl.Series:
+def _cells(column: Column, values: Floats, wide: WideCells | None) -> pl.Series:
+    if wide:
+        return _json_texts(wide.at(values))
     if column.numeric:
         return _numbers(values, whole=column.whole)
     series = pl.Series(values)

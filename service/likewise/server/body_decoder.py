@@ -32,7 +32,7 @@ _struct = partial(msgspec.defstruct, forbid_unknown_fields=True, gc=False)
 
 class BodyDecoder:
     def __init__(self, cases: CaseReader, budget: LoopBudget) -> None:
-        self._width = len(cases.names)
+        self._width = len(budget.low)
         self._pack = struct.Struct(f"{self._width}d").pack
         self._parsers = [(at, parse) for at, parse in enumerate(cases.parsers) if not cases.plain[at]]
         self._quick = budget.cases > 0
@@ -77,13 +77,13 @@ class BodyDecoder:
 
 def _case_type(cases: CaseReader, bounds: Sequence[tuple[float, float]]) -> Any:
     """The model's columns in order, then those that it ignores."""
-    if any(map(_NO_FIELD_NAME.search, cases.names)):
+    if cases.wide or any(map(_NO_FIELD_NAME.search, cases.names)):
         return Annotated[str, msgspec.Meta(pattern="(?!)")]  # which nothing fits
     ignored = [name for name in cases.allowed.difference(cases.names) if not _NO_FIELD_NAME.search(name)]
     names = {f"cell_{at}": name for at, name in enumerate([*cases.names, *ignored])}
     numbers = [Annotated[float, msgspec.Meta(ge=low, le=high)] | None for low, high in bounds]
     kinds: list[Any] = [
-        (number if plain else _CELL,) for number, plain in zip(numbers, cases.plain, strict=True)
+        (number if plain else _CELL,) for number, plain in zip(numbers, cases.plain, strict=False)
     ]
     kinds += [(_CELL, None)] * len(ignored)
     fields: list[Any] = [(field, *kind) for field, kind in zip(names, kinds, strict=True)]

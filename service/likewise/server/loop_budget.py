@@ -49,9 +49,9 @@ class LoopBudget:
             np.arange(width) == random.permutation(width)[:8, None], self.high, mixed[:width]
         )
         cases = np.vstack([(self.low + self.high) / 2, self.low, self.high, corners, far_in_one])
-        unseen = np.array(
-            [np.nan if each.ordered else len(each.categories) for each in snapshot.manifest.columns]
-        )
+        unseen = np.full(width, np.nan)
+        for at, column in enumerate(snapshot.manifest.columns):
+            unseen[at] = np.nan if column.ordered else len(column.categories)
         return np.vstack([np.where(np.isnan(unseen), cases, unseen), mixed[:2], np.full(width, np.nan)])
 
 

@@ -15,7 +15,7 @@ from likewise.predict.snapshot import INDEX_PREFIX, Snapshot
 from likewise.predict.vote import class_weights_for, unusual_threshold
 from likewise.rows.json_records import write_records
 from likewise.search.index import Index
-from likewise.storage.folder import content_checksum
+from likewise.storage.folder import TEXT_PREFIX, content_checksum
 from likewise.tables.dataset import Dataset
 
 _ROWS_FOR_UNUSUAL = 10_000
@@ -32,12 +32,17 @@ def assemble(dataset: Dataset, space: Space, points: Floats, settings: Settings,
         "records": records,
         "record_edges": record_edges,
     }
+    for at, column in enumerate(dataset.columns):
+        arrays |= {
+            f"{TEXT_PREFIX}{at}_{name}": array for name, array in getattr(column, "arrays", {}).items()
+        }
     weights = class_weights_for(dataset.targets, len(dataset.target.classes), balanced=settings.balanced)
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         rows=len(points),
         fingerprint=hashlib.sha256(records.data).hexdigest(),  # the records spell out every stored cell
         columns=dataset.columns,
+        places=dataset.places,
         shown=list(dataset.shown),
         left_out=dataset.left_out,
         target=dataset.target,

@@ -14,6 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from likewise.columns.text import Text
 from likewise.errors import ModelError, quote
 from likewise.native.arrays import aligned_bytes
 from likewise.predict.manifest import FORMAT, Manifest
@@ -24,6 +25,7 @@ MANIFEST = "manifest.json"
 PIPELINE = "pipeline.joblib"
 REPORT = "report.html"
 PRIVATE = ".likewise-private"  # marks a folder of copies that only one running service knows of
+TEXT_PREFIX = "text_"  # then a column's position, and one of its encoder's arrays
 VERSION_NAME = re.compile(r"[0-9a-f]{12}")
 
 
@@ -108,6 +110,12 @@ def open_version(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
                 raise _damaged(path)
             elif path.suffix == ".npy":
                 arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
+    for at, column in enumerate(manifest.columns):
+        if isinstance(column, Text):
+            prefix = f"{TEXT_PREFIX}{at}_"
+            column.arrays.update(
+                {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+            )
     return manifest, arrays
 
 

@@ -1,5 +1,6 @@
 """A training table, read whole and typed."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +12,7 @@ import polars as pl
 from likewise.columns.base import CATEGORY_MARKERS, Column
 from likewise.columns.category import Category
 from likewise.columns.number import Number, read_number
+from likewise.columns.place import Place
 from likewise.columns.spelling import fold, text_of
 from likewise.columns.target import Target
 from likewise.columns.units import unit_key
@@ -20,6 +22,7 @@ from likewise.tables.categories import spelling_counts
 from likewise.tables.context import Context
 from likewise.tables.header import column_named
 from likewise.tables.options import DataOptions
+from likewise.tables.places import find_places
 from likewise.tables.sentinels import sentinel_notices
 from likewise.tables.sources import open_source
 from likewise.tables.sources.base import Source
@@ -27,6 +30,7 @@ from likewise.tables.target import read_target
 from likewise.tables.time_columns import Cells, Time, named_time
 from likewise.tables.type_inference import Kind, LeftOut, read_column
 from likewise.tables.values import as_text, as_type, common_type, plain_numbers
+from likewise.tables.wide_columns import WideCells, read_wide, wide_type
 
 MOST_COLUMNS = 10_000
 _MOST_SPELT = 2000  # categories of a column that is left out
@@ -46,6 +50,33 @@ class Dataset:
     group_columns: list[str] = field(default_factory=list)
     time: Time | None = None  # if set, rows are held out by it
     aside: list[Cells] = field(default_factory=list)  # left out, but they may hold groups or a time
+    places: list[Place] = field(default_factory=list)
+    wide: dict[int, WideCells] = field(default_factory=dict)  # by position among the columns
+    text_features: dict[int, Any] = field(default_factory=dict)  # see training/choose_texts.py
+
+    @property
+    def ordinary(self) -> list[int]:
+        """The positions of the columns that are not wide."""
+        return [at for at, column in enumerate(self.columns) if not column.wide]
+
+    def without(self, dropped: Sequence[int], reason: str) -> "Dataset":
+        """With some wide columns left out."""
+        if not dropped:
+            return self
+        kept = [at for at in range(len(self.columns)) if at not in dropped]
+        moved = kept.index
+        return replace(
+            self,
+            columns=[self.columns[at] for at in kept],
+            values=np.ascontiguousarray(self.values[:, kept]),
+            left_out=self.left_out | {self.columns[at].name: reason for at in dropped},
+            places=[
+                Place(name=p.name, latitude=moved(p.latitude), longitude=moved(p.longitude))
+                for p in self.places
+            ],
+            wide={moved(at): own for at, own in self.wide.items() if at in kept},
+            text_features={moved(at): own for at, own in self.text_features.items() if at in kept},
+        )
 
     def all_columns(self) -> list[Cells]:
         """The inputs, then the columns that are left out."""
@@ -67,7 +98,8 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     time = column_named(options.time, names, "--time") if options.time else None
     if time == target_name:
         raise OptionError("--time names the target. Name the column that says when each row happened.")
-    dropped, kept, shown = map(named, ("drop", "keep", "show"))
+    dropped, kept, shown, texts, vectors = map(named, ("drop", "keep", "show", "text", "vector"))
+    kept += texts + vectors
     kinds: dict[str, Kind] = dict.fromkeys(named("categorical") + named("exact"), Category)
     if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
         raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
@@ -107,10 +139,17 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     if group in table and group not in kept:
         left_out[group] = "names the groups (--group)"
     columns: list[Column] = []
+    wide: dict[int, WideCells] = {}
     values = np.empty((len(table), len(labelled)))
     unused = [table.pop(name) for name in left_out if name in table]
     for name in list(table):
         series = table.pop(name)
+        named_wide = {"text": name in texts, "vector": name in vectors}
+        undeclared = name not in kinds or any(named_wide.values())
+        if undeclared and (wide_column := wide_type(series, markers[name], **named_wide)):
+            values[len(columns)], wide[len(columns)] = read_wide(wide_column, series, context.row_numbers)
+            columns.append(wide_column.fitted(values[len(columns)]))
+            continue
         try:
             column, values[len(columns)] = read_column(
                 series,
@@ -143,7 +182,11 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
         notices=context.notices,
         group_columns=[group] if group else [],
         aside=[cells for cells in aside if cells],
+        wide=wide,
     )
+    # A pinned stock scaler promises scikit-learn's answers, for which a place is two numbers.
+    everywhere = getattr(options, "scaler", None) in (None, "learned", ["learned"])
+    dataset.places = find_places(columns, dataset.values, options.location, everywhere=everywhere)
     return replace(dataset, time=named_time(time, dataset.all_columns())) if time else dataset
 
 
@@ -168,7 +211,7 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
     """Every column. One of plain numbers is held as numbers, which takes a fifth of the memory."""
     as_written = {
         name.strip().casefold()
-        for name in [*options.categorical, *options.exact, *options.show, options.group or ""]
+        for name in [*options.categorical, *options.exact, *options.text, *options.show, options.group or ""]
     }
     not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.exact, *options.drop]}
     source.may_hold_numbers = lambda name: name not in not_numbers

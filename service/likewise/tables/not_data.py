@@ -71,7 +71,7 @@ def _is_subheader(row: tuple[str | None, ...], below: list[tuple[str | None, ...
 def totals_label(frame: pl.DataFrame) -> tuple[str, str] | None:
     """The column and cell that name the last row as totals, if its first filled cell does."""
     for series in frame.get_columns() if frame.height else ():
-        if (cell := series[-1]) not in (None, ""):
+        if (cell := series[-1]) is not None and not (isinstance(cell, str) and not cell):
             named = isinstance(cell, str) and _TOTALS.fullmatch(cell.strip(" :").casefold())
             return (series.name, cell) if named and (series == cell).sum() == 1 else None
     return None

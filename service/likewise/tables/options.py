@@ -22,6 +22,14 @@ def _as_entries(value: Any) -> list[Any]:
 ByColumn = Annotated[list[Annotated[str, Field(pattern=".=")]], BeforeValidator(_as_entries)]
 
 
+def _as_pairs(value: Any) -> list[Any]:
+    """`"lat,lon"`, `("lat", "lon")`, or a list of either."""
+    pairs = as_list(value)
+    if len(pairs) == 2 and all(isinstance(name, str) and "," not in name for name in pairs):
+        pairs = [pairs]
+    return [pair if isinstance(pair, str) else ",".join(pair) for pair in pairs]
+
+
 class ReadOptions(Options):
     """Each settles something that is otherwise worked out from the file."""
 
@@ -45,6 +53,9 @@ class DataOptions(ReadOptions):
     categorical: Names = []
     numeric: Names = []
     exact: Names = []
+    text: Names = []
+    vector: Names = []
+    location: Annotated[list[str], BeforeValidator(_as_pairs)] = []
     show: Names = []
     na: ByColumn = []
     unit: ByColumn = []

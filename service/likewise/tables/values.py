@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from likewise.columns.base import Column, Conventions
 from likewise.columns.date import Date
 from likewise.columns.number import LARGEST, Number
+from likewise.columns.wide import WideColumn, append_blocks, hash_of
 from likewise.errors import InputError, quote
 from likewise.native.arrays import Floats, Ints
 from likewise.tables.header import column_named
@@ -87,6 +89,15 @@ def column_values(column: Column, series: pl.Series, row_numbers: Ints, conventi
     return values
 
 
+def clean_cells(column: WideColumn, series: pl.Series, row_numbers: Ints) -> list[Any]:
+    cleaned: list[Any] = []
+    try:
+        cleaned.extend(map(column.clean, series if series.dtype.is_nested() else as_text(series).to_list()))
+    except InputError as error:
+        raise error.in_row(int(row_numbers[len(cleaned)]) - 1) from None
+    return cleaned
+
+
 class ValueReader:
     """Reads the frames of one source with a model's column types."""
 
@@ -104,11 +115,15 @@ class ValueReader:
         row_numbers = np.arange(frame.height) + self.rows_read + 1
         self.rows_read += frame.height
         values = np.empty((frame.height, len(self._columns)))
-        names, self.figures = frame.columns, set()
+        names, self.figures, cleaned = frame.columns, set(), {}
         # Text in a typed table has no file's decimal mark behind it, and is read as a request's is.
         decimal = self._source.options.decimal if self._source.typed else self._source.decimal
         for position, column in enumerate(self._columns):
             series = frame.get_column(column_named(column.name, names, "the model needs it"))
+            if isinstance(column, WideColumn):
+                cleaned[position] = clean_cells(column, series, row_numbers)
+                values[:, position] = list(map(hash_of, cleaned[position]))
+                continue
             if column.numeric and not column.markers and series.dtype == pl.String and decimal:
                 values[:, position] = numbers = _cast(series, decimal).to_numpy()
                 if np.count_nonzero(np.abs(numbers) <= LARGEST) == series.count():
@@ -117,7 +132,7 @@ class ValueReader:
             conventions = self._conventions[position]._replace(decimal=decimal)
             conventions = self._conventions[position] = column.conventions(conventions, _lazy_texts(series))
             values[:, position] = column_values(column, series, row_numbers, conventions)
-        return values, row_numbers
+        return append_blocks(values, self._columns, cleaned), row_numbers
 
     def read_all(self, check_rows: Callable[[int], object] = int) -> tuple[Floats, Ints]:
         """The whole source's values and input rows. `check_rows` is told the count as it grows."""

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from likewise.distance.space import Space
 from likewise.errors import TableError
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
-from likewise.interop.read_steps import read_preprocessing
 from likewise.predict.describe import baseline_warning
 from likewise.predict.holdout_search import HoldoutSearch
 from likewise.predict.snapshot import Snapshot
@@ -16,6 +14,7 @@ from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
 from likewise.training.options import TrainOptions
+from likewise.training.tuning.fit_blocks import with_encoded_blocks
 from likewise.training.tuning.nested_search import tune
 from likewise.training.tuning.tuning_result import Progress, TuningResult
 
@@ -31,8 +30,8 @@ def fit(
         raise TableError(f"--k {options.k} needs at least {options.k} rows, but the table has {rows}.")
     tuning = tune(dataset, options, progress)
     progress("Building the index", 0.8)
-    preprocessing = fit_preprocessing(dataset.columns, dataset.values, tuning.settings.scaler, tuning.space)
-    space = Space(read_preprocessing(preprocessing, len(dataset.columns)).axes)
+    dataset = with_encoded_blocks(dataset, tuning.space)
+    preprocessing, space = fit_preprocessing(dataset, tuning.settings.scaler, tuning.space)
     points = space.transform(dataset.values)
     warning = baseline_warning(tuning.scores)
     notices = ([warning] if warning else []) + dataset.notices + tuning.notices

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import likewise
-from conftest import PINNED, make_customers
+from conftest import PINNED, make_customers, make_tickets
 
 HOSTILE = '<img src=x onerror="window.hacked=1">'
 expect.set_options(timeout=60_000)
@@ -194,3 +194,22 @@ def test_the_prefilled_request_of_the_docs_is_answered(server, browser):
         page.get_by_role("button", name="Execute").click()
     assert reply.value.status == 200 and "joined" in reply.value.request.post_data
     page.close()
+
+
+@pytest.mark.parametrize("others", [False, True])
+def test_texts_vectors_and_places_can_be_entered_and_compared(visit, serve, tmp_path, others):
+    table, random = make_tickets(200).drop(columns="age"), np.random.default_rng(0)
+    table["message"] += " " + HOSTILE
+    if others:
+        table["embedding"] = random.normal(size=(200, 3)).tolist()
+        table["lat"], table["lon"] = 50 + (table["queue"] == "login") + random.random(200), random.random(200)
+    likewise.train(table, "queue", out=tmp_path / "model", text="message", no_report=True)
+    page = visit(serve(tmp_path / "model"))
+    page.get_by_label("Message", exact=True).fill("my password is locked")
+    if others:
+        page.get_by_label("Embedding", exact=True).fill("[0.1, 0.2, 0.3]")
+    page.locator("#audience [value=analyst]").check()
+    expect(page.locator("#reasons")).to_contain_text("“password”")
+    expect(page.locator("#neighbors tbody tr").nth(1)).to_contain_text(HOSTILE)
+    expect(page.locator("#plot svg").first).to_be_visible(visible=others)
+    expect(page.locator("#problem")).to_be_hidden()

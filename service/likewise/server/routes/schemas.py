@@ -92,8 +92,7 @@ class Schemas:
 
     def __init__(self, snapshot: Snapshot, max_rows: int) -> None:
         manifest, names = snapshot.manifest, snapshot.cases.names
-        # Zero is nobody's value, and a date column shows it as a date.
-        examples = {each.name: each.show(0.0) if each.ordered else "string" for each in manifest.columns}
+        examples = {each.name: each.example() for each in manifest.columns}
         cells: dict[str, Any] = {
             f"cell_{at}": Annotated[Any, WithJsonSchema(column.json_schema()), Field(alias=column.name)]
             for at, column in enumerate(manifest.columns)

@@ -7,11 +7,13 @@ from importlib.metadata import version as package_version
 from typing import Any
 
 import msgspec
-import numpy as np
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from numpy.typing import NDArray
 
+from likewise.columns.base import Column
+from likewise.columns.cases import Cells
+from likewise.columns.vector import Vector
 from likewise.errors import InputError, quote
 from likewise.model import Model
 from likewise.native.arrays import Floats
@@ -82,17 +84,19 @@ def _outputs(model: Model, decisions: Decisions) -> dict[str, NDArray[Any]]:
     return {field.tensor: array for field, array in output_arrays(model.snapshot, decisions) if field.tensor}
 
 
+def _input(column: Column) -> dict[str, Any]:
+    if isinstance(column, Vector):
+        return {"name": column.name, "datatype": "FP64", "shape": [-1, column.length]}
+    return {"name": column.name, "datatype": "FP64" if column.numeric else "BYTES", "shape": [-1]}
+
+
 def _metadata(model: Model) -> dict[str, Any]:
-    columns = model.manifest.columns
-    outputs = _outputs(model, model.snapshot.decide(np.empty((0, len(columns)))))
+    outputs = _outputs(model, model.snapshot.decide(model.snapshot.values[:0]))
     return {
         "name": model.name,
         "versions": [model.version],
         "platform": "likewise",
-        "inputs": [
-            {"name": column.name, "datatype": "FP64" if column.numeric else "BYTES", "shape": [-1]}
-            for column in columns
-        ],
+        "inputs": list(map(_input, model.manifest.columns)),
         "outputs": [
             {"name": name, "datatype": datatype_of(array), "shape": [-1, *array.shape[1:]]}
             for name, array in outputs.items()
@@ -133,12 +137,18 @@ def _read(
         return request, cases.from_array(tensors["features"])
     tensors = cases.checked(tensors)
     rows = len(tensors[cases.names[0]])
-    for name in cases.names:
-        if tensors[name].shape not in ((rows,), (rows, 1)):
-            raise InputError(
-                f"Input {quote(name)} must have the shape [{rows}] or [{rows}, 1], like the others."
-            )
-    return request, cases.from_columns([tensors[name].ravel() for name in cases.names])
+    return request, cases.from_columns(
+        [_cells(each, tensors[each.name], rows) for each in model.manifest.columns]
+    )
+
+
+def _cells(column: Column, tensor: NDArray[Any], rows: int) -> Cells:
+    if isinstance(column, Vector) and tensor.ndim == 2 and len(tensor) == rows:
+        return list(tensor)
+    if tensor.shape not in ((rows,), (rows, 1)):
+        shapes = f"[{rows}, {column.length}]" if isinstance(column, Vector) else f"[{rows}] or [{rows}, 1]"
+        raise InputError(f"Input {quote(column.name)} must have the shape {shapes}, like the others.")
+    return tensor.ravel()
 
 
 def _answer(version: Version, request: InferRequest, values: Floats, threads: int) -> Response:

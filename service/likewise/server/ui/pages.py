@@ -56,14 +56,17 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     def plot(x: str | None = None, y: str | None = None) -> Response:
         """Two columns of a sample of the rows, as in `values`. By default, two that sway the vote."""
         snapshot = version.snapshot
-        names, columns = snapshot.cases.names, snapshot.manifest.columns
+        columns = snapshot.manifest.columns
+        plotted = {column.name: at for at, column in enumerate(columns) if not column.wide}
         influential = snapshot.manifest.statistics.get("influential_columns", [])
-        ranked = sorted(range(len(names)), key=lambda at: (not columns[at].ordered, at not in influential))
-        x, y = x or names[ranked[0]], y or names[ranked[1 % len(names)]]
+        ranked = sorted(
+            plotted.values(), key=lambda at: (not columns[at].ordered, at not in influential)
+        ) or [0]
+        x, y = x or columns[ranked[0]].name, y or columns[ranked[1 % len(ranked)]].name
         for name in (x, y):
-            if name not in names:
-                raise HTTPException(422, f"{quote(name)} is not a column of this model.")
+            if name not in plotted:
+                raise HTTPException(422, f"{quote(name)} is not a column of this model that can be plotted.")
         rows = even_sample(len(snapshot.values), _PLOTTED_ROWS)
-        across, up = (snapshot.values[rows, names.index(name)].tolist() for name in (x, y))
+        across, up = (snapshot.values[rows, plotted[name]].tolist() for name in (x, y))
         points = list(zip(across, up, snapshot.targets[rows].tolist(), strict=True))
         return Response(orjson.dumps({"x": x, "y": y, "points": points}), media_type=JSON)

@@ -25,6 +25,7 @@ _LARGE_EFFECT = 0.5  # in log odds, or in standard deviations of the target
 def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scores | None) -> list[str]:
     notices = _suspect_columns(dataset)
     used = set(space.source_columns.tolist())
+    used |= {place.longitude for place in dataset.places if place.latitude in used}
     if unused := [column.name for at, column in enumerate(dataset.columns) if at not in used]:
         notices.append(
             f"The learned distance gives no weight to {_listed(unused)}. Such columns stay inputs, so that "

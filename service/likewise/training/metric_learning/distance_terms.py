@@ -109,7 +109,7 @@ def make_terms(dataset: Dataset, rows: Ints, groups: Ints, seed: int) -> Terms:
     outputs = encode_target(dataset.targets[rows], classes)
     bins = list(map(bin_column, dataset.columns, values.T))
     scores = np.array([z_score(each, outputs) for each in bins])
-    used = sorted(np.argsort(-scores, kind="stable")[:_MOST_COLUMNS].tolist())
+    used = sorted(sorted(dataset.ordinary, key=lambda at: -scores[at])[:_MOST_COLUMNS])
     distinct, members = np.unique(groups[rows], return_inverse=True)
     part_of = np.random.default_rng(seed).permutation(len(distinct))[members] % PARTS
     terms = Terms(

@@ -203,9 +203,10 @@ class _Learner:
 def learn_space(terms: Terms, metric: Metric, seed: int, *, balanced: bool) -> Space:
     """Chebyshev and Hamming distances have no useful gradient, so they borrow a near relative's."""
     if not (terms.splines or terms.effects or terms.one_hots):  # all rows are alike
-        if categories := terms.columns[0].categories:
-            return Space([CategoryAxes(column=0, table=[[0.0]] * (len(categories) + 2))])
-        return Space([NumberAxis(column=0, steps=[Curve(knots=[0.0], values=[0.0])], blank=0.0)])
+        at, column = next((at, column) for at, column in enumerate(terms.columns) if not column.wide)
+        if column.categories:
+            return Space([CategoryAxes(column=at, table=[[0.0]] * (len(column.categories) + 2))])
+        return Space([NumberAxis(column=at, steps=[Curve(knots=[0.0], values=[0.0])], blank=0.0)])
     learner = _Learner(terms, squared=metric in ("euclidean", "chebyshev"), balanced=balanced)
     random, everyone = np.random.default_rng(seed), np.arange(len(terms.groups))
 

@@ -9,11 +9,14 @@ from likewise.distance.space import Space
 from likewise.interop.standard_scalers import scaler_space
 from likewise.native.arrays import Ints
 from likewise.predict.settings import Scaler
+from likewise.rows.sampling import even_sample
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning.distance_terms import make_terms
 from likewise.training.metric_learning.optimizer import learn_space
 from likewise.training.options import ScoringOptions
+from likewise.training.tuning.fit_blocks import with_blocks
+from likewise.training.tuning.fit_places import with_places
 
 _MOST_ROWS = 50_000
 _MOST_CELLS = 5_000_000
@@ -28,6 +31,21 @@ def fit_spaces(
     dataset: Dataset, rows: Ints, groups: Ints, distances: Sequence[Distance], options: ScoringOptions
 ) -> list[Space]:
     """A space for each distance, from `rows` alone. What does not depend on the metric is done once."""
+    spaces = ordinary_spaces(dataset, rows, groups, distances, options)
+    if not dataset.wide:
+        return spaces
+    metrics = [metric for _, metric in distances]
+    return with_blocks(
+        list(zip(spaces, metrics, strict=True)), dataset, rows, groups, balanced=bool(options.class_weight)
+    )
+
+
+def ordinary_spaces(
+    dataset: Dataset, rows: Ints, groups: Ints, distances: Sequence[Distance], options: ScoringOptions
+) -> list[Space]:
+    """The same without the wide columns."""
+    if not dataset.ordinary:
+        return [Space([])] * len(distances)
     scalers = {scaler for scaler, _ in distances}
     whole = len(rows) == len(dataset.values) or scalers == {"learned"}
     values = dataset.values if whole else dataset.values[rows]
@@ -35,9 +53,14 @@ def fit_spaces(
     if "learned" in scalers:
         some = stratified_sample(dataset, rows, enough_rows(dataset), options.seed)
         terms = make_terms(dataset, some, groups, options.seed)
-    return [
+    spaces = [
         stock.get(scaler) or learn_space(terms, metric, options.seed, balanced=bool(options.class_weight))
         for scaler, metric in distances
+    ]
+    sample = dataset.values[rows[even_sample(len(rows), 5000)]]
+    return [
+        with_places(space, dataset.places, sample, metric)
+        for space, (_, metric) in zip(spaces, distances, strict=True)
     ]
 
 

@@ -89,7 +89,9 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
     if metric == "hamming":  # it only asks whether two values are equal
         return [Distance("standard", metric)]
     distances = list(dict.fromkeys(Distance(each.scaler, metric or each.metric) for each in _DISTANCES))
-    if all(not column.ordered for column in dataset.columns):
+    if not dataset.ordinary:
+        return [each for each in distances if each.scaler == "standard"]
+    if dataset.wide or all(not column.ordered for column in dataset.columns):
         return [each for each in distances if each.scaler in ("standard", "learned")]
     return distances
 

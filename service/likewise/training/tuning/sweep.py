@@ -13,6 +13,7 @@ from likewise.predict.manifest import ERROR_MEASURES, Measure, Split
 from likewise.predict.settings import Scaler, VoteRule, Weights
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
+from likewise.training.choose_texts import choose_texts
 from likewise.training.evaluation.choose_split import choose_split
 from likewise.training.evaluation.cross_validation import FoldIndex, parallel_map
 from likewise.training.evaluation.folds import Fold, fold_groups, make_folds, time_folds
@@ -67,6 +68,7 @@ class SweepRows(list[dict[str, Any]]):
 
 def run_sweep(dataset: Dataset, options: SweepOptions) -> SweepRows:
     """A row for each setting, with the mean and standard deviation over all folds of all repeats."""
+    dataset = choose_texts(dataset, options)
     measure = choose_measure(options.score, dataset.target, options.class_weight)
     if options.shuffle and options.no_shuffle:
         raise OptionError("--shuffle and --no-shuffle contradict each other. Give one.")

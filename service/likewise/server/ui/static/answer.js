@@ -33,7 +33,7 @@ function interval(answer, words) {
 function reasons(answer, model, words) {
   const largest = Math.max(...answer.reasons.map((reason) => Math.abs(reason.effect))) || 1;
   return answer.reasons.map(({ column: name, effect, text }) => {
-    const column = model.columns.find((each) => each.name === name);
+    const column = [...model.columns, ...model.places].find((each) => each.name === name);
     const size = answer.votes ? `${Math.round(effect * 100)} pts` : words.outcome(Math.abs(effect), 2);
     const amount = html("span", { class: "amount" }, effect ? (effect < 0 ? "−" : "+") + size : "–");
     const head = [html("strong", {}, words.name(column)), bar(Math.abs(effect) / largest, effect < 0 ? "" : "won"), amount];

@@ -1,6 +1,7 @@
 // The form of the case: a field for each of the model's columns.
 
 import { html } from "./dom.js";
+import { isWide } from "./words.js";
 
 const LONGEST_MENU = 200;
 
@@ -46,7 +47,15 @@ function number(column, id) {
   };
 }
 
+// A vector is typed as JSON, which the service reads from text too.
+function long(column, id) {
+  const placeholder = column.type === "vector" ? `[${column.length} numbers]` : "not known";
+  const input = html("textarea", { id, rows: 3, placeholder });
+  return { input, get: () => input.value || null, set: (value) => (input.value = value ?? "") };
+}
+
 function control(column, words, id) {
+  if (isWide(column)) return long(column, id);
   if (column.type === "number") return number(column, id);
   return column.categories?.length <= LONGEST_MENU ? menu(column, words, id) : typed(column, id);
 }

@@ -5,7 +5,7 @@ import { byId, html } from "./dom.js";
 import { CaseForm } from "./form.js";
 import { casePlot } from "./plot.js";
 import { neighborTable } from "./table.js";
-import { Words, figure } from "./words.js";
+import { Words, figure, isWide } from "./words.js";
 
 const TYPING_PAUSE = 120;
 const NOTICE_PAUSE = 700;
@@ -71,8 +71,10 @@ async function loadModel() {
   document.title = `${model.name} · Likewise`;
   byId("model-name").textContent = model.name;
   byId("model-facts").textContent = `Version ${model.version} · ${figure(model.rows)} past cases`;
+  const plotted = model.columns.filter((column) => !isWide(column));
+  byId("plot").closest("section").hidden = !plotted.length;
   for (const id of ["across", "up"]) {
-    byId(id).replaceChildren(...model.columns.map((column) => html("option", { value: column.name }, words.name(column))));
+    byId(id).replaceChildren(...plotted.map((column) => html("option", { value: column.name }, words.name(column))));
   }
   byId("gate").hidden = true;
   byId("key").value = "";
@@ -114,7 +116,7 @@ function showEvidence() {
   byId("more").hidden = rows.length <= FIRST_ROWS;
   byId("more").textContent = allRows ? `Show the nearest ${FIRST_ROWS}` : `Show all ${rows.length}`;
   if (sample) drawPlot();
-  else loadSample({}).catch(fail);
+  else if (!model.columns.every(isWide)) loadSample({}).catch(fail);
 }
 
 async function loadSample(axes) {

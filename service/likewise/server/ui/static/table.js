@@ -9,16 +9,20 @@ export function neighborTable(answer, model, words, count) {
   const rows = answer.neighbors.slice(0, count);
   const other = answer.counterexample;
   const compared = other ? [...rows, other] : rows;
+  // A place's two fields share one gap.
+  const measured = ({ name }) =>
+    model.places.find((place) => [place.latitude, place.longitude].includes(name))?.name ?? name;
   // The reasons come first, then the columns that differ most.
-  const rank = ({ name }) => {
+  const rank = (column) => {
+    const name = measured(column);
     const place = answer.reasons.findIndex((reason) => reason.column === name);
     return place < 0 ? -compared.reduce((sum, row) => sum + row.gaps[name], 0) : place - 1e6;
   };
   const columns = model.columns.toSorted((one, another) => rank(one) - rank(another)).slice(0, MOST_COLUMNS);
-  const side = (column) => (column.type === "number" ? "figure" : "");
+  const side = (column) => ({ number: "figure", text: "prose" })[column.type] ?? "";
 
   function gapCell(row, column) {
-    const gap = row.gaps[column.name];
+    const gap = row.gaps[measured(column)];
     const shading = gap > 0 ? { title: `${percent(gap)} of the distance`, style: { "--gap": gap } } : {};
     const text = words.cell(column, row.features[column.name]);
     return html("td", { class: `${side(column)} ${gap > 0 ? "gap" : ""}`, ...shading }, text);

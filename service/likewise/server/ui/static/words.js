@@ -3,6 +3,8 @@
 export const capital = (text) => text.replace(/^\p{Ll}+(?= |$)/u, (word) => word[0].toUpperCase() + word.slice(1));
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
+export const isWide = (column) => ["text", "vector"].includes(column.type);
+
 export function figure(number, digits = 12, useGrouping = true) {
   const size = Math.abs(number);
   const notation = size && (size < 1e-6 || size >= 1e15) ? "scientific" : "standard";
@@ -11,6 +13,7 @@ export function figure(number, digits = 12, useGrouping = true) {
 
 function spelt(naming, value, isAmount, digits, grouped) {
   if (value === null) return "not given";
+  if (Array.isArray(value)) return `(${value.length} numbers)`;
   if (Object.hasOwn(naming.values, String(value))) return naming.values[String(value)];
   if (!isAmount || typeof value !== "number") return String(value);
   return `${value < 0 ? "-" : ""}${naming.prefix}${figure(Math.abs(value), digits, grouped)}${naming.suffix}`;
@@ -27,7 +30,7 @@ export class Words {
   }
 
   name(column) {
-    return capital(this.naming(column).name);
+    return capital(this.naming(column)?.name ?? column.name.replaceAll("_", " "));
   }
 
   cell(column, value) {
