@@ -1,8 +1,8 @@
-"""Vectors of float32 for numba, as LLVM's own vector types, which it fits to any processor.
+"""Vectors of float32 and blocks of bytes for numba, as LLVM's vector types, which fit any processor.
 
 numba's automatic vectoriser keeps no running totals in registers across a loop over coordinates,
-and stops at 256 bits. Offsets count elements from the start of a C-ordered array of 4-byte items,
-and nothing checks them. A mask is an int64 with a bit for each lane.
+and stops at 256 bits. Offsets count items from the start of a C-ordered array, and nothing checks
+them. Items have 4 bytes, except in a block's array. A mask is an int64 with a bit for each lane.
 """
 
 import platform
@@ -15,8 +15,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 Vector = Any  # a vector has no Python form
+BLOCK = 32  # bytes, read and written whole whatever a text's length, so arrays need that many to spare
+SPARE = b"," * BLOCK  # follows every text that is copied from
 
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+_BYTES = ir.VectorType(ir.IntType(8), BLOCK)
 _BFLOAT16 = ir.VectorType(ir.IntType(16), 64)
 # LLVM 22 miscompiles vector.compress for Arm's SVE, so it is used only where it is tested.
 _COMPRESS_IS_TESTED = platform.machine().lower() in ("x86_64", "amd64")
@@ -37,7 +40,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 def _instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(builder, *values)` callable in kernels. `result` defaults to the first vector's type.
 
-    Arrays arrive as pointers, integers as int64, and floats as float32.
+    Arrays arrive as pointers, integers as int64, and a float as a vector with it in every lane.
     """
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -47,8 +50,10 @@ def _instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
                     return context.make_array(kind)(context, builder, value).data
                 if isinstance(kind, _Vector):
                     return value
-                wanted = types.float32 if isinstance(kind, types.Float) else types.int64
-                return context.cast(builder, value, kind, wanted)
+                if not isinstance(kind, types.Float):
+                    return context.cast(builder, value, kind, types.int64)
+                vector = next(each for each in [result, *signature.args[0]] if isinstance(each, _Vector))
+                return _spread(builder, context.cast(builder, value, kind, types.float32), vector.count)
 
             values = map(plain, signature.args[0], cgutils.unpack_tuple(builder, packed[0]))
             emitted = emit(builder, *values)
@@ -74,10 +79,7 @@ def _address(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
 
 
 def _spread(builder: Any, value: Any, count: int) -> Any:
-    """A vector as it is, or a number in every lane."""
-    if isinstance(value.type, ir.VectorType):
-        return value
-    first = builder.insert_element(ir.VectorType(_FLOAT, count)(ir.Undefined), value, _INT(0))
+    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
 
 
@@ -93,35 +95,18 @@ def _loader(count: int) -> Any:
     return load
 
 
-def _filler(count: int) -> Any:
-    @_instruction(_Vector(count))
-    def fill(builder: Any, value: Any) -> Any:
-        return _spread(builder, value, count)
-
-    return fill
-
-
 def _comparison(operator: str) -> Any:
     @_instruction(types.int64)
     def compare(builder: Any, left: Any, right: Any) -> Any:
-        flags = builder.fcmp_ordered(operator, left, _spread(builder, right, left.type.count))
+        flags = builder.fcmp_ordered(operator, left, right)
         return builder.zext(builder.bitcast(flags, ir.IntType(left.type.count)), _LONG)
 
     return compare
 
 
-def _arithmetic(name: str) -> Any:
-    @_instruction()
-    def apply(builder: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, name)(left, _spread(builder, right, left.type.count))
-
-    return apply
-
-
 def _chooser(operator: str) -> Any:
     @_instruction()
     def pick(builder: Any, left: Any, right: Any) -> Any:
-        right = _spread(builder, right, left.type.count)
         return builder.select(builder.fcmp_ordered(operator, left, right), left, right)
 
     return pick
@@ -140,8 +125,9 @@ def _reducer(name: str) -> Any:
 
 
 load16, load64 = _loader(16), _loader(64)
-fill16, fill64 = _filler(16), _filler(64)
-add, subtract = _arithmetic("fadd"), _arithmetic("fsub")
+fill16, fill64 = (_instruction(_Vector(count))(lambda builder, spread: spread) for count in (16, 64))
+add, subtract = _instruction()(ir.IRBuilder.fadd), _instruction()(ir.IRBuilder.fsub)
+count_lanes = _instruction(types.int64)(ir.IRBuilder.ctpop)
 at_most, equal = _comparison("<="), _comparison("==")
 lesser, greater = _chooser("<"), _chooser(">")
 least, greatest = _reducer("smin"), _reducer("smax")
@@ -216,8 +202,7 @@ def prefetch(builder: Any, array: Any, offset: Any) -> None:
 
 @_instruction()
 def choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    count = chosen.type.count
-    return builder.select(_flags(builder, mask, count), chosen, _spread(builder, other, count))
+    return builder.select(_flags(builder, mask, chosen.type.count), chosen, other)
 
 
 @_instruction()
@@ -231,11 +216,6 @@ def absolute(builder: Any, vector: Any) -> Any:
 
 
 @_instruction(types.int64)
-def count_lanes(builder: Any, mask: Any) -> Any:
-    return builder.ctpop(mask)
-
-
-@_instruction(types.int64)
 def first_lane(builder: Any, mask: Any) -> Any:
     return builder.cttz(mask, ir.IntType(1)(0))
 
@@ -245,3 +225,17 @@ def first_lanes(builder: Any, count: Any) -> Any:
     """The mask of the first `count` lanes, which is at least one."""
     some = builder.lshr(_LONG(-1), builder.sub(_LONG(64), count))
     return builder.select(builder.icmp_signed("<", count, _LONG(64)), some, _LONG(-1))
+
+
+@_instruction(types.void)
+def copy_block(builder: Any, out: Any, at: Any, source: Any, start: Any) -> None:
+    block = builder.load(_address(builder, source, start, _BYTES), align=1)
+    builder.store(block, _address(builder, out, at, _BYTES), align=1)
+
+
+@_instruction(types.int64)
+def find_in_block(builder: Any, source: Any, start: Any, byte: Any) -> Any:
+    """How far into the block `byte` first occurs; BLOCK if it does not."""
+    block = builder.load(_address(builder, source, start, _BYTES), align=1)
+    found = builder.icmp_unsigned("==", block, _spread(builder, builder.trunc(byte, _BYTES.element), BLOCK))
+    return builder.zext(builder.cttz(builder.bitcast(found, ir.IntType(BLOCK)), ir.IntType(1)(0)), _LONG)

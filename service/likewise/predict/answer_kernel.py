@@ -8,24 +8,24 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from likewise.native import byte_blocks
+from likewise.native import simd
 from likewise.native.arrays import Bytes, Floats, Ints
-from likewise.native.byte_blocks import BLOCK, copy_block, find_in_block
 from likewise.native.jit import inline, kernel, reads
+from likewise.native.simd import BLOCK, copy_block, find_in_block
 from likewise.predict.warnings import WARNINGS
 
 # An instruction is (operation, piece, column of the case's figures, limit). Each writes its piece, then:
 (
     TEXT,  # nothing more
     NUMBER,  # the next number
-    INTEGER,  # the figure
+    INTEGER,  # the next number, without its ".0"
     CHOICE,  # instead, the piece that many further on
     FLAG,  # instead, the next piece if the figure is over the limit
     CELL,  # the neighbour's next stored cell
     NEIGHBORS,  # the neighbour's instructions, for each that is listed
     FLAGGED_CELLS,  # from the pieces after its own, one for each flag of each column
 ) = range(8)
-_COMMA, _NEWLINE, _ZERO, _OPEN_LIST = b",\n0["
+_COMMA, _NEWLINE, _OPEN_LIST = b",\n["
 _FLAGS = len(WARNINGS)
 
 
@@ -50,31 +50,13 @@ def _put_piece(out: Bytes, at: int, program: Program, which: int) -> int:
 
 
 @inline
-def _put_cell(out: Bytes, at: int, records: Bytes, start: int) -> tuple[int, int]:
+def _put_until(out: Bytes, at: int, source: Bytes, start: int, separator: int) -> tuple[int, int]:
     size = BLOCK
     while size == BLOCK:
-        copy_block(out, at, records, start)
-        size = find_in_block(records, start, _NEWLINE)
+        copy_block(out, at, source, start)
+        size = find_in_block(source, start, separator)
         at, start = at + size, start + size
     return at, start + 1
-
-
-@inline
-def _put_integer(out: Bytes, at: int, number: int) -> int:
-    place = 1
-    while place * 10 <= number:
-        place *= 10
-    while place:
-        out[at] = _ZERO + number // place % 10
-        at, place = at + 1, place // 10
-    return at
-
-
-@inline
-def _put_number(out: Bytes, at: int, numbers: Bytes, start: int) -> tuple[int, int]:
-    copy_block(out, at, numbers, start)  # no float is longer than a block
-    size = find_in_block(numbers, start, _COMMA)
-    return at + size, start + size + 1
 
 
 @inline
@@ -85,9 +67,9 @@ def _put_neighbor(
     for line in range(len(program.neighbor)):
         at = _put_piece(out, at, program, program.neighbor[line, 1])
         if program.neighbor[line, 0] == CELL:
-            at, cell = _put_cell(out, at, program.records, cell)
+            at, cell = _put_until(out, at, program.records, cell, _NEWLINE)
         elif program.neighbor[line, 0] == NUMBER:
-            at, number = _put_number(out, at, numbers, number)
+            at, number = _put_until(out, at, numbers, number, _COMMA)
     return at, number
 
 
@@ -101,7 +83,7 @@ def _separate(out: Bytes, at: int) -> int:
 @kernel(
     *(reads("uint8"), reads("int64"), reads("int64", 2), reads("int64", 2), reads("uint8"), reads("int64")),
     *(reads("float64", 2), reads("uint8"), reads("uint8", 2), reads("int64", 2), int64, int64),
-    uses=[byte_blocks],
+    uses=[simd],
 )
 def run_program(
     text: Bytes,
@@ -138,10 +120,9 @@ def run_program(
             elif operation == FLAG:
                 which += figure > program.answer[line, 3]
             at = _put_piece(out, at, program, which)
-            if operation == NUMBER:
-                at, number = _put_number(out, at, numbers, number)
-            elif operation == INTEGER:
-                at = _put_integer(out, at, int(figure))
+            if operation in (NUMBER, INTEGER):
+                at, number = _put_until(out, at, numbers, number, _COMMA)
+                at -= 2 * (operation == INTEGER)
             elif operation == NEIGHBORS:
                 for rank in range(listed):
                     at = _separate(out, at)

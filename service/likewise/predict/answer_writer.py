@@ -12,7 +12,7 @@ import orjson
 
 from likewise.columns.spelling import text_of
 from likewise.native.arrays import Floats, Ints
-from likewise.native.byte_blocks import SPARE
+from likewise.native.simd import SPARE
 from likewise.predict import answer_kernel as op
 from likewise.predict.answer_kernel import Program, run_program
 from likewise.predict.snapshot import Decisions, Snapshot
@@ -154,7 +154,8 @@ class _Layout:
         elif kind is bool:
             self._add(op.FLAG, [key + b"false", key + b"true"], columns[0])
         elif kind is int:
-            self._add(op.INTEGER, [key], columns[0])
+            self._numbers += columns
+            self._add(op.INTEGER, [key])
         else:
             self._numbers += columns
             if kind == dict[str, float]:

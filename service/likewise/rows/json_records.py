@@ -9,7 +9,7 @@ import polars as pl
 
 from likewise.columns.base import Column
 from likewise.native.arrays import Bytes, Floats, Ints
-from likewise.native.byte_blocks import SPARE
+from likewise.native.simd import SPARE
 from likewise.tables.dataset import Dataset
 from likewise.tables.values import as_text
 from likewise.tables.wide_columns import WideCells

@@ -29,10 +29,10 @@ class Search(NamedTuple):
     positions: Ints
     normalised: Singles  # (group, width)
     states: np.ndarray  # (group,) of STATE
-    scores: Singles  # (group, capacity)
-    rows: Words  # (group, capacity)
-    exact: Floats  # (capacity,)
-    heap: Ints  # (capacity,)
+    scores: Singles  # (group, room)
+    rows: Words  # (group, room)
+    exact: Floats  # (room,)
+    heap: Ints  # (room,)
     # The traversal's stack. For each depth of the tree:
     box_scores: Singles  # of the open node's children, for each query
     path: Ints  # where that node's children are listed, which are still to visit, and for how many queries
@@ -50,12 +50,6 @@ STATE = np.dtype(
     ],
     align=True,
 )
-
-
-@inline
-def capacity(k: int) -> int:
-    """Room for many ties, its growth until the next pruning, a leaf, and a vector's overhang."""
-    return 3 * k + 4 * LEAF
 
 
 @inline
@@ -92,10 +86,8 @@ def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
     simd.store(scores, stop, simd.fill16(simd.float_at(scores, start)))
     lows = highs = simd.load16(scores, start)
     for at in range(start + 16, stop, 16):
-        lows, highs = (
-            simd.lesser(lows, simd.load16(scores, at)),
-            simd.greater(highs, simd.load16(scores, at)),
-        )
+        some = simd.load16(scores, at)
+        lows, highs = simd.lesser(lows, some), simd.greater(highs, some)
     low, high = simd.least(lows), simd.greatest(highs)
     simd.store(scores, stop, simd.fill16(np.inf))
     while low < high and count > k + (k >> 3):

@@ -9,6 +9,10 @@ from likewise.search.metric import Metric, norms
 _QUERIES = 4
 _NEIGHBOURS = (10, 200)
 _SCANNED_CELLS = 1 << 18  # for each query
+_WRONG = (
+    "The search finds the wrong neighbours on this machine, so the model will not answer. "
+    "It was probably miscompiled for this processor: set NUMBA_CPU_NAME=generic and start again."
+)
 
 
 def check_index(index: Index, metric: Metric) -> None:
@@ -23,18 +27,11 @@ def check_index(index: Index, metric: Metric) -> None:
     for at, row in enumerate(asked):
         found = np.concatenate([positions[at] for _, positions in answers])
         if found.min() < 0 or found.max() >= rows:
-            raise _wrong_neighbours()
+            raise ModelError(_WRONG)
         scanned = np.union1d(found, np.arange(max(row - reach, 0), min(row + reach + 1, rows)))
         exact = norms(points[scanned] - points[row], metric)
         for distances, positions in answers:
             k = positions.shape[1]
             expected = [np.sort(exact)[:k], exact[np.searchsorted(scanned, positions[at])]]
             if len(set(positions[at])) < k or not np.allclose(distances[at], expected, rtol=1e-9, atol=0):
-                raise _wrong_neighbours()
-
-
-def _wrong_neighbours() -> ModelError:
-    return ModelError(
-        "The search finds the wrong neighbours on this machine, so the model will not answer. "
-        "It was probably miscompiled for this processor: set NUMBA_CPU_NAME=generic and start again."
-    )
+                raise ModelError(_WRONG)

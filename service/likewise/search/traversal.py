@@ -9,7 +9,7 @@ from likewise.native.jit import inline, kernel, reads, writes
 from likewise.native.simd import Vector
 from likewise.search import candidates, layout
 from likewise.search import metric as metrics
-from likewise.search.candidates import STATE, Search, admit, begin, capacity, finish, prune
+from likewise.search.candidates import STATE, Search, admit, begin, finish, prune
 from likewise.search.layout import AXES, AXIS_COUNT, DEPTH, FAN, LEAF, LINE, SIZE, SKETCHED, header_words
 from likewise.search.metric import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN
 
@@ -94,12 +94,7 @@ def _scan(metric: _Code, search: Search, leaf: int, member: int, base: np.float3
 @inline
 def _scan_four(metric: _Code, search: Search, leaf: int, at: int, end: int) -> None:
     """Scan for four queries, which share each load. Past `end`, the last query is repeated."""
-    tree, normalised, width, states = (
-        search.tree,
-        search.normalised,
-        search.normalised.shape[1],
-        search.states,
-    )
+    tree, states, normalised, width = search.tree, search.states, search.normalised, search.points.shape[1]
     count, columns = simd.int_at(tree, leaf + AXIS_COUNT), _body(tree, leaf) + LEAF
     members, bases = search.members, search.bases
     second, third, fourth = min(at + 1, end - 1), min(at + 2, end - 1), min(at + 3, end - 1)
@@ -229,19 +224,6 @@ def _answer(metric: _Code, search: Search) -> None:
         query += size
 
 
-@inline
-def _answer_by_metric(search: Search) -> None:
-    # A constant metric gives each its own copy of the loops.
-    if search.metric == EUCLIDEAN:
-        _answer(_Code(EUCLIDEAN), search)
-    elif search.metric == MANHATTAN:
-        _answer(_Code(MANHATTAN), search)
-    elif search.metric == CHEBYSHEV:
-        _answer(_Code(CHEBYSHEV), search)
-    else:
-        _answer(_Code(HAMMING), search)
-
-
 _INDEX = (reads("float64", 2), reads("int32"), reads("float64"), reads("int32"))
 _BATCH = (reads("float64", 2), writes("float64", 2), writes("int64", 2))
 
@@ -259,7 +241,8 @@ def answer(
 ) -> None:
     """The arguments are flat, since a single request comes this way."""
     k, depths = distances.shape[1], int(frame[DEPTH]) + 1
-    group, room = min(len(queries), _GROUP), capacity(k)
+    group = min(len(queries), _GROUP)
+    room = 3 * k + 4 * LEAF  # for many ties, their growth until the next pruning, a leaf, a vector's overhang
     search = Search(
         metric=metric,
         k=k,
@@ -281,4 +264,12 @@ def answer(
         members=np.empty(depths * group, np.int32),
         bases=np.empty(depths * group, np.float32),
     )
-    _answer_by_metric(search)
+    # A constant metric gives each its own copy of the loops.
+    if metric == EUCLIDEAN:
+        _answer(_Code(EUCLIDEAN), search)
+    elif metric == MANHATTAN:
+        _answer(_Code(MANHATTAN), search)
+    elif metric == CHEBYSHEV:
+        _answer(_Code(CHEBYSHEV), search)
+    else:
+        _answer(_Code(HAMMING), search)
