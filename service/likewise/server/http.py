@@ -45,7 +45,8 @@ class InvalidRequest(HTTPException):
         first = problems[0]
         if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
             return cls.of(cause, *within, *first["loc"])
-        return cls(first["msg"], *within, *first["loc"], kind=first["type"])
+        name = ".".join(map(str, [*within, *first["loc"]])).removeprefix("body.")
+        return cls(first["msg"].replace("Input", name, 1), *within, *first["loc"], kind=first["type"])
 
 
 def route_path(scope: Scope) -> str:

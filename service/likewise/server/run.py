@@ -3,23 +3,28 @@
 import gc
 import multiprocessing
 import os
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import uvicorn
+from filelock import FileLock
 
 from likewise.errors import LikewiseError, OptionError
 from likewise.server.logs import LOG_CONFIG, fields, log
 from likewise.server.settings import ServiceSettings
-from likewise.server.shared_model import SharedModel, scratch_folder
-from likewise.server.uvicorn_internals.supervisor import STARTUP_FAILURE, Supervisor
+from likewise.server.uvicorn_internals.supervisor import Supervisor
 from likewise.storage import folder
+
+_PREFIX, _OWNER = "likewise-workers-", "owner.lock"
 
 
 def serve(model: Path, settings: ServiceSettings, announce: Callable[[str], None]) -> None:
@@ -30,29 +35,38 @@ def serve(model: Path, settings: ServiceSettings, announce: Callable[[str], None
         config = _config(_worker_app(model, settings), settings)
         uvicorn.Server(config).run([_listen(settings, announce)])
         return
-    with scratch_folder() as scratch:
+    with _scratch_folder() as scratch:
         if model.is_file():  # so that workers share one copy of the rows
             from likewise.model import load
 
             model = (imported := load(model)).save(Path(scratch, "models", imported.name))
         folder.verify(folder.locate(model))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch)
-        config = _config(
-            partial(_supervised_app, model, settings, scratch),
-            settings,
-            factory=True,
-            workers=settings.workers,
-        )
-        Supervisor(config, [_listen(settings, announce)]).run()
+        app = partial(_supervised_app, model, settings, scratch)
+        Supervisor(_config(app, settings), [_listen(settings, announce)]).run()
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """A private folder for the workers. Those of killed services hold rows, and are removed."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{folder.PRIVATE}"):
+        with suppress(OSError), FileLock(lock.with_name(_OWNER), timeout=0):
+            shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as scratch,
+        FileLock(Path(scratch, _OWNER)),
+    ):
+        Path(scratch, folder.PRIVATE).touch()
+        yield Path(scratch)
 
 
 def _supervised_app(model: Path, settings: ServiceSettings, scratch: Path) -> Any:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
-        return _worker_app(model, settings, SharedModel(scratch))
+        return _worker_app(model, settings, scratch)
     except LikewiseError as error:
         log.error("A worker cannot start", extra=fields(reason=str(error)))
-        sys.exit(STARTUP_FAILURE)
+        sys.exit(1)
 
 
 def _stop_with_parent() -> None:
@@ -62,7 +76,7 @@ def _stop_with_parent() -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _worker_app(model: Path, settings: ServiceSettings, shared: SharedModel | None = None) -> Any:
+def _worker_app(model: Path, settings: ServiceSettings, scratch: Path | None = None) -> Any:
     from likewise.native.threads import usable_cores
 
     share = str(max(1, usable_cores() // settings.workers))
@@ -70,10 +84,10 @@ def _worker_app(model: Path, settings: ServiceSettings, shared: SharedModel | No
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # starting makes many objects and no garbage
 
-    from likewise.server.app import App
+    from likewise.server.app import App  # only workers pay for numba
     from likewise.server.service import Service
 
-    app = App(Service(model, settings, shared))
+    app = App(Service(model, settings, scratch))
     gc.freeze()
     gc.enable()
     # glibc gives back to the system any block larger than the largest that it has seen freed. Without
@@ -85,9 +99,11 @@ def _worker_app(model: Path, settings: ServiceSettings, shared: SharedModel | No
     return app
 
 
-def _config(app: Any, settings: ServiceSettings, **options: Any) -> uvicorn.Config:
+def _config(app: Any, settings: ServiceSettings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        workers=settings.workers,
+        factory=settings.workers > 1,
         log_config=LOG_CONFIG,
         access_log=False,
         proxy_headers=False,
@@ -98,7 +114,6 @@ def _config(app: Any, settings: ServiceSettings, **options: Any) -> uvicorn.Conf
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=settings.stop_timeout,
         timeout_worker_healthcheck=120,  # a first start compiles, and holds the GIL
-        **options,
     )
 
 

@@ -20,13 +20,11 @@ from likewise.server.work_queue import Result, WorkQueue
 
 
 class Service:
-    def __init__(
-        self, model: Model | Path, settings: ServiceSettings, shared: SharedModel | None = None
-    ) -> None:
+    def __init__(self, model: Model | Path, settings: ServiceSettings, scratch: Path | None = None) -> None:
         self.settings, self.auth, self.limits = settings, Auth(settings), Limits(settings)
         self.metrics = Metrics()
         self.request_log = RequestLog(self.metrics, access_log=settings.access_log)
-        self.reloader = Reloader(model, self.metrics, shared)
+        self.reloader = Reloader(model, self.metrics, SharedModel(scratch) if scratch else None)
         self.batcher = Batcher()
         self.threads = max(1, usable_cores() // settings.workers)
         self.singles = WorkQueue("predictions", threads=self.threads)

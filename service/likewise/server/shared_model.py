@@ -4,70 +4,39 @@ They do not map the model folder itself, because writing over a mapped file kill
 """
 
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from likewise.model import Model, load
 from likewise.server.logs import fields, log
 from likewise.storage import folder
-
-if TYPE_CHECKING:
-    from likewise.model import Model
-
-_PREFIX, _OWNER = "likewise-workers-", "owner.lock"
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A private folder for the workers. Those of killed services hold rows, and are removed."""
-    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{folder.PRIVATE}"):
-        with suppress(OSError), FileLock(lock.with_name(_OWNER), timeout=0):
-            shutil.rmtree(lock.parent)
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as scratch,
-        FileLock(Path(scratch, _OWNER)),
-    ):
-        Path(scratch, folder.PRIVATE).touch()
-        yield Path(scratch)
-
-
-def _load(version: Path) -> "Model":
-    from likewise.model import load  # only workers pay for numba
-
-    return load(version)
 
 
 class SharedModel:
     def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+        self._scratch, self._lock = scratch, FileLock(scratch / "copies.lock")
 
-    def load(self, path: Path) -> "Model":
+    def load(self, path: Path) -> Model:
         """Open the copy of a version, made now if this worker is the first to ask. Older copies go."""
         version = folder.locate(path)
         copy = self._scratch / folder.read_manifest(version).version
         try:
-            with self._lock():
+            with self._lock:
                 if not copy.exists():
                     self._copy(version, copy)
-                model = _load(copy)
+                model = load(copy)
                 for older in set(folder.version_folders(self._scratch)) - {copy}:
                     shutil.rmtree(older, ignore_errors=True)
                 return model
         except OSError as error:
             log.warning("The rows cannot be shared between workers", extra=fields(reason=error.strerror))
-            return _load(version)
+            return load(version)
 
-    def in_service(self) -> "Model | None":
+    def in_service(self) -> Model | None:
         """What the other workers serve."""
-        with self._lock():
-            return next(map(_load, folder.version_folders(self._scratch)), None)
-
-    def _lock(self) -> FileLock:
-        return FileLock(self._scratch / "copies.lock")
+        with self._lock:
+            return next(map(load, folder.version_folders(self._scratch)), None)
 
     def _copy(self, version: Path, copy: Path) -> None:
         staging = self._scratch / "staging"

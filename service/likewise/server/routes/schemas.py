@@ -69,24 +69,6 @@ class RequestBody(BaseModel, extra="forbid"):
         return document
 
 
-def _audience(given: Any) -> Any:
-    if given not in ("person", "analyst"):
-        raise InputError("audience must be 'person' or 'analyst'.", kind="literal_error")
-    return given
-
-
-def _fixed(given: Any) -> Any:
-    if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
-        raise InputError("fixed must be a list of column names.", kind="list_type")
-    return given
-
-
-def _rows(given: Any) -> Any:
-    if not isinstance(given, list):
-        raise InputError("rows must be a list.", kind="list_type")
-    return given
-
-
 class Schemas:
     """Validating `features` gives a `values` array, each cell parsed by its column."""
 
@@ -105,20 +87,21 @@ class Schemas:
             features: Annotated[Any, PlainValidator(snapshot.cases.one, case)]
 
         class ExplainRequest(PredictRequest):
-            audience: Annotated[Any, PlainValidator(_audience, Audience)] = Field(
+            audience: Audience = Field(
                 "person", description="The person affected is shown no training row; the analyst is."
             )
-            fixed: Annotated[Any, PlainValidator(_fixed, list[column_name])] = Field(
-                [], description="Columns that no suggested change may touch."
+            fixed: list[column_name] = Field(
+                [], fail_fast=True, description="Columns that no suggested change may touch."
             )
 
         class BatchRequest(RequestBody):
             required = ("rows", '[{"column": value, ...}, ...]')
-            rows: Annotated[Any, PlainValidator(_rows, Annotated[list[case], Field(max_length=max_rows)])]
+            rows: list[Any]
 
         self.predict, self.explain, self.batch = PredictRequest, ExplainRequest, BatchRequest
-        as_json = BatchRequest.model_json_schema(ref_template="#/components/schemas/{model}")
-        del as_json["$defs"]  # /predict declares them
+        as_json = BatchRequest.model_json_schema()
+        declared = {"$ref": "#/components/schemas/Features"}  # by /predict
+        as_json["properties"]["rows"] |= {"items": declared, "maxItems": max_rows}
         csv.writer(text := io.StringIO()).writerows([names, examples.values()])
         self.batch_content = {
             JSON: {"schema": as_json},

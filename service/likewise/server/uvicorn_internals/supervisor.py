@@ -3,7 +3,6 @@
 import socket
 from time import monotonic
 
-from uvicorn.config import STARTUP_FAILURE as STARTUP_FAILURE
 from uvicorn.config import Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
