@@ -64,7 +64,8 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     # FastAPI would parse a declared body whole and on the event loop, so this route reads its own.
     @post("/predict/batch", response_model=schemas.answers, summary="Answer many cases", openapi_extra=bodies)
-    async def predict_batch(request: Request, view: AllowedView) -> Response:
+    async def predict_batch(request: Request, neighbors: _Neighbors = None) -> Response:
+        view = allowed_view(neighbors, request[ROLE])
         batch = await batches.read(request)
         if version.budget.allows(batch.values):
             answers = version.answer(batch.values, view, end=_COMMA, input_rows=batch.input_rows)
@@ -74,13 +75,13 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     async def stream(request: Request, batch: Batch, view: View) -> AsyncIterator[bytes]:
         step, count = version.slice_rows(view.neighbors), len(batch.values)
-        yield b'{"results":['
         for start in range(0, count, step):
             part = slice(start, start + step)
             rows = None if batch.input_rows is None else batch.input_rows[part]
             answer = partial(version.answer, end=_COMMA, threads=service.threads, input_rows=rows)
             text = await service.batches.run(request, answer, batch.values[part], view)
-            yield text if start + step < count else text[:-1] + b"]}"
+            opening, closing = b"" if start else b'{"results":[', b"," if start + step < count else b"]}"
+            yield b"".join([opening, memoryview(text)[:-1], closing])
 
     with_notice = {200: {"content": {"text/html": {"schema": {"type": "string"}}}}, **errors()}
 
