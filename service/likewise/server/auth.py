@@ -2,7 +2,6 @@
 
 from hashlib import sha256
 from hmac import compare_digest
-from ipaddress import ip_address
 from typing import Literal
 
 from starlette.exceptions import HTTPException
@@ -10,7 +9,7 @@ from starlette.types import Scope
 
 from likewise.errors import quote
 from likewise.server.http import route_path
-from likewise.server.settings import ServiceSettings, is_loopback
+from likewise.server.settings import ServiceSettings, address_in, is_loopback
 
 Role = Literal["anonymous", "restricted", "full"]
 ROLE = "likewise.role"  # its key in a request's scope
@@ -62,7 +61,7 @@ class Auth:
         host = _host_name(headers.get(b"host", b"localhost").decode("latin-1"))
         listening = (scope.get("server") or ("localhost",))[0].removeprefix("::ffff:")
         local = listening == "127.0.0.1" or is_loopback(listening)
-        if not local and _is_address(listening) and not self._no_auth:
+        if not local and address_in(listening) and not self._no_auth:
             raise HTTPException(403, "Beyond loopback the service needs LIKEWISE_API_KEY, or --no-auth.")
         named = host in self._hosts or "*" in self._hosts
         any_host = self._no_auth and not self._hosts and (self._exposed or not local)
@@ -83,11 +82,3 @@ class Auth:
 def _host_name(header: str) -> str:
     name, colon, port = header.lower().rpartition(":")
     return name if colon and port.isdigit() else header.lower()
-
-
-def _is_address(name: str) -> bool:
-    """False for a Unix socket, and for the names that in-process test clients make up."""
-    try:
-        return bool(ip_address(name))
-    except ValueError:
-        return False

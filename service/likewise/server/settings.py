@@ -1,6 +1,6 @@
 """How the service is run. Every setting is also the variable LIKEWISE_<NAME>."""
 
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -83,12 +83,16 @@ class ServiceSettings(BaseSettings):
         )
 
 
-def is_loopback(host: str) -> bool:
+def address_in(host: str) -> IPv4Address | IPv6Address | None:
+    """None for a host's name, a Unix socket, and the names that in-process test clients make up."""
     try:
-        address = ip_address(host.strip("[]").removeprefix("::ffff:"))
+        return ip_address(host.strip("[]").removeprefix("::ffff:"))
     except ValueError:
-        return host.lower() == "localhost"
-    return address.is_loopback
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    return address.is_loopback if (address := address_in(host)) else host.lower() == "localhost"
 
 
 def _key(variable: str, value: SecretStr | None, file: Path | None) -> bytes | None:

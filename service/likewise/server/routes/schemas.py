@@ -21,32 +21,18 @@ class Error(BaseModel):
     detail: str
 
 
-class Problem(BaseModel):
-    type: str
-    loc: list[str | int]
-    msg: str
-
-
-class Invalid(BaseModel):
-    detail: list[Problem]
-
-
 def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`; by default, all that a route with a body can give."""
+    """For a route's `responses`; by default, all that a route with a body can give. FastAPI adds 422."""
     causes = {
         400: "The request is incomplete.",
         401: "The key is missing or wrong.",
         403: "The key, host or proxy is not allowed.",
         408: "The body arrived too slowly.",
         413: "The body has too many bytes or rows.",
-        422: "The request does not fit the model.",
         431: "The URL and headers are too large.",
         503: "Too many requests of this kind are at work; see Retry-After.",
     }
-    return {
-        status: {"description": causes[status], "model": Invalid if status == 422 else Error}
-        for status in statuses or causes
-    }
+    return {status: {"description": causes[status], "model": Error} for status in statuses or causes}
 
 
 class RequestBody(BaseModel, extra="forbid"):

@@ -39,8 +39,6 @@ class _Head(NamedTuple):
 
 
 class ShortcutProtocol(GuardedProtocol):
-    _owed = False  # an answer is still to be written
-
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._known_heads: dict[bytes, _Head] = {}
@@ -55,17 +53,16 @@ class ShortcutProtocol(GuardedProtocol):
                 request_id = head.request_id or self.service.request_log.new_id()
                 write = partial(self._write, started, request_id)
                 self.service.batcher.submit(version, head.view, row, write)
-                self._owed = True
                 return self.restart_idle_timer()
-        self._settle()  # replies go out in the order of the requests
+        self.service.batcher.flush()  # replies go out in the order of the requests
         super().data_received(data)
 
     def eof_received(self) -> bool:  # type: ignore[override]
-        self._settle()
+        self.service.batcher.flush()
         return super().eof_received()
 
     def shutdown(self) -> None:
-        self._settle()
+        self.service.batcher.flush()
         super().shutdown()
 
     def _read_head(self, raw: bytes) -> _Head | None:
@@ -91,12 +88,7 @@ class ShortcutProtocol(GuardedProtocol):
             self._known_heads[raw] = head
         return head
 
-    def _settle(self) -> None:
-        if self._owed:
-            self.service.batcher.flush()
-
     def _write(self, started: float, request_id: bytes, answer: bytes) -> None:
-        self._owed = False
         self._progress += 1
         status, body = (b"200 OK", answer) if answer else (b"500 Internal Server Error", _FAILURE)
         if not self.transport.is_closing():

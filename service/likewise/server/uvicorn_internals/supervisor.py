@@ -2,6 +2,7 @@
 
 import socket
 from time import monotonic
+from weakref import WeakKeyDictionary, WeakSet
 
 from uvicorn.config import Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
@@ -18,9 +19,9 @@ _EXIT_SECONDS = 3
 class Supervisor(Multiprocess):
     def __init__(self, config: Config, sockets: list[socket.socket]) -> None:
         super().__init__(config, sockets)
-        self._started: set[Process] = set()
-        self._deadlines: dict[Process, float] = {}  # to answer by
-        self._retry_at: dict[Process, float] = {}
+        self._started = WeakSet[Process]()
+        self._deadlines = WeakKeyDictionary[Process, float]()  # to answer by
+        self._retry_at = WeakKeyDictionary[Process, float]()
         self._failing: set[int] = set()  # places in `processes` whose last start failed
 
     def keep_subprocess_alive(self) -> None:
@@ -61,9 +62,6 @@ class Supervisor(Multiprocess):
     def _replacement(self, worker: Process) -> Process:
         log.warning("A worker ended and is replaced", extra=fields(worker=worker.pid, status=worker.exitcode))
         worker.kill()  # which closes its pipes
-        self._started.discard(worker)
-        self._retry_at.pop(worker, None)
-        self._deadlines.pop(worker, None)
         replacement = Process(self.config, self.sockets)
         replacement.start()
         return replacement
