@@ -104,14 +104,6 @@ def _comparison(operator: str) -> Any:
     return compare
 
 
-def _chooser(operator: str) -> Any:
-    @_instruction()
-    def pick(builder: Any, left: Any, right: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(operator, left, right), left, right)
-
-    return pick
-
-
 def _reducer(name: str) -> Any:
     @_instruction(types.float32)
     def reduce(builder: Any, vector: Any) -> Any:
@@ -129,7 +121,8 @@ fill16, fill64 = (_instruction(_Vector(count))(lambda builder, spread: spread) f
 add, subtract = _instruction()(ir.IRBuilder.fadd), _instruction()(ir.IRBuilder.fsub)
 count_lanes = _instruction(types.int64)(ir.IRBuilder.ctpop)
 at_most, equal = _comparison("<="), _comparison("==")
-lesser, greater = _chooser("<"), _chooser(">")
+lesser = _instruction()(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+greater = _instruction()(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 least, greatest = _reducer("smin"), _reducer("smax")
 
 
