@@ -31,3 +31,5 @@ def test_metrics_count_what_drifts(tmp_path, serve):
     assert metric(server, "unseen_values_total", column="region") == 2
     assert metric(server, "requests_total", route="/predict", status="422") == 1
     assert metric(server, "request_duration_seconds_count", route="/predict") == 2
+    server.http.post("/explain", json={"features": rows[-1]})
+    assert metric(server, "unseen_values_total", column="region") == 3

@@ -131,12 +131,6 @@ def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
     builder.store(vector, _address(builder, array, offset, vector.type), align=4)
 
 
-@_instruction(types.void)
-def store_chosen(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
-    """Store the lanes in `mask` side by side, and clobber up to 16 items after them."""
-    (_compress if _COMPRESS_IS_TESTED else _copy_each)(builder, array, offset, vector, mask)
-
-
 def _copy_each(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> None:
     spilled, left = cgutils.alloca_once(builder, vector.type), cgutils.alloca_once(builder, _LONG)
     builder.store(vector, spilled)
@@ -159,6 +153,10 @@ def _compress(builder: Any, array: Any, offset: Any, vector: Any, mask: Any) -> 
         packed = _call(builder, "experimental.vector.compress.v16f32", kind, some, flags, kind(ir.Undefined))
         builder.store(packed, _address(builder, array, offset, kind), align=4)
         offset = builder.add(offset, builder.ctpop(bits))
+
+
+# Stores the lanes in a mask side by side, and clobbers up to 16 items after them.
+store_chosen = _instruction(types.void)(_compress if _COMPRESS_IS_TESTED else _copy_each)
 
 
 @_instruction(types.float32)

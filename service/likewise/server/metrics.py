@@ -11,7 +11,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from likewise.columns.spelling import text_of
 from likewise.native.arrays import Bools, Bytes, Floats, Ints
 from likewise.native.jit import kernel, reads
-from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import MISSING, UNSEEN
 
@@ -45,16 +44,13 @@ class Metrics:
         self.request_series = cache(
             lambda route, status: (requests.labels(route, status), latency.labels(route))
         )
-        self._in_service = Gauge(
+        self.in_service = Gauge(
             "likewise_model_info",
             "1 for a version in service, 0 for one that was.",
             ["name", "version"],
             multiprocess_mode="livemax",
             registry=self._registry,
         )
-
-    def mark_in_service(self, manifest: Manifest, serving: bool) -> None:
-        self._in_service.labels(manifest.name, manifest.version).set(serving)
 
     def page(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

@@ -26,8 +26,8 @@ class Reloader:
             if not (shared and (in_service := shared.in_service())):
                 raise
             first, self._root = in_service, model if isinstance(model, Path) else None
-        self.version = Version(first, self._metrics)
-        self._metrics.mark_in_service(self.version.model.manifest, True)
+        self.version = Version(first, metrics)
+        metrics.in_service.labels(first.name, first.version).set(1)
 
     async def follow(self, interval: float, on_swap: Callable[[Version], Awaitable[None]]) -> None:
         """Swap to whatever `current` names, for as long as the service runs."""
@@ -52,8 +52,8 @@ class Reloader:
                 problem, retry_at = wanted or folder.CURRENT, time.monotonic() + _RETRY_SECONDS
 
     def _swap(self, version: Version) -> None:
-        self._metrics.mark_in_service(self.version.model.manifest, False)
-        self.version = version
-        self._metrics.mark_in_service(version.model.manifest, True)
+        old, new, self.version = self.version.model, version.model, version
+        self._metrics.in_service.labels(old.name, old.version).set(0)
+        self._metrics.in_service.labels(new.name, new.version).set(1)
         self._metrics.swaps.inc()
-        log.info("A new version is in service", extra=fields(version=version.model.version))
+        log.info("A new version is in service", extra=fields(version=new.version))

@@ -159,3 +159,21 @@ def test_hostile_names_stay_text(tmp_path, serve):
 def test_an_unknown_field_is_refused(server, route, content):
     reply = read_all(sent(server, request(route, content | {"threshold": 0.9}) + request("/none", {}, "1.0")))
     assert reply.startswith(b"HTTP/1.1 422") and b'"loc": ["body", "threshold"]' in reply
+
+
+@pytest.mark.parametrize(
+    ("route", "name", "value"),
+    [
+        ("/explain", "audience", "everyone"),
+        ("/explain", "audience", ["\ud800"]),
+        ("/explain", "fixed", "age"),
+        ("/explain", "fixed", [1] * 1000),
+        ("/predict/batch", "rows", {}),
+    ],
+)
+def test_a_wrong_option_is_named(server, route, name, value):
+    body = {name: value} | ({"features": CASE} if route == "/explain" else {})
+    reply = server.http.post(route, content=json.dumps(body))
+    (problem,) = reply.json()["detail"]
+    assert reply.status_code == 422 and problem["loc"][:2] == ["body", name]
+    assert problem["msg"].startswith(name)

@@ -3,7 +3,7 @@
 import math
 import struct
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -92,9 +92,8 @@ def _texts(data: bytes) -> list[str]:
     return texts
 
 
-def datatype_of(array: NDArray[Any]) -> Literal["BOOL", "INT64", "FP64", "BYTES"]:
-    kind = array.dtype.kind
-    return "BOOL" if kind == "b" else "INT64" if kind == "i" else "FP64" if kind == "f" else "BYTES"
+def datatype_of(array: NDArray[Any]) -> str:
+    return {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(array.dtype.kind, "BYTES")
 
 
 def write_tensor(name: str, array: NDArray[Any], *, binary: bool) -> tuple[dict[str, Any], bytes]:
