@@ -50,6 +50,11 @@ class Date(OrderedColumn):
         markers = self.blank_texts
 
         def parse(cell: Any) -> float:
+            iso = (
+                type(cell) is str and _ISO_DATE.fullmatch(cell) and not self.markers
+            )  # most cells, in few steps
+            if iso and (day := read_date(cell, "dmy")) and abs(day) < 719_000:
+                return day
             if isinstance(cell, date | np.datetime64):
                 cell = str(cell)
             elif isinstance(cell, float | np.number) or (type(cell) is int and abs(cell) < 1e9):  # 20240131
@@ -109,6 +114,7 @@ def _moment(days: float) -> datetime:
 
 def date_order_shown(texts: Sequence[str]) -> DateOrder | None:
     """The order of day and month under which more of these cells are dates, if they differ."""
+    texts = [text for text in texts if not text[:4].isdigit()]  # these read the same in both
     day_first, month_first = (
         sum(read_date(text, order) is not None for text in texts) for order in ("dmy", "mdy")
     )

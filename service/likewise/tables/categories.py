@@ -41,6 +41,8 @@ def holds_codes(texts: pl.Series, numbers: pl.Series, few: int = 12) -> bool:
 
 def spelling_counts(texts: pl.Series, numbers: pl.Series) -> bool:
     """Whether a few texts, of which `numbers` is the cast, say more than their numbers do."""
+    if numbers.head(60).n_unique() > _MOST_VERSIONS and "E" not in (texts[0] or "E"):  # most measurements
+        return False
     written = texts.filter(numbers.is_not_null())
     if not len(written):
         return False

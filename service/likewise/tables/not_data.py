@@ -13,6 +13,7 @@ from likewise.native.arrays import Bools
 _BLANK = r"^[\s\-=_\u2013\u2014]*$"
 _TOTALS = re.compile(r"(grand |overall )?totals?|sum|summe|gesamt(summe)?|totale?|totaal")
 _MOST_SUBHEADERS = 3
+_NUMBER = re.compile(r"-?[\d.,]+")
 _FIGURE = re.compile(r"\W{0,3}\d")  # the start of a number, an amount or a date
 
 
@@ -33,12 +34,13 @@ def blanks_and_headings(frame: pl.DataFrame) -> tuple[Bools, Bools] | None:
 
 def subheaders(frame: pl.DataFrame) -> int:
     """How many of the first rows go on with the header, as a row of units or a survey's questions do."""
-    first = frame.head(_MOST_SUBHEADERS).rows()
-    for at, row in enumerate(first, 1):
-        if (row[0] or "").startswith('{"ImportId"'):  # Qualtrics
-            return at
-    if frame.width < 2 or frame.height < 4 or all(not cell or _FIGURE.match(cell) for cell in first[0]):
+    if frame.width < 2 or frame.height < 4:
         return 0
+    if sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in frame.row(0)) > frame.width / 4:  # most tables
+        return 0
+    for at, cell in enumerate(frame.to_series().head(_MOST_SUBHEADERS), 1):
+        if (cell or "").startswith('{"ImportId"'):  # Qualtrics
+            return at
     rows = frame.head(max(10, min(200, 20_000 // frame.width))).rows()
     for count in range(min(_MOST_SUBHEADERS, len(rows) - 3), 0, -1):
         if all(_is_subheader(row, rows[count:]) for row in rows[:count]):

@@ -21,8 +21,7 @@ _IN_SECONDS = re.compile(r"sec(ond)?s?|mmss|ss|pace|lap|song|track")
 
 def compact_dates(numbers: pl.Series) -> bool:
     """Whether these numbers are all dates such as 20240131."""
-    first = numbers.head(20).drop_nulls().cast(pl.Float64).drop_nans()
-    if not first.is_between(19_000_101, 20_991_231).all():
+    if any(number is not None and number < 19_000_101 for number in numbers.head(5).to_list()):
         return False
     known = numbers.drop_nulls().cast(pl.Float64).drop_nans().unique()
     if len(known) < 3 or not (known.is_between(19_000_101, 20_991_231) & (known % 1 == 0)).all():
@@ -68,7 +67,8 @@ def clock_or_duration(column: Column, texts: list[str]) -> tuple[Column, list[st
 
 def date_type(column: Column, series: pl.Series, dates: list[str], context: Context) -> Date:
     """`dates` are some of the series' texts. Raises TableError if they can be read in two ways."""
-    order = context.date_order or date_order_shown(series.drop_nulls().unique().to_list())
+    distinct = series.drop_nulls().unique().to_list()
+    order = context.date_order or date_order_shown(distinct)
 
     def unclear(text: str, how: str) -> TableError:
         row = context.row_numbers[series.index_of(text) or 0]
@@ -86,7 +86,7 @@ def date_type(column: Column, series: pl.Series, dates: list[str], context: Cont
         if months and not _are_years([int(match[2]) for match in months]):
             how = f"could end in a day or a year. If a year, {settle}; if a day, give --categorical."
             raise unclear(months[0][0], how)
-    coarse = bool(months) or series.str.contains(f"^{YEAR.pattern}$").any()
+    coarse = bool(months) or any(map(YEAR.fullmatch, distinct))
     written = {"date_order": order, "latest_year": context.latest_year, "coarse": coarse}
     return Date(name=column.name, markers=column.markers).model_copy(update=written)
 
