@@ -19,7 +19,9 @@ class Field:
     source: str = ""  # its array, as an attribute of Decisions; where that is None, the field is absent
     task: str = ""  # the only task that has it
     tensor: str = ""  # its name among V2's outputs
-    column: str = ""  # its name in a scored file, where {} is a class
+    column: str = ""  # its name in a scored file, where {} is a class or an end of an interval
+    optional_in: str = ""  # in place of `task`, for a field that only some of its models have
+    appended: bool = False  # outputs and file columns that came later follow the others
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
         return handler(schema) | {"description": self.description}
@@ -40,6 +42,17 @@ class Neighbor(TypedDict):
         float, Field("How far the row is from the case.", "distances", tensor="neighbor_distances")
     ]
     weight: Annotated[float, Field("The row's part in the vote.", "vote.weights")]
+    adjusted: NotRequired[
+        Annotated[
+            float,
+            Field(
+                "The row's value, adjusted for how it differs from the case. "
+                "The prediction is the sum of `weight` times this.",
+                "vote.adjusted",
+                optional_in="regression",
+            ),
+        ]
+    ]
     features: Annotated[dict[str, Cell], Field("The row's values in original units.")]
     info: NotRequired[Annotated[dict[str, Value | None], Field("The row's --show columns.")]]
 
@@ -59,6 +72,32 @@ class Outcome(TypedDict):
         Annotated[
             dict[str, float],
             Field("Each class's share of the vote.", "vote.shares", "classification", "votes", "share_{}"),
+        ]
+    ]
+    probabilities: NotRequired[
+        Annotated[
+            dict[str, float],
+            Field(
+                "Each class's chance, calibrated on held-out rows.",
+                "probabilities",
+                optional_in="classification",
+                tensor="probabilities",
+                column="probability_{}",
+                appended=True,
+            ),
+        ]
+    ]
+    interval: NotRequired[
+        Annotated[
+            list[float],
+            Field(
+                "[low, high], which holds the true value as often as the model's `coverage` says.",
+                "intervals",
+                optional_in="regression",
+                tensor="interval",
+                column="interval_{}",
+                appended=True,
+            ),
         ]
     ]
     tie: NotRequired[
@@ -81,6 +120,7 @@ def fields_of(record: Any, task: str) -> list[tuple[str, Any, Field]]:
     fields = []
     for name, hint in get_type_hints(record, include_extras=True).items():
         hint = hint.__args__[0] if name in record.__optional_keys__ else hint
-        if hint.__metadata__[0].task in ("", task):
-            fields.append((name, hint.__origin__, hint.__metadata__[0]))
+        field = hint.__metadata__[0]
+        if (field.task or field.optional_in) in ("", task):
+            fields.append((name, hint.__origin__, field))
     return fields

@@ -263,13 +263,13 @@ def test_a_person_learns_nothing_of_any_one_record(table, k):
     for case in cases(table.dropna().query("income % 1 > 0")[:25]):
         answer = model.explain(case)
         told = json.dumps(timeless(answer) | {"model": None}) + notice_html(answer, model.manifest)
-        assert not re.search(r"\b(row|distance|neighbou?rs?|exact\w*|match\w*|probab\w*)\b", told)
+        assert not re.search(r"\b(row|distance|neighbou?rs?|exact\w*|match\w*)\b", told)
         quoted = {float(text.replace(",", "")) for text in re.findall(r"\d[\d,]*\.?\d*", told)}
         assert all(number % 100 == 0 for number in quoted & set(table.customer_id))
         assert quoted & incomes == {case["income"]}
         assert all(change["features"].keys() == {"income"} for change in answer["changes"])
         nudged = model.explain(case | {"income": case["income"] + 0.001})
-        for name in ("summary", "votes", "plausible", "review", "warnings"):
+        for name in ("summary", "votes", "probabilities", "plausible", "review", "warnings"):
             assert answer[name] == nudged[name]
 
 

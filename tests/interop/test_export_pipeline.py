@@ -14,6 +14,8 @@ from sklearn.datasets import load_wine
 
 import likewise
 from conftest import PINNED, make_customers, numbered
+from likewise.predict.settings import VoteRule
+from likewise.training.tuning.search_space import Choice, SearchSpace
 
 SCALERS = ["standard", "minmax", "robust", "quantile", "none", "learned"]
 METRICS = ["euclidean", "manhattan", "chebyshev", "hamming"]
@@ -81,6 +83,51 @@ def test_the_pipeline_predicts_without_likewise(tmp_path, scaler):
     files = [model.save(tmp_path / "model") / "pipeline.joblib", tmp_path / "queries.csv"]
     printed = subprocess.check_output([sys.executable, "-c", program, *files], text=True)
     assert printed.split() == [answer["prediction"] for answer in model.predict(queries)]
+
+
+def with_interactions(rows, seed):
+    table, random = make_customers(rows, seed), np.random.default_rng(seed)
+    table["member"] = table.member.astype(object).mask(table.index % 29 == 0)
+    days = cleaned(table).joined
+    signal = np.sign(table.age - 45) * np.sign(days - 18_500) * 2 + table.age / 10 + (table.region == "east")
+    table["amount"] = np.maximum(signal + random.normal(0, 0.3, rows) - 3, 0)
+    table["grade"] = pd.cut(table.amount, [-1, 0.5, 3, 99], labels=list("abc")).astype(str)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("grade", {}), ("amount", {}), ("amount", {"adjust": False})]
+    + [("amount", PINNED | {"adjust": True, "weights": weights}) for weights in ("uniform", "distance")],
+)
+def test_scores_and_adjustments_predict_without_likewise(tmp_path, monkeypatch, target, options):
+    monkeypatch.setattr(
+        SearchSpace, "best", lambda self, _: Choice(self.candidates[-1], VoteRule(15, "smooth"))
+    )
+    table, queries = with_interactions(400, 0), with_interactions(80, 1)
+    queries.loc[1, ["age", "income", "region"]] = [200, -5.0, "moon"]
+    queries.loc[2, "age"] = np.nan
+    inputs = list(cleaned(table))
+    model = likewise.train(table[[*inputs, target]], target, **{"no_report": True, **options})
+    assert model.manifest.settings.score_model == (None if "scaler" in options else "trees")
+    cleaned(queries).to_pickle(tmp_path / "queries")
+    program = (
+        "import sys; sys.modules['likewise'] = sys.modules['numba'] = None\n"
+        "import joblib, numpy, pandas\n"
+        "pipeline = joblib.load(sys.argv[1])\n"
+        "answer = getattr(pipeline, 'predict_proba', pipeline.predict)\n"
+        "numpy.save(sys.argv[3], answer(pandas.read_pickle(sys.argv[2])))"
+    )
+    files = [model.save(tmp_path / "model") / "pipeline.joblib", tmp_path / "queries", tmp_path / "out.npy"]
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", program, *files], check=True)
+    answers = likewise.load(tmp_path / "model").predict(queries[inputs])
+    ours = np.array(
+        [list(each["votes"].values()) if "votes" in each else each["prediction"] for each in answers]
+    )
+    distances, _ = model.kneighbors(queries[inputs], k=model.snapshot.k + 1)
+    clear = distances[:, -1] - distances[:, -2] > 1e-9
+    assert clear.sum() > 60
+    np.testing.assert_allclose(ours[clear], np.load(files[2])[clear], atol=1e-7)
 
 
 def test_exact_matches_share_the_vote_and_can_tie():

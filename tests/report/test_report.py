@@ -23,7 +23,7 @@ from likewise.training.options import TrainOptions
 PLAIN = {"k": 5, "metric": "euclidean", "weights": "uniform", "scaler": "standard"}
 SECTIONS = {
     *("summary", "baselines", "mistakes", "clusters", "categories"),
-    *("columns", "settings", "boundaries", "nearness", "rows"),
+    *("columns", "learning", "settings", "boundaries", "nearness", "rows"),
 }
 
 

@@ -1,6 +1,8 @@
 """Columns to coordinates. Stored rows and queries both pass through here."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from likewise.distance.axes import (
     Power,
     Step,
 )
+from likewise.distance.score import Score
 from likewise.native.arrays import Floats, Ints
 from likewise.native.jit import inline, kernel, reads, writes
 
@@ -25,6 +28,8 @@ _FARTHEST = 1e150  # keeps squared distances finite
 
 
 class Space:
+    """The axes give a row its own coordinates. Those of a score, if there is one, follow them."""
+
     def __init__(self, axes: Sequence[Axes]) -> None:
         self.axes = list(axes)
         program: list[tuple[int, int, int, int]] = []
@@ -41,6 +46,12 @@ class Space:
         self._constants = np.concatenate([[], *constants]) + 0.0  # -0.0 would hide a copy from the index
         self.source_columns: Ints = np.array(source_columns, np.int64)  # the column behind each coordinate
         self.width = len(source_columns)
+        self.score: Score | None = None
+
+    def with_score(self, score: Score | None) -> Self:
+        other = copy(self)
+        other.score, other.width = score, len(self.source_columns) + (score.additive.outputs if score else 0)
+        return other
 
     def parts_of(self, column: int) -> tuple[list[NumberAxis], Floats | None]:
         """A column's number axes, and its category tables side by side."""
@@ -50,15 +61,18 @@ class Space:
 
     def transform(self, values: Floats) -> Floats:
         """C-ordered `values` (rows, columns) to points (rows, width)."""
-        points = np.empty((len(values), self.width))
-        _run(self._program, self._constants, values, points)
-        return points
+        return self._transform(values, np.inf)
 
     def transform_unchecked(self, values: Floats) -> Floats:
         """The same for numbers that nobody has checked."""
-        points = np.empty((len(values), self.width))
-        if _run(self._program, self._constants, values, points) > LARGEST:
+        return self._transform(values, LARGEST)
+
+    def _transform(self, values: Floats, largest: float) -> Floats:
+        points = (np.zeros if self.score else np.empty)((len(values), self.width))
+        if _run(self._program, self._constants, values, points) > largest:
             raise OverflowError("A value is past the largest allowed.")
+        if self.score:
+            self.score.add_to(points, values, points, len(self.source_columns))
         return points
 
 

@@ -18,15 +18,20 @@ class Attribution:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._metric = snapshot.manifest.settings.metric
+        self._own_space = snapshot.space.with_score(None)  # scans of many rows leave the score out
         sources = snapshot.space.source_columns
         self._order = np.argsort(sources, kind="stable")
         self._source_columns, self._starts = np.unique(sources[self._order], return_index=True)
         self._sample = even_sample(len(snapshot.values), _SAMPLE_ROWS)
         self._sample_points = self._points(self._sample)
 
-    def shares(self, point: Floats, positions: Ints) -> Floats:
-        """Each column's share of the distance to each stored row: (rows, columns)."""
-        terms = self._by_column(point, self._points(positions))
+    def shares(self, case: Floats, positions: Ints) -> Floats:
+        """Each column's share of the distance from a row of values to each stored row: (rows, columns)."""
+        space, values = self._snapshot.space, np.concatenate([case, self._snapshot.values[positions]])
+        points = self._own_space.transform(values)
+        terms = self._by_column(points[:1], points[1:])
+        if space.score:
+            terms += space.score.gaps(values, points, space.source_columns, terms.shape[1])
         if self._metric == "chebyshev":  # the widest gap is the whole distance
             terms = np.where(terms == terms.max(axis=1, keepdims=True), terms, 0.0)
         totals = terms.sum(axis=1, keepdims=True)
@@ -74,16 +79,16 @@ class Attribution:
         for start in range(0, len(snapshot.values), block):
             rows = start + np.flatnonzero(snapshot.targets[start : start + block] != label)
             if len(rows):
-                lengths = norms(self._points(rows) - point, self._metric)
+                lengths = norms(snapshot.space.transform(snapshot.values[rows]) - point, self._metric)
                 best.append((float(lengths.min()), int(rows[lengths.argmin()])))
         return min(best, default=None)
 
     def _points(self, positions: Ints) -> Floats:
-        return self._snapshot.space.transform(self._snapshot.values[positions])
+        return self._own_space.transform(self._snapshot.values[positions])
 
     def _by_column(self, point: Floats, points: Floats) -> Floats:
         combine = np.maximum if self._metric == "chebyshev" else np.add
         terms = np.zeros((len(points), len(self._snapshot.manifest.columns)))
-        by_axis = distance_terms(points - point, self._metric)[:, self._order]
+        by_axis = distance_terms(points - point[..., : points.shape[1]], self._metric)[:, self._order]
         terms[:, self._source_columns] = combine.reduceat(by_axis, self._starts, 1)
         return terms

@@ -1,4 +1,4 @@
-"""Conformal sets and intervals: which outcomes a vote leaves plausible."""
+"""Conformal sets: which outcomes a vote leaves plausible."""
 
 import math
 from bisect import bisect_right
@@ -6,26 +6,22 @@ from bisect import bisect_right
 import numpy as np
 
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.holdout_search import HoldoutSearch
+from likewise.predict.holdout_search import ROWS_LEFT_OUT, HoldoutSearch
 from likewise.predict.settings import VoteRule
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions, References, Vote, vote
 from likewise.rows.sampling import even_sample
 from likewise.validation import Record
 
-ALPHA = 0.1
 _ALWAYS_PLAUSIBLE = 0.8  # a share that no class's threshold may exceed
 _ANY_SHARE = 1e-12
-_ROWS_LEFT_OUT = 2000
-_ROWS_A_BAND = 400
-_MOST_BANDS = 5
 _ENOUGH_OF_A_CLASS = 30
 
 
 class Conformal(Record):
     thresholds: list[float] = []  # the least share of the vote at which each class is plausible
     extended_thresholds: list[float] = []  # for a class without a vote, its least extended share
-    bands: list[float] = []  # regression: the answers at which the margin changes
+    bands: list[float] = []  # format 1's intervals: the answers at which the margin changes
     margins: list[float] = []
     usual_error: float = 0.0
 
@@ -57,65 +53,49 @@ def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:
     """The vote and the extended shares for stored rows, each answered as if it were new."""
     snapshot = search.snapshot
     distances, positions = search.query(rows, extended_k(snapshot))
-    return snapshot.vote(distances, positions), extended_shares(snapshot, positions)
+    return snapshot.vote(snapshot.values[rows], distances, positions), extended_shares(snapshot, positions)
 
 
 def calibrate(search: HoldoutSearch, predictions: Predictions | None) -> Conformal:
     snapshot = search.snapshot
-    if predictions is None:
-        rows = even_sample(len(snapshot.values), _ROWS_LEFT_OUT)
-        result, _ = left_out(search, rows)
-        predictions = Predictions(rows, result.outcomes, result.shares)
-    positions, outcomes, shares = predictions
+    positions, outcomes, shares, _ = predictions or search.predictions()
     truth = snapshot.targets[positions]
     if not snapshot.manifest.target.classes:
-        return _intervals(outcomes, np.abs(truth - outcomes))
+        return Conformal(usual_error=float(np.median(np.abs(truth - outcomes))))
     found = [_thresholds(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
     thresholds, extended = map(list, zip(*found, strict=True))
     return Conformal(thresholds=thresholds, extended_thresholds=extended)
 
 
-def _misses_allowed(rows: int) -> int:
-    """How many of `rows` scores may fall below a threshold that a new case clears 1 - ALPHA of the time."""
-    return max(math.floor(ALPHA * (rows + 1)) - 1, 0)
+def _misses_allowed(rows: int, coverage: float) -> int:
+    """How many of `rows` scores may fall below a threshold that a new case clears with that chance."""
+    return max(math.floor((1 - coverage) * (rows + 1) + 1e-9) - 1, 0)
 
 
-def _threshold(shares: Floats) -> float:
-    return float(np.sort(shares)[_misses_allowed(len(shares))])
+def _threshold(shares: Floats, coverage: float) -> float:
+    return float(np.sort(shares)[_misses_allowed(len(shares), coverage)])
 
 
 def _thresholds(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
-    snapshot = search.snapshot
+    snapshot, coverage = search.snapshot, search.snapshot.manifest.coverage
     members = search.rows[snapshot.targets[search.rows] == label]
     if not len(members):
         return _ALWAYS_PLAUSIBLE, 0.0
-    most = max(2 * _ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100)
+    most = max(2 * ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100)
     members = members[even_sample(len(members), most)]
     result, extended = left_out(search, members)
     served = result.shares[:, label]
     # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
     # all but miss a class. The served model's own shares for left-out rows guard against both.
-    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2) or _threshold(served) < _threshold(shares):
+    few = len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2)
+    if few or _threshold(served, coverage) < _threshold(shares, coverage):
         shares = served
-    threshold = _threshold(shares)
+    threshold = _threshold(shares, coverage)
     if threshold > 0:
         return min(threshold, _ALWAYS_PLAUSIBLE), 0.0
-    # Over a tenth of the class gets no vote, so the vote alone could never rule it out. The extended
+    # Too much of the class gets no vote, so the vote alone could never rule it out. The extended
     # shares rank those cases, and as many of them are given up as the held-out answers allow.
     voteless = np.sort(extended[served == 0, label])
-    spare = _misses_allowed(len(shares)) / np.count_nonzero(shares == 0)
+    spare = _misses_allowed(len(shares), coverage) / np.count_nonzero(shares == 0)
     # A distance that was learnt from these rows may leave none voteless. Any row of the class will do then.
     return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else _ANY_SHARE
-
-
-def _intervals(outcomes: Floats, errors: Floats) -> Conformal:
-    """Errors often grow with the answer, so each band of answers has its own margin."""
-    count = min(len(errors) // _ROWS_A_BAND, _MOST_BANDS)
-    bands = np.unique(np.sort(outcomes)[[len(errors) * band // count for band in range(1, count)]])
-    which = np.searchsorted(bands, outcomes, side="right")
-    margins = []
-    for band in range(len(bands) + 1):
-        own = errors[which == band]
-        own = np.sort(own if len(own) >= _ROWS_A_BAND // 4 else errors)
-        margins.append(float(own[-1 - _misses_allowed(len(own))]))
-    return Conformal(bands=bands.tolist(), margins=margins, usual_error=float(np.median(errors)))

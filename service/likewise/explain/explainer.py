@@ -23,7 +23,6 @@ from likewise.explain.wording import TIE, UNUSUAL, Wording
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.snapshot import Decisions, Snapshot
-from likewise.predict.vote import Vote
 from likewise.predict.warnings import matches_warning
 from likewise.results import Outcome
 from likewise.validation import as_list
@@ -99,7 +98,7 @@ class Explainer:
         profiles = {at: statistics.profiles[at] for at in movable}
         edits = CounterfactualSearch(what_ifs, profiles, private=private).find(unlike)
         changes = [self._change(edit, what_ifs, words) for edit in edits]
-        plausible, doubts = self._plausible(result, positions, words)
+        plausible, doubts = self._plausible(decision, positions, words, private=private)
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * what_ifs.own.unusual
         flags = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
         matters = {at: self._matters(at, effects) for at in flags}
@@ -108,7 +107,9 @@ class Explainer:
         warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
         written = self._written(self.rounded(decision) if private else decision, 0 if private else None)
-        answer = {name: each for name, each in written.items() if name in Outcome.__annotations__} | {
+        answer: dict[str, Any] = {
+            name: each for name, each in written.items() if name in Outcome.__annotations__
+        } | {
             "summary": words.summary(result, positions[0]),
             "reasons": reasons,
             "changes": changes,
@@ -119,6 +120,7 @@ class Explainer:
         }
         if not private:
             answer["neighbors"] = self._with_attribution(written["neighbors"], values, decision)
+            answer["summary"] += self._add_adjustments(answer["neighbors"], values, decision, words)
             answer["counterexample"] = self._counterexample(values, decision)
         on_decision(decision)
         return answer | {
@@ -131,7 +133,7 @@ class Explainer:
 
     def rounded(self, decisions: Decisions) -> Decisions:
         """Decisions as a person gets them."""
-        return decisions._replace(vote=rounded(decisions.vote, self._rounding))
+        return rounded(decisions, self._rounding)
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
         manifest, names = self._snapshot.manifest, self._snapshot.cases.names
@@ -181,13 +183,19 @@ class Explainer:
             "text": words.change(edit, what_ifs.case, outcome),
         }
 
-    def _plausible(self, result: Vote, positions: Ints, words: Wording) -> tuple[list[Any], list[str]]:
+    def _plausible(
+        self, decision: Decisions, positions: Ints, words: Wording, *, private: bool
+    ) -> tuple[list[Any], list[str]]:
         """The plausible outcomes, and the warning if they are not just the answer."""
-        conformal, outcome = self._statistics.conformal, float(result.outcomes[0])
+        conformal, result = self._statistics.conformal, decision.vote
+        outcome = float(result.outcomes[0])
         if not self._classes:
-            low, high = conformal.interval(outcome)
-            low = max(low, 0.0) if self._rounding.positive else low
-            return words.interval(low, high, outcome), []
+            if decision.intervals is None:
+                low, high = conformal.interval(outcome)
+                low = max(low, 0.0) if self._rounding.positive else low
+            else:
+                low, high = decision.intervals[0].tolist()
+            return self._rounding.widened(low, high, outcome) if private else [low, high], []
         extended = extended_shares(self._snapshot, positions)
         kept = np.flatnonzero(conformal.classes(result.shares, extended)).tolist()
         return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
@@ -213,11 +221,25 @@ class Explainer:
         )
         return self._with_attribution(self._written(alone)["neighbors"], values, alone)[0]
 
+    def _add_adjustments(
+        self, rows: list[dict[str, Any]], values: Floats, decision: Decisions, words: Wording
+    ) -> str:
+        """Give each adjusted neighbour its `adjustments`. Returns a sentence on the nearest one's."""
+        snapshot, adjusted = self._snapshot, decision.vote.adjusted
+        if snapshot.adjustments is None or adjusted is None:
+            return ""
+        positions = decision.positions[0, : len(rows)]
+        totals = adjusted[0] - snapshot.targets[positions]
+        parts = snapshot.adjustments.by_column(values, snapshot.values[positions], totals, len(self._columns))
+        for row, own in zip(rows, parts[:, list(self._names)].tolist(), strict=True):
+            row["adjustments"] = dict(zip(self._names.values(), own, strict=True))
+        return " " + words.adjustment(rows[0], parts[0])
+
     def _with_attribution(
         self, rows: list[dict[str, Any]], values: Floats, decision: Decisions
     ) -> list[dict[str, Any]]:
         snapshot, positions = self._snapshot, decision.positions[0, : len(rows)]
-        shares = self._attribution.shares(snapshot.space.transform(values), positions)
+        shares = self._attribution.shares(values, positions)
         for row, own in zip(rows, shares[:, list(self._names)].tolist(), strict=True):
             row["gaps"] = dict(zip(self._names.values(), own, strict=True))
         for place in self._places.values():

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likewise.native.arrays import Floats
-from likewise.predict.vote import Vote
+from likewise.predict.snapshot import Decisions
 from likewise.validation import Record
 
 PERSON_STEPS = 40  # the most parts that a spread is cut into when rounding for a person
@@ -52,14 +52,32 @@ class Rounding(Record):
         steps = round(value / step) if not towards else towards * math.ceil(towards * value / step)
         return float(f"{steps * step:.15g}")
 
+    def widened(self, low: float, high: float, outcome: float) -> list[float]:
+        """An interval rounded outwards in its answer's own steps, so that it tells no more than that."""
+        step = self.step(outcome, PERSON_STEPS)
+        return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
 
-def rounded(result: Vote, rounding: Rounding) -> Vote:
-    """The vote with coarse shares or values, and no sign of exact matches. `rounding` is the target's."""
-    result = result._replace(matches=np.zeros_like(result.matches))
-    if not result.shares.shape[1]:
-        outcomes = [rounding.rounded(x, PERSON_STEPS) for x in result.outcomes.tolist()]
-        return result._replace(outcomes=np.array(outcomes))
-    return result._replace(shares=np.array(list(map(_whole_percent, *result[:2], result.ties))))
+
+def rounded(decisions: Decisions, rounding: Rounding) -> Decisions:
+    """With coarse figures, and no sign of exact matches. `rounding` is the target's."""
+    result = decisions.vote._replace(matches=np.zeros_like(decisions.vote.matches))
+    probabilities, intervals = decisions.probabilities, decisions.intervals
+    if not len(result.outcomes):
+        return decisions
+    if result.shares.shape[1]:
+        result = result._replace(shares=np.array(list(map(_whole_percent, *result[:2], result.ties))))
+        if probabilities is not None:
+            second, first = np.sort(probabilities, axis=1)[:, [-min(2, probabilities.shape[1]), -1]].T
+            level = np.isclose(first, second, rtol=1e-9, atol=0)
+            probabilities = np.array(
+                list(map(_whole_percent, probabilities.argmax(axis=1), probabilities, level))
+            )
+    else:
+        outcomes = result.outcomes.tolist()
+        result = result._replace(outcomes=np.array([rounding.rounded(x, PERSON_STEPS) for x in outcomes]))
+        if intervals is not None:
+            intervals = np.array(list(map(rounding.widened, *intervals.T.tolist(), outcomes)))
+    return decisions._replace(vote=result, probabilities=probabilities, intervals=intervals)
 
 
 def _whole_percent(outcome: float, shares: Floats, tie: bool) -> Floats:

@@ -32,6 +32,9 @@ class Change(TypedDict):
 class ComparedRow(Neighbor):
     gaps: Annotated[dict[str, float], Field("Each column's share of the distance; all 0 at distance 0.")]
     km: NotRequired[Annotated[dict[str, float | None], Field("How far each place is from the case's.")]]
+    adjustments: NotRequired[
+        Annotated[dict[str, float], Field("Each column's part of the step from `label` to `adjusted`.")]
+    ]
 
 
 class Explanation(Outcome):
@@ -40,7 +43,8 @@ class Explanation(Outcome):
     changes: list[Change]
     changes_note: Annotated[str, Field("What the changes mean, or why there is none.")]
     plausible: Annotated[
-        list[Value], Field("Classes, or [low, high], that hold the truth about 90% of the time.")
+        list[Value],
+        Field("Classes, or [low, high], that hold the truth as often as the model's `coverage` says."),
     ]
     review: Annotated[bool, Field("Whether a person should look; the cause is in `warnings`.")]
     warnings: list[str]

@@ -138,7 +138,8 @@ def _moves_a_case(snapshot: Snapshot, column: int, profile: Profile) -> bool:
     cases = np.repeat(snapshot.values[:1], len(profile.grid) + 2, axis=0)
     cases[1:, column] = [*profile.grid, np.nan]
     points = snapshot.space.transform(cases)
-    return bool((points != points[0]).any())
+    offsets = snapshot.adjustments.offsets(cases) if snapshot.adjustments else [0.0]
+    return bool((points != points[0]).any() or np.ptp(offsets))
 
 
 def _influential_columns(snapshot: Snapshot, active_columns: list[int]) -> list[int]:

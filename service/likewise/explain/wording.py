@@ -23,6 +23,7 @@ TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the e
 
 _CLOSE = 0.2  # a lead in the vote of no more than this
 _ROWS_COUNTED = 4000
+_MOST_ADJUSTMENTS = 3
 
 
 def capital(text: str) -> str:
@@ -56,13 +57,6 @@ class Wording:
         """A regression value as this audience gets it: a person's could be one other person's own."""
         return self._rounding.rounded(value, PERSON_STEPS) if self._private else value
 
-    def interval(self, low: float, high: float, outcome: float) -> list[float]:
-        """A person's ends are rounded outwards in the answer's own steps, so they tell no more than it."""
-        if not self._private:
-            return [low, high]
-        step = self._rounding.step(outcome, PERSON_STEPS)
-        return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
-
     def outcome(self, outcome: float) -> str:
         if self._classes:
             return f"“{self._target.label(self._classes[int(outcome)])}”"
@@ -87,7 +81,8 @@ class Wording:
             if matches == 1:
                 return f"{opening} One past case matches exactly, and it decides alone."
         if not self._classes:
-            return f"{opening} It is the average of {basis}{weighted}."
+            adjusted = ", each adjusted for how it differs from this one" * manifest.settings.adjust
+            return f"{opening} It is the average of {basis}{adjusted}{weighted}."
         shares = result.shares[0]
         won = float(shares[int(outcome)])
         rivals = [at for at in np.argsort(-shares, kind="stable").tolist() if at != outcome]
@@ -135,6 +130,29 @@ class Wording:
             named = listed([f"“{word}”" for word in words])
             detail = f" The word{'s' * (len(words) > 1)} that mattered most: {named}."
         return capital(f"{name} {did}.{detail}")
+
+    def adjustment(self, neighbor: dict[str, Any], by_column: Floats) -> str:
+        """The sum for one neighbour, as a valuer would write it. For the analyst only."""
+        step = self._rounding.step(neighbor["adjusted"], 2000)
+
+        def amount(value: float) -> str:
+            return self._target.amount(float(f"{round(value / step) * step:.15g}"))
+
+        largest = [
+            at for at in np.argsort(-np.abs(by_column))[:_MOST_ADJUSTMENTS] if abs(by_column[at]) >= step
+        ]
+        parts = [(by_column[at], self._names[at].name) for at in largest]
+        rest = by_column.sum() - by_column[largest].sum()
+        parts += [(rest, "the rest")] * bool(abs(rest) >= step)
+        opening = f"The nearest, row {neighbor['row']}, had {amount(neighbor['label'])}"
+        sums = ", ".join(
+            f"{'plus' if size > 0 else 'minus'} {amount(abs(size))} for {name}" for size, name in parts
+        )
+        return (
+            f"{opening}; {sums}: {amount(neighbor['adjusted'])}."
+            if parts
+            else f"{opening}, and needs no adjustment."
+        )
 
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""

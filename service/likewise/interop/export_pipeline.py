@@ -1,9 +1,7 @@
 """Our own scikit-learn pipelines, from stock parts only, so that they open without Likewise."""
 
-import math
 import warnings
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +10,19 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
-from sklearn.utils.extmath import safe_sparse_dot
 
 from likewise.columns.base import Column
 from likewise.columns.category import MOST_ONE_HOT
 from likewise.columns.vector import Vector
-from likewise.distance.axes import BlockAxes, Curve, NumberAxis, PlaceAxes
+from likewise.distance.axes import BlockAxes, PlaceAxes
 from likewise.distance.space import Space
 from likewise.interop.export_blocks import joint_parts
+from likewise.interop.export_score import adjusted_steps, with_learnt_parts
 from likewise.interop.read_steps import read_preprocessing
 from likewise.interop.standard_scalers import make_scaler
+from likewise.interop.stock_parts import category_part, curve_part, gaussian
 from likewise.native.arrays import Floats
-from likewise.predict.settings import Settings
+from likewise.predict.snapshot import Snapshot
 from likewise.tables.dataset import Dataset
 from likewise.tables.wide_columns import WideCells
 
@@ -61,9 +59,9 @@ def fit_preprocessing(dataset: Dataset, scaler: str, space: Space) -> tuple[Any,
         curves, table = space.parts_of(position)
         if table is not None:
             one_hot = scaler != "learned" and len(column.categories) <= MOST_ONE_HOT
-            parts.append((f"column_{position}", _category_part(column, table, one_hot=one_hot), [position]))
+            parts.append((f"column_{position}", category_part(column, table, one_hot=one_hot), [position]))
         elif curves and scaler == "learned":
-            union = FeatureUnion([(f"curve_{at}", _curve_part(axis)) for at, axis in enumerate(curves)])
+            union = FeatureUnion([(f"curve_{at}", curve_part(axis)) for at, axis in enumerate(curves)])
             parts.append((f"column_{position}", union, [position]))
     # Learned parts hold all that they need; a few rows only tell them the columns.
     frame = cleaned_table(columns, values[:100] if scaler == "learned" else values, dataset.wide)
@@ -76,11 +74,11 @@ def fit_preprocessing(dataset: Dataset, scaler: str, space: Space) -> tuple[Any,
     return both, Space([*axes, *joint])
 
 
-def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, settings: Settings) -> Any:
+def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, snapshot: Snapshot) -> Any:
     """Add the neighbours step. Brute force keeps the file to one copy of the rows."""
-    target, targets = dataset.target, dataset.targets
+    target, targets, settings = dataset.target, dataset.targets, snapshot.manifest.settings
     kind = KNeighborsClassifier if target.classes else KNeighborsRegressor
-    weights = _gaussian(settings) if settings.weights == "smooth" else settings.weights
+    weights = gaussian(settings.bandwidth).transform if settings.weights == "smooth" else settings.weights
     knn = kind(n_neighbors=settings.k, weights=weights, metric=settings.metric, algorithm="brute")
     if settings.metric == "euclidean" and _cancels(points):
         knn.set_params(algorithm="ball_tree")
@@ -88,13 +86,12 @@ def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, settin
     if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
         labels = labels.astype(str)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
-        return Pipeline([("prepare", preprocessing), ("knn", knn.fit(points, labels))])
-
-
-def _gaussian(settings: Settings) -> Any:
-    """Smooth weights, as a function from each case's distances that pickles without Likewise."""
-    functions = (np.square, partial(np.multiply, -0.5 / settings.bandwidth**2), np.exp)
-    return make_pipeline(Normalizer("max"), *map(FunctionTransformer, functions)).transform
+        knn.fit(points, labels)
+    sample = cleaned_table(dataset.columns, dataset.values[:100], dataset.wide)
+    prepare = with_learnt_parts(preprocessing, snapshot, sample)
+    return Pipeline(
+        [("prepare", prepare), *(adjusted_steps(knn, snapshot) if settings.adjust else [("knn", knn)])]
+    )
 
 
 def _cancels(points: Floats) -> bool:
@@ -104,34 +101,3 @@ def _cancels(points: Floats) -> bool:
     a tree's time and memory cost more than those last digits are worth.
     """
     return points.size <= 5_000_000 or bool(np.abs(points[0]).max() > 1e3)
-
-
-def _curve_part(axis: NumberAxis) -> Any:
-    (curve,) = axis.steps
-    if not isinstance(curve, Curve) or curve.left or curve.right:
-        raise TypeError("A learned axis must be one curve without jumps.")
-    shape = {"xp": np.array(curve.knots), "fp": np.array(curve.values)}
-    return make_pipeline(FunctionTransformer(np.interp, kw_args=shape), _filler(axis.blank))
-
-
-def _filler(value: Any) -> Any:
-    return SimpleImputer(strategy="constant", fill_value=value, keep_empty_features=True)
-
-
-def _category_part(column: Column, table: Floats, *, one_hot: bool) -> Any:
-    """`table` is as in CategoryAxes; its row for unseen values must be zero."""
-    categories = list(column.categories)
-    rows = list(range(len(categories)))
-    if table[-2].any() or not math.isfinite(table.sum()):
-        raise ValueError("An unseen category must be at the origin, where OneHotEncoder puts it.")
-    # As objects, since the imputer refuses a column of true and false.
-    steps = [FunctionTransformer(np.asarray, kw_args={"dtype": object})]
-    if np.array_equal(table[-1], table[typical := int(column.typical)]):
-        steps.append(_filler(categories[typical]))
-    else:
-        categories, rows = [*categories, np.nan], [*rows, -1]
-    known = [np.array(categories, dtype=object)]
-    steps.append(OneHotEncoder(categories=known, handle_unknown="ignore", sparse_output=not one_hot))
-    if not one_hot:
-        steps.append(FunctionTransformer(safe_sparse_dot, kw_args={"b": table[rows]}))
-    return make_pipeline(*steps)

@@ -23,6 +23,7 @@ from likewise.interop.read_steps import Preprocessing, read_preprocessing
 from likewise.interop.recover_rows import FittedPipeline, rows_by_inverting, rows_from_file
 from likewise.interop.sklearn_private import fitted_points, fitted_targets
 from likewise.native.arrays import Floats
+from likewise.predict.fit_calibration import calibrated
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
 from likewise.search.metric import Metric
@@ -68,7 +69,7 @@ def import_pipeline(path: Path, data: Any, options: ReadOptions) -> tuple[Snapsh
     check = ImportCheck(steps, first, dict(zip(positions, columns, strict=True)), space)
     check.compare(dataset, preprocessing.markers)
     about: dict[str, Any] = {"name": path.stem, "scores": None, "options": {}, "notices": dataset.notices}
-    return assemble(dataset, space, space.transform(dataset.values), settings, **about), pipeline
+    return calibrated(assemble(dataset, space, space.transform(dataset.values), settings, **about)), pipeline
 
 
 def _fitted(column: Column, values: Floats) -> Column:

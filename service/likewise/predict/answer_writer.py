@@ -26,8 +26,13 @@ class AnswerWriter:
         self._layout = lru_cache(partial(_Layout, snapshot))
         self._all_matches = snapshot.manifest.settings.all_matches
         names = sum(len(name) + 4 for name in snapshot.cases.names)
-        self._answer_size = 200 + 40 * len(snapshot.manifest.target.classes)
-        self._neighbor_size = len(snapshot.arrays["records"]) // snapshot.manifest.rows + names + 90
+        self._answer_size = 250 + 80 * len(snapshot.manifest.target.classes)
+        self._neighbor_size = (
+            len(snapshot.arrays["records"]) // snapshot.manifest.rows
+            + names
+            + 90
+            + 30 * bool(snapshot.adjustments)
+        )
 
     def cases_within(self, size: int, neighbors: int | None) -> int:
         """About how many answers fit in `size` bytes; at least one."""
@@ -160,6 +165,9 @@ class _Layout:
             self._numbers += columns
             if kind == dict[str, float]:
                 self._add_each(op.NUMBER, key, list(map(text_of, classes)))
+            elif kind == list[float]:
+                self._add(op.NUMBER, [key + b"["])
+                self._add(op.NUMBER, [b","], closing=b"]")
             else:
                 self._add(op.NUMBER, [key])
 

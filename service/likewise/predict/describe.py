@@ -29,6 +29,7 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),
+        "coverage": manifest.coverage,
         "scores": scores and scores.model_dump() | {"beats_baseline": scores.beats_baseline},
         "notices": manifest.notices,
     }

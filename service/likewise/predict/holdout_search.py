@@ -8,7 +8,11 @@ import numpy as np
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Predictions
+from likewise.rows.sampling import even_sample
 from likewise.search.index import Index
+
+ROWS_LEFT_OUT = 2000
 
 
 class FittedFold(NamedTuple):
@@ -29,6 +33,12 @@ class HoldoutSearch:
         ]
         parts = [fold.test for fold in self.folds] or [np.arange(len(snapshot.values))]
         self.rows: Ints = np.sort(np.concatenate(parts))  # those that can be answered
+
+    def predictions(self) -> Predictions:
+        """Answers for a sample of the rows."""
+        rows = self.rows[even_sample(len(self.rows), ROWS_LEFT_OUT)]
+        result = self.snapshot.vote(self.snapshot.values[rows], *self.query(rows, self.snapshot.k))
+        return Predictions(rows, result.outcomes, result.shares, result.spreads)
 
     def query(self, rows: Ints, count: int) -> tuple[Floats, Ints]:
         """Distances and stored positions of up to `count` neighbours for each of `rows`."""

@@ -6,7 +6,8 @@ from likewise.columns import AnyColumn
 from likewise.columns.place import Place
 from likewise.columns.target import Target
 from likewise.distance.axes import Axes
-from likewise.predict.settings import Settings
+from likewise.predict.calibration import COVERAGE, Margin, Temperature
+from likewise.predict.settings import UNBOUNDED, Settings
 from likewise.validation import Record
 
 FORMAT = 2
@@ -62,6 +63,10 @@ class Manifest(Record):
     unusual_beyond: float  # mean distance to the k neighbours
     class_weights: list[float]
     scores: Scores | None
+    temperature: Temperature | None = None  # for classes; format 1 has neither this nor a margin
+    margin: Margin | None = None  # for regression
+    coverage: float = COVERAGE  # of intervals and plausible classes
+    target_range: tuple[float, float] = UNBOUNDED  # which adjusted values and intervals keep to
     statistics: dict[str, Any] = {}  # what explanations need; see explain/statistics.py
     options: dict[str, Any]
     notices: list[str]

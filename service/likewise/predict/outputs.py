@@ -29,4 +29,5 @@ def _exported(task: str) -> list[tuple[Any, Field]]:
     fields = []
     for own in fields_of(Answer, task):
         fields += fields_of(Neighbor, task) if own[0] == "neighbors" else [own]
-    return [(kind, field) for _, kind, field in fields if field.tensor or field.column]
+    exported = [(kind, field) for _, kind, field in fields if field.tensor or field.column]
+    return sorted(exported, key=lambda each: each[1].appended)

@@ -8,7 +8,10 @@ from likewise.validation import Record
 Weights = Literal["uniform", "distance", "smooth"]
 Scaler = Literal["learned", "standard", "minmax", "robust", "quantile", "none"]
 
+ScoreModel = Literal["additive", "trees"]
+
 BANDWIDTH = 0.5
+UNBOUNDED = (-1e300, 1e300)  # JSON has no infinity
 
 
 class VoteRule(NamedTuple):
@@ -26,6 +29,8 @@ class Settings(Record):
     class_weight: Literal["balanced"] | None = None
     bandwidth: float = BANDWIDTH  # of smooth weights, as a share of the distance to the k-th neighbour
     all_matches: bool = False  # exact matches beyond k vote too
+    score_model: ScoreModel | None = None  # what the distance's score coordinates come from
+    adjust: bool = False  # the neighbours' values are adjusted to the case
 
     @property
     def balanced(self) -> bool:

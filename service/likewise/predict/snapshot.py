@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.columns.cases import CaseReader
+from likewise.distance.score import Score
 from likewise.distance.space import Space
 from likewise.errors import OptionError
 from likewise.native.arrays import Bools, Bytes, Floats, Ints
+from likewise.predict.adjustments import Adjustments
 from likewise.predict.manifest import Manifest
-from likewise.predict.vote import References, Vote, add_matches, most_copies, vote
+from likewise.predict.settings import VoteRule
+from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, most_copies, vote
 from likewise.predict.warnings import MOST_LISTED, CellCheck
 from likewise.search.index import Index
 from likewise.search.self_check import check_index
@@ -27,6 +30,8 @@ class Decisions(NamedTuple):
     vote: Vote
     unusual: Bools
     flags: Bytes  # (cases, columns), as in predict/warnings.py
+    probabilities: Floats | None = None  # (cases, classes)
+    intervals: Floats | None = None  # (cases, 2)
     without: Ints | None = None  # for each case, the stored row that was passed over, or -1
     input_rows: Ints | None = None  # for cases from a file
 
@@ -49,14 +54,19 @@ class Snapshot:
         self.targets: Floats = arrays["targets"]
         self.row_numbers: Ints = arrays["row_numbers"]
         self.k = manifest.settings.k
-        self.space = Space(manifest.space)
+        self.space = Space(manifest.space).with_score(Score.from_arrays(arrays))
+        self.adjustments = Adjustments.from_arrays(arrays)
         self.cases = CaseReader(manifest.columns, [*manifest.left_out, *manifest.shown, manifest.target.name])
         self._flags = CellCheck(manifest).flags
         names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
         own = {name.removeprefix(INDEX_PREFIX): arrays[name] for name in names}
         self._index = Index(own, manifest.settings.metric)
         check_index(self._index, manifest.settings.metric)
-        self._references = References(self.targets, np.array(manifest.class_weights, np.float64))
+        class_weights, offsets = (
+            np.array(manifest.class_weights, np.float64),
+            arrays.get("offsets", NO_OFFSETS),
+        )
+        self._references = References(self.targets, class_weights, offsets, manifest.target_range)
         self._rule = manifest.settings.rule
 
     def with_manifest(self, **changes: Any) -> "Snapshot":
@@ -91,13 +101,25 @@ class Snapshot:
     ) -> Decisions:
         """Search once and vote. A `reach` beyond k finds further rows, which do not vote."""
         distances, positions = self.neighbors(values, reach or self.k, without=without, threads=threads)
-        result = self.vote(distances, positions)
+        result = self.vote(values, distances, positions)
         add_matches(result, positions, self._rule, self._references, self._index, without)
-        return Decisions(distances, positions, result, self.unusual(result), self._flags(values), without)
+        calibrated = self._calibrated(result)
+        return Decisions(
+            distances, positions, result, self.unusual(result), self._flags(values), *calibrated, without
+        )
 
-    def vote(self, distances: Floats, positions: Ints) -> Vote:
-        """The vote of the first k of these neighbours."""
-        return vote(distances, positions, self._rule, self._references)
+    def vote(self, values: Floats, distances: Floats, positions: Ints) -> Vote:
+        """The vote of the first k of these cases' neighbours."""
+        offsets = self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS
+        return vote(distances, positions, self._rule, self._references, offsets)
+
+    def _calibrated(self, result: Vote) -> tuple[Floats | None, Floats | None]:
+        manifest = self.manifest
+        if manifest.temperature:
+            return manifest.temperature.probabilities(result.shares, self._references.class_weights), None
+        if manifest.margin and result.spreads is not None:
+            return None, manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range)
+        return None, None
 
     def unusual(self, result: Vote) -> Bools:
         return result.mean_distance > self.manifest.unusual_beyond
@@ -108,10 +130,9 @@ class Snapshot:
         if count <= self.k:
             return case
         distances, positions = self.neighbors(self.values[case.positions[:, 0]], count, without=case.without)
-        weights = np.ones(positions.shape)
-        if self.manifest.target.classes:
-            weights = self._references.class_weights[self.targets[positions].astype(np.int64)]
-        result = case.vote._replace(weights=weights * (case.vote.weights[0, 0] / weights[0, 0]))
+        even = vote(distances, positions, VoteRule(count), self._references, case.vote.offsets)
+        weights = even.weights / even.weights[0, 0] * case.vote.weights[0, 0]
+        result = case.vote._replace(weights=weights, adjusted=even.adjusted)
         return case._replace(distances=distances, positions=positions, vote=result)
 
     @cached_property

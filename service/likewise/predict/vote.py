@@ -6,14 +6,15 @@ import numpy as np
 from numba import boolean, float64, int64
 
 from likewise.native.arrays import Bools, Floats, Ints, Words
-from likewise.native.jit import inline, kernel, named, reads, writes
-from likewise.predict.settings import VoteRule, Weights
+from likewise.native.jit import inline, kernel, reads, writes
+from likewise.predict.settings import UNBOUNDED, VoteRule, Weights
 from likewise.search.index import Index
 
 _WEIGHTS = {name: code for code, name in enumerate(get_args(Weights))}
 _DISTANCE, _SMOOTH = _WEIGHTS["distance"], _WEIGHTS["smooth"]
 USUAL_SHARE = 0.99  # of ordinary cases are not called unusual
 _TIE_TOLERANCE = 1e-12  # the same weights summed in another order
+NO_OFFSETS = np.empty(0)
 
 
 class References(NamedTuple):
@@ -21,6 +22,8 @@ class References(NamedTuple):
 
     targets: Floats
     class_weights: Floats  # empty for regression
+    offsets: Floats = NO_OFFSETS  # as in adjustments.py; empty if the targets count as they are
+    target_range: tuple[float, float] = UNBOUNDED
 
 
 class Predictions(NamedTuple):
@@ -29,6 +32,7 @@ class Predictions(NamedTuple):
     positions: Ints
     outcomes: Floats  # as in Vote
     shares: Floats
+    spreads: Floats | None = None
 
 
 class Vote(NamedTuple):
@@ -38,28 +42,38 @@ class Vote(NamedTuple):
     ties: Bools
     mean_distance: Floats  # (cases,), to the k neighbours
     matches: Ints  # (cases,): the number of exact matches if they exceed k and disagree, else 0
+    spreads: Floats | None = None  # regression: how far the neighbours' values lie from the outcome
+    adjusted: Floats | None = None  # (cases, k): those values, if they were adjusted
+    offsets: Floats = NO_OFFSETS  # (cases,), if they were
 
 
-_REFERENCES = (reads("float64"), reads("float64"))
-# `_count` takes these fields one by one: numba needs a microsecond to recognise a tuple.
-_VOTE = (writes("float64"), writes("float64", 2), writes("float64", 2), writes("boolean"), writes("float64"))
-_WHOLE_VOTE = named(Vote, *_VOTE, writes("int64"))
-
-
-def vote(distances: Floats, positions: Ints, rule: VoteRule, references: References) -> Vote:
-    """Let the first k neighbours of each case vote."""
-    cases = len(distances)
-    result = Vote(
-        np.empty(cases),
-        np.zeros((cases, len(references.class_weights))),
-        np.empty((cases, rule.k)),
-        np.zeros(cases, np.bool_),
-        np.empty(cases),
-        np.zeros(cases, np.int64),
+def vote(
+    distances: Floats, positions: Ints, rule: VoteRule, references: References, offsets: Floats = NO_OFFSETS
+) -> Vote:
+    """Let the first k neighbours of each case vote. References with `offsets` need the cases' too."""
+    cases, (targets, class_weights, row_offsets, (low, high)) = len(distances), references
+    outcomes, shares = np.empty(cases), np.zeros((cases, len(class_weights)))
+    weights, ties, mean_distance = np.empty((cases, rule.k)), np.zeros(cases, np.bool_), np.empty(cases)
+    # The kernels take arrays one by one: numba needs a microsecond to recognise a tuple.
+    given = (
+        distances,
+        positions,
+        _WEIGHTS[rule.weights],
+        rule.bandwidth,
+        targets,
+        outcomes,
+        weights,
+        mean_distance,
     )
-    targets, class_weights = references
-    _count(distances, positions, _WEIGHTS[rule.weights], rule.bandwidth, targets, class_weights, *result[:5])
-    return result
+    common = outcomes, shares, weights, ties, mean_distance, np.zeros(cases, np.int64)
+    if len(class_weights):
+        _count(*given, class_weights, shares, ties)
+        return Vote(*common)
+    if len(row_offsets) and len(offsets) != cases:
+        raise ValueError("Adjusted neighbours need each case's offset.")
+    spreads, values = np.empty(cases), np.empty((cases, rule.k))
+    _average(*given, row_offsets, offsets, low, high, values, spreads)
+    return Vote(*common, spreads, values if len(row_offsets) else None, offsets)
 
 
 def add_matches(
@@ -84,7 +98,12 @@ def add_matches(
         skipped = np.where((own >= 0) & (points[own] == points[firsts]).all(axis=1), own, -1)
         firsts = np.where(skipped >= 0, np.minimum(firsts, skipped), firsts)
     jobs = np.column_stack([cases, firsts, skipped])[np.argsort(firsts)]
-    _count_matches(jobs, positions, next_copy, rule.all_matches, *references, result)
+    targets, class_weights, offsets, target_range = references
+    given = jobs, next_copy, rule.all_matches, targets, result.outcomes, result.weights, result.matches
+    if result.spreads is None:
+        _count_matches(*given, positions, class_weights, result.shares, result.ties)
+    else:
+        _average_matches(*given, offsets, result.offsets, *target_range, result.spreads)
 
 
 @kernel(reads("int32"))
@@ -125,85 +144,181 @@ def _elect(shares: Floats, total: float) -> tuple[int, bool]:
     return winner, tie
 
 
-@kernel(reads("float64", 2), reads("int64", 2), int64, float64, *_REFERENCES, *_VOTE)
+@inline
+def _weigh(distances: Floats, weighting: int, bandwidth: float, weights: Floats) -> float:
+    """Fill one case's `weights`, as yet of any total. Gives the mean distance."""
+    k, reach = len(weights), 0.0
+    exact_match, width = distances[0] < 1e-300, max(distances[k - 1], 1e-300) * bandwidth
+    for rank in range(k):
+        distance, weight = distances[rank], 1.0
+        if weighting == _SMOOTH:  # a Gaussian is level at 0, so a scan finds no spike at a row
+            weight = np.exp(-0.5 * (distance / width) ** 2)
+        elif weighting == _DISTANCE:  # exact matches, if any, decide alone
+            weight = (1.0 if distance < 1e-300 else 0.0) if exact_match else 1.0 / distance
+        weights[rank] = weight
+        reach += distance
+    return reach / k
+
+
+@inline
+def _adjusted(target: float, change: float, low: float, high: float) -> float:
+    return min(max(target + change, min(low, target)), max(high, target))
+
+
+_NEIGHBORS = (reads("float64", 2), reads("int64", 2), int64, float64, reads("float64"))
+_RESULTS = (writes("float64"), writes("float64", 2), writes("float64"))
+_CLASSES = (reads("float64"), writes("float64", 2), writes("boolean"))
+_ADJUSTING = (reads("float64"), reads("float64"), float64, float64)
+
+
+@kernel(*_NEIGHBORS, *_RESULTS, *_CLASSES)
 def _count(
     distances: Floats,
     positions: Ints,
     weighting: int,
     bandwidth: float,
     targets: Floats,
-    class_weights: Floats,
     outcomes: Floats,
-    shares: Floats,
     weights: Floats,
-    ties: Bools,
     mean_distance: Floats,
+    class_weights: Floats,
+    shares: Floats,
+    ties: Bools,
 ) -> None:
-    classes, k = len(class_weights), weights.shape[1]
     for case in range(len(distances)):
-        exact_match = distances[case, 0] < 1e-300
-        width = max(distances[case, k - 1], 1e-300) * bandwidth
-        total = weighted = reach = 0.0
-        for rank in range(k):
-            distance, target = distances[case, rank], targets[positions[case, rank]]
-            weight = 1.0
-            if weighting == _SMOOTH:  # a Gaussian is level at 0, so a scan finds no spike at a row
-                weight = np.exp(-0.5 * (distance / width) ** 2)
-            elif weighting == _DISTANCE:  # exact matches, if any, decide alone
-                weight = (1.0 if distance < 1e-300 else 0.0) if exact_match else 1.0 / distance
-            if classes:
-                weight *= class_weights[int(target)]
-                shares[case, int(target)] += weight
-            weights[case, rank] = weight
-            total += weight
-            weighted += weight * target
-            reach += distance
-        mean_distance[case] = reach / k
-        for rank in range(k):
-            weights[case, rank] /= total
-        if classes:
-            outcomes[case], ties[case] = _elect(shares[case], total)
-        else:
-            outcomes[case] = weighted / total
+        own, total = weights[case], 0.0
+        mean_distance[case] = _weigh(distances[case], weighting, bandwidth, own)
+        for rank in range(len(own)):
+            label = int(targets[positions[case, rank]])
+            own[rank] *= class_weights[label]
+            shares[case, label] += own[rank]
+            total += own[rank]
+        for rank in range(len(own)):
+            own[rank] /= total
+        outcomes[case], ties[case] = _elect(shares[case], total)
 
 
-@kernel(reads("int64", 2), reads("int64", 2), reads("int32"), boolean, *_REFERENCES, _WHOLE_VOTE)
+@kernel(*_NEIGHBORS, *_RESULTS, *_ADJUSTING, writes("float64", 2), writes("float64"))
+def _average(
+    distances: Floats,
+    positions: Ints,
+    weighting: int,
+    bandwidth: float,
+    targets: Floats,
+    outcomes: Floats,
+    weights: Floats,
+    mean_distance: Floats,
+    row_offsets: Floats,
+    offsets: Floats,
+    low: float,
+    high: float,
+    values: Floats,
+    spreads: Floats,
+) -> None:
+    for case in range(len(distances)):
+        own, total, weighted = weights[case], 0.0, 0.0
+        mean_distance[case] = _weigh(distances[case], weighting, bandwidth, own)
+        for rank in range(len(own)):
+            row = positions[case, rank]
+            value = targets[row]
+            if len(row_offsets):
+                value = _adjusted(value, offsets[case] - row_offsets[row], low, high)
+            values[case, rank] = value
+            total += own[rank]
+            weighted += own[rank] * value
+        outcomes[case] = weighted / total
+        if len(row_offsets):  # rounding must not take the mean of values at a limit past it
+            outcomes[case] = min(max(outcomes[case], values[case].min()), values[case].max())
+        spread = softened = 0.0
+        for rank in range(len(own)):
+            own[rank] /= total
+            # The root, since one very near row that has the whole vote would show no spread.
+            spread += np.sqrt(own[rank]) * abs(values[case, rank] - outcomes[case])
+            softened += np.sqrt(own[rank])
+        spreads[case] = spread / softened
+
+
+# A job is (case, its first match, a match to pass over or -1). Jobs of one first match are adjacent.
+_MATCHES = (reads("int64", 2), reads("int32"), boolean, reads("float64"), *_RESULTS[:2], writes("int64"))
+
+
+@kernel(*_MATCHES, reads("int64", 2), *_CLASSES)
 def _count_matches(
     jobs: Ints,
-    positions: Ints,
     next_copy: Words,
     voting: bool,
     targets: Floats,
+    outcomes: Floats,
+    weights: Floats,
+    matches: Ints,
+    positions: Ints,
     class_weights: Floats,
-    result: Vote,
+    shares: Floats,
+    ties: Bools,
 ) -> None:
-    """A job is (case, its first match, a match to pass over or -1). Jobs of one first match are adjacent."""
-    outcomes, shares, weights, ties, _, matches = result
-    classes, k = len(class_weights), weights.shape[1]
-    counts = np.zeros(classes, np.int64)
-    size, target_sum, disagree = 0, 0.0, False
+    k, counts, size = weights.shape[1], np.zeros(len(class_weights), np.int64), 0
     for job in range(len(jobs)):
         case, first, skipped = jobs[job]
         if not job or first != jobs[job - 1, 1]:
-            counts[:], size, target_sum, disagree, row = 0, 0, 0.0, False, first
+            counts[:], size, row = 0, 0, first
             while row >= 0:
-                if classes:
-                    counts[int(targets[row])] += 1
-                size, target_sum = size + 1, target_sum + targets[row]
-                disagree |= targets[row] != targets[first]
-                row = next_copy[row]
-        voting_rows = size - (skipped >= 0)
-        if voting_rows <= k or not disagree:
+                counts[int(targets[row])] += 1
+                size, row = size + 1, next_copy[row]
+        if size - (skipped >= 0) <= k or counts[int(targets[first])] == size:
             continue
-        matches[case] = voting_rows
-        if voting and classes:
+        matches[case] = size - (skipped >= 0)
+        if voting:
             total, passed_over = 0.0, targets[skipped] if skipped >= 0 else -1
-            for label in range(classes):
+            for label in range(len(counts)):
                 shares[case, label] = (counts[label] - (label == passed_over)) * class_weights[label]
                 total += shares[case, label]
             for rank in range(k):
                 weights[case, rank] = class_weights[int(targets[positions[case, rank]])] / total
             outcomes[case], ties[case] = _elect(shares[case], total)
-        elif voting:
-            outcomes[case] = (target_sum - (targets[skipped] if skipped >= 0 else 0)) / voting_rows
-            weights[case] = 1 / voting_rows
+
+
+@kernel(*_MATCHES, *_ADJUSTING, writes("float64"))
+def _average_matches(
+    jobs: Ints,
+    next_copy: Words,
+    voting: bool,
+    targets: Floats,
+    outcomes: Floats,
+    weights: Floats,
+    matches: Ints,
+    row_offsets: Floats,
+    offsets: Floats,
+    low: float,
+    high: float,
+    spreads: Floats,
+) -> None:
+    """Rows that match in the distance can still differ in a column that is only adjusted for."""
+    residuals, whole, least, most, spread = np.empty(0), 0.0, 0.0, 0.0, 0.0
+    for job in range(len(jobs)):
+        case, first, skipped = jobs[job]
+        if not job or first != jobs[job - 1, 1]:
+            found, row = [], first
+            while row >= 0:
+                found.append(targets[row] - (row_offsets[row] if len(row_offsets) else 0.0))
+                row = next_copy[row]
+            residuals = np.array(found)
+            whole, least, most = residuals.sum(), residuals.min(), residuals.max()
+            spread = np.abs(residuals - whole / len(residuals)).mean()
+        count = len(residuals) - (skipped >= 0)
+        if count <= weights.shape[1] or least == most:
+            continue
+        matches[case] = count
+        if not voting:
+            continue
+        offset = offsets[case] if len(row_offsets) else 0.0
+        total, slack = whole + offset * len(residuals), 1e-12 * (most - least)
+        if len(row_offsets) and (least + offset < low - slack or most + offset > high + slack):
+            total, row = 0.0, first
+            while row >= 0:
+                total += _adjusted(targets[row], offset - row_offsets[row], low, high)
+                row = next_copy[row]
+        if skipped >= 0:
+            total -= _adjusted(
+                targets[skipped], offset - row_offsets[skipped] if len(row_offsets) else 0.0, low, high
+            )
+        outcomes[case], weights[case], spreads[case] = total / count, 1 / count, spread

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.columns.base import Column
+from likewise.explain.attribution import Attribution
 from likewise.native.arrays import Floats, Ints
 from likewise.report import formatting
 from likewise.report.charts import Axis, Histogram, Tick, histogram
 from likewise.report.context import FEWEST_DESCRIBED, FEWEST_SHOWN, ReportContext
-from likewise.search.metric import distance_terms
 from likewise.training.metric_learning.binning import explained_variance
 
 _MOST_LISTED = 60
 _TOP_CATEGORIES = 3
+_MOST_CASES, _COMPARED = 200, 24  # each case is compared with so many rows
 _FENCE = 3  # interquartile ranges; Tukey's "far out"
 
 
@@ -99,17 +100,13 @@ def _with_histogram(profile: ColumnSummary, known: Floats, rows: int) -> ColumnS
 
 def _distance_shares(context: ReportContext) -> Floats:
     """Each column's part of the distance between two rows taken at random, averaged over pairs."""
-    space, metric = context.snapshot.space, context.settings.metric
+    snapshot, attribution = context.snapshot, Attribution(context.snapshot)
     order = np.random.default_rng(context.seed).permutation(context.sample(4000, cells=1_000_000))
-    points = space.transform(context.snapshot.values[order])
-    parts = np.zeros(space.width)
-    for shift in range(1, min(len(points), 2 + 2000 // len(points))):
-        gaps = np.abs(points - np.roll(points, shift, axis=0))
-        gaps = gaps[gaps.any(axis=1)]
-        gaps /= gaps.max(axis=1, keepdims=True)
-        gaps = 1.0 * (gaps == 1) if metric == "chebyshev" else distance_terms(gaps, metric)
-        parts += (gaps / gaps.sum(axis=1, keepdims=True)).sum(axis=0)
-    shares = np.bincount(space.source_columns, parts, minlength=len(context.dataset.columns))
+    parts = np.array_split(order, -(-len(order) // _COMPARED))
+    cases = order[:_MOST_CASES]
+    shares = np.zeros(len(context.dataset.columns))
+    for at, case in enumerate(cases):
+        shares += attribution.shares(snapshot.values[[case]], parts[at % len(parts)]).sum(axis=0)
     for place in context.dataset.places:
         shares[[place.latitude, place.longitude]] = shares[place.latitude] / 2
     return np.asarray(shares / (shares.sum() or 1.0), np.float64)

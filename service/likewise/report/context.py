@@ -9,6 +9,7 @@ import numpy as np
 from likewise.columns.category import MOST_ONE_HOT
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
+from likewise.predict.adjustments import Adjustments
 from likewise.predict.manifest import ERROR_MEASURES, Measure
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
@@ -32,6 +33,7 @@ class FoldSample(NamedTuple):
     train: Ints
     test: Ints
     space: Space
+    adjustments: Adjustments | None
     answers: Ints  # where `test` is in the held-out answers
     whole: bool  # whether `train` is all that the fold learnt from
 
@@ -82,7 +84,7 @@ class ReportContext:
 
     def search(self, split: FoldSample, space: Space, metric: Metric, k: int) -> FoldNeighbors:
         index = FoldIndex(self.dataset, split.train, space, metric, balanced=self.settings.balanced)
-        return index.search(split.test, k)
+        return index.adjusted(index.search(split.test, k), split.test, split.adjustments)
 
     def pick(self, count: int, most: int) -> Ints:
         return random_sample(count, most, self.seed)
@@ -97,12 +99,14 @@ class ReportContext:
 
     def splits(self, *, train: int, test: int) -> list[FoldSample]:
         """Training's own folds, each cut to `train` rows, until `test` rows are answered in all."""
-        splits, start = [], 0
-        for (train_rows, test_rows), space in zip(self.held_out.folds, self.held_out.spaces, strict=True):
+        splits, start, held = [], 0, self.held_out
+        for (train_rows, test_rows), space, adjustments in zip(
+            held.folds, held.spaces, held.adjustments, strict=True
+        ):
             tested = self.pick(len(test_rows), test)
             kept = train_rows[self.pick(len(train_rows), train)]
             whole = len(train_rows) <= train
-            splits.append(FoldSample(kept, test_rows[tested], space, start + tested, whole))
+            splits.append(FoldSample(kept, test_rows[tested], space, adjustments, start + tested, whole))
             start += len(test_rows)
             test -= len(tested)
             if test < len(tested) / 2:  # not worth another fold

@@ -17,6 +17,7 @@ from likewise.report.context import NotShown, ReportContext
 from likewise.report.data_quality import BLURRED_BEYOND, LABEL_CHECK_K, count_copies, examine_neighbourhoods
 from likewise.report.decision_boundaries import draw_boundaries
 from likewise.report.error_analysis import confusion, residuals
+from likewise.report.learning import describe_learning
 from likewise.report.other_settings import compare_settings
 from likewise.report.subgroup_scores import break_down, find_clusters
 from likewise.tables.dataset import Dataset
@@ -32,6 +33,7 @@ def write_report(dataset: Dataset, snapshot: Snapshot, tuning: TuningResult, see
         "clusters": partial(find_clusters, importances=importances),
         "breakdowns": break_down,
         "profiles": partial(summarise_columns, importances=importances),
+        "learnt": describe_learning,
         "comparison": compare_settings,
         "boundaries": partial(draw_boundaries, importances=importances),
         "neighbourhoods": examine_neighbourhoods,

@@ -9,19 +9,28 @@ from numpy.typing import NDArray
 
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats
+from likewise.predict.adjustments import Adjustments
 from likewise.predict.manifest import Manifest
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import INDEX_PREFIX, Snapshot
 from likewise.predict.vote import class_weights_for, unusual_threshold
 from likewise.rows.json_records import write_records
 from likewise.search.index import Index
-from likewise.storage.folder import TEXT_PREFIX, content_checksum
+from likewise.storage.folder import TEXT_PREFIX, checksum_of, content_checksum
 from likewise.tables.dataset import Dataset
 
 _ROWS_FOR_UNUSUAL = 10_000
 
 
-def assemble(dataset: Dataset, space: Space, points: Floats, settings: Settings, **about: Any) -> Snapshot:
+def assemble(
+    dataset: Dataset,
+    space: Space,
+    points: Floats,
+    settings: Settings,
+    *,
+    adjustments: Adjustments | None = None,
+    **about: Any,
+) -> Snapshot:
     """A snapshot without a version; see `with_version`. `about` holds further fields of the manifest."""
     index = Index.build(points, settings.metric)
     records, record_edges = write_records(dataset)
@@ -36,6 +45,9 @@ def assemble(dataset: Dataset, space: Space, points: Floats, settings: Settings,
         arrays |= {
             f"{TEXT_PREFIX}{at}_{name}": array for name, array in getattr(column, "arrays", {}).items()
         }
+    arrays |= _learnt_arrays(space, adjustments)
+    if adjustments:
+        arrays["offsets"] = adjustments.offsets(dataset.values)
     weights = class_weights_for(dataset.targets, len(dataset.target.classes), balanced=settings.balanced)
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
@@ -59,7 +71,13 @@ def with_version(snapshot: Snapshot, **changes: Any) -> Snapshot:
     """The snapshot with last `changes` to its manifest, and a version named by its content."""
     snapshot = snapshot.with_manifest(**changes)
     content = snapshot.manifest.model_dump(exclude={"version", "name", "created", "files"})
+    learnt = _learnt_arrays(snapshot.space, snapshot.adjustments)
+    content |= {name: checksum_of(array.tobytes()) for name, array in learnt.items()}
     return snapshot.with_manifest(version=content_checksum(content)[:12])
+
+
+def _learnt_arrays(space: Space, adjustments: Adjustments | None) -> dict[str, NDArray[Any]]:
+    return (space.score.arrays if space.score else {}) | (adjustments.arrays if adjustments else {})
 
 
 def _unusual_beyond(index: Index, points: Floats, k: int) -> float:

@@ -2,23 +2,21 @@
 
 from typing import Any
 
-import numpy as np
-
 from likewise.errors import TableError
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
 from likewise.predict.describe import baseline_warning
-from likewise.predict.holdout_search import HoldoutSearch
+from likewise.predict.fit_calibration import calibrated
+from likewise.predict.settings import UNBOUNDED
 from likewise.predict.snapshot import Snapshot
-from likewise.predict.vote import unusual_threshold
 from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
+from likewise.training.evaluation.unusual import unusual_beyond
 from likewise.training.options import TrainOptions
+from likewise.training.target_range import natural_range
 from likewise.training.tuning.fit_blocks import with_encoded_blocks
-from likewise.training.tuning.nested_search import tune
+from likewise.training.tuning.tune import tune
 from likewise.training.tuning.tuning_result import Progress, TuningResult
-
-_ROWS_FOR_UNUSUAL = 4000
 
 
 def fit(
@@ -32,6 +30,7 @@ def fit(
     progress("Building the index", 0.8)
     dataset = with_encoded_blocks(dataset, tuning.space)
     preprocessing, space = fit_preprocessing(dataset, tuning.settings.scaler, tuning.space)
+    space = space.with_score(tuning.space.score)
     points = space.transform(dataset.values)
     warning = baseline_warning(tuning.scores)
     notices = ([warning] if warning else []) + dataset.notices + tuning.notices
@@ -39,27 +38,27 @@ def fit(
         notices.append(
             "scikit-learn's KNN has no class weights, so pipeline.joblib on its own votes without them."
         )
+    method = tuning.scores.split.method if tuning.scores and tuning.scores.split else "shuffled"
+    limits = (
+        UNBOUNDED if dataset.target.classes else natural_range(dataset.targets, trending=method == "time")
+    )
     snapshot = assemble(
         dataset,
         space,
         points,
         tuning.settings,
+        adjustments=tuning.adjustments,
+        coverage=options.coverage,
+        target_range=limits,
         name=name,
         scores=tuning.scores,
         # How the file was spelt does not change the model; the labels are stored by content.
         options=options.model_dump(mode="json", exclude={*ReadOptions.model_fields, "labels", "target"}),
         notices=notices,
     )
+    snapshot = calibrated(snapshot, tuning.predictions)
     if tuning.blocked_folds:
-        # The limit is on the served distance's scale.
-        folds = [fold._replace(space=space) for fold in tuning.blocked_folds]
-        snapshot = snapshot.with_manifest(unusual_beyond=_unusual_beyond(HoldoutSearch(snapshot, folds)))
-    pipeline = finish_pipeline(preprocessing, points, dataset, tuning.settings)
+        limit = unusual_beyond(snapshot, tuning.blocked_folds, shuffled=method == "shuffled")
+        snapshot = snapshot.with_manifest(unusual_beyond=limit)
+    pipeline = finish_pipeline(preprocessing, points, dataset, snapshot)
     return snapshot, pipeline, tuning
-
-
-def _unusual_beyond(search: HoldoutSearch) -> float:
-    """Rows lie so near their own group or period that, by that measure, any new case would be unusual."""
-    rows = np.random.default_rng(0).permutation(search.rows)[:_ROWS_FOR_UNUSUAL]
-    mean_distance = search.snapshot.vote(*search.query(rows, search.snapshot.k)).mean_distance
-    return max(unusual_threshold(mean_distance), search.snapshot.manifest.unusual_beyond)

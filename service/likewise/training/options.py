@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from likewise.predict.calibration import COVERAGE
 from likewise.predict.manifest import Measure
 from likewise.predict.settings import Scaler, Weights
 from likewise.search.metric import Metric
@@ -23,6 +24,8 @@ class TrainOptions(ScoringOptions):
     metric: Metric | None = None
     weights: Weights | None = None
     scaler: Scaler | None = None
+    adjust: bool | None = None
+    coverage: float = Field(COVERAGE, ge=0.5, lt=1)
     changeable: Names = []
     labels: Path | None = None
     report: bool = True

@@ -12,7 +12,7 @@ import likewise
 from conftest import PINNED, PINNED_FLAGS, run
 from likewise.tables.dataset import read_dataset
 from likewise.training.options import TrainOptions
-from likewise.training.tuning.nested_search import tune
+from likewise.training.tuning.tune import tune
 
 ONE = {"k": 5, "metric": "euclidean", "weights": "uniform"}
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from likewise.columns.spelling import text_of
-from likewise.distance.space import Space
 from likewise.errors import quote
 from likewise.native.arrays import Floats
 from likewise.predict.describe import listed
@@ -13,6 +12,7 @@ from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning import binning
 from likewise.training.metric_learning.additive_model import fit_additive_model
 from likewise.training.tuning.fit_distance import enough_rows, stratified_sample
+from likewise.training.tuning.tuning_result import TuningResult
 
 _MOST_NAMED = 8
 _FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
@@ -22,10 +22,12 @@ _DWARFS = 3.0  # times the spread of the next column's effect
 _LARGE_EFFECT = 0.5  # in log odds, or in standard deviations of the target
 
 
-def notices_for(dataset: Dataset, settings: Settings, space: Space, scores: Scores | None) -> list[str]:
-    notices = _suspect_columns(dataset)
+def notices_for(dataset: Dataset, tuning: TuningResult) -> list[str]:
+    notices, settings, space, scores = _suspect_columns(dataset), tuning.settings, tuning.space, tuning.scores
     used = set(space.source_columns.tolist())
     used |= {place.longitude for place in dataset.places if place.latitude in used}
+    used.update(space.score.additive.columns if space.score else ())
+    used.update(tuning.adjustments.model.columns if tuning.adjustments else ())
     if unused := [column.name for at, column in enumerate(dataset.columns) if at not in used]:
         notices.append(
             f"The learned distance gives no weight to {_listed(unused)}. Such columns stay inputs, so that "

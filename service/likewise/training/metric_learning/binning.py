@@ -1,5 +1,6 @@
 """Columns cut into bins, and how much each column alone says about the target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,12 +45,20 @@ def spread_knots(known: Floats, most: int) -> Floats:
 
 def encode_target(targets: Floats, classes: int) -> Floats:
     """The target as columns: a standardised number, one yes-or-no, or a yes-or-no for each class."""
+    return target_encoder(targets, classes)(targets)
+
+
+def target_encoder(targets: Floats, classes: int) -> Callable[[Floats], Floats]:
+    """The encoding that `targets` get, for other rows too. A class that they lack goes with the rarest."""
     if not classes:
-        scaled = targets / (np.abs(targets).max() or 1.0)
-        return np.asarray((scaled - scaled.mean()) / (scaled.std() or 1.0))[:, None]
-    _, labels, counts = np.unique(targets, return_inverse=True, return_counts=True)
-    labels = np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[labels], _MOST_CLASSES - 1)
-    return np.eye(labels.max() + 1)[labels] if labels.max() > 1 else labels[:, None].astype(np.float64)
+        largest = np.abs(targets).max() or 1.0
+        mean, deviation = (targets / largest).mean(), (targets / largest).std() or 1.0
+        return lambda others: ((others / largest - mean) / deviation)[:, None]
+    counts = np.bincount(targets.astype(np.int64), minlength=classes)
+    size = min(int(np.count_nonzero(counts)), _MOST_CLASSES)
+    ranks = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), size - 1)
+    table = np.eye(size)[ranks] if size > 2 else ranks[:, None].astype(np.float64)
+    return lambda others: table[others.astype(np.int64)]
 
 
 def coarse_bins(bins: Bins, parts: int) -> Ints:

@@ -117,7 +117,7 @@ def make_terms(dataset: Dataset, rows: Ints, groups: Ints, seed: int) -> Terms:
         splines=[],
         effects=[],
         one_hots=[],
-        relevance=_relevance(scores),
+        relevance=relevance_of(scores),
         targets=dataset.targets[rows] if classes else outputs[:, 0],
         classes=classes,
         groups=members,
@@ -144,7 +144,7 @@ def make_terms(dataset: Dataset, rows: Ints, groups: Ints, seed: int) -> Terms:
     return terms
 
 
-def _relevance(scores: Floats) -> Floats:
+def relevance_of(scores: Floats) -> Floats:
     """The more of the columns look like noise, the more evidence each one needs."""
     noise = min(1.0, 2 * float(np.mean(scores < 0.5)))  # half of all noise scores below this
     odds = (1.02 - noise) * np.exp(0.45 * np.clip(scores, 0, 8) ** 2) / 4

@@ -13,10 +13,12 @@ from sklearn.model_selection import StratifiedKFold
 import likewise
 from conftest import PINNED, make_customers
 from likewise.errors import TableError
+from likewise.predict.settings import VoteRule
 from likewise.tables.dataset import read_dataset
 from likewise.training.evaluation import cross_validation
 from likewise.training.options import TrainOptions
-from likewise.training.tuning.nested_search import tune
+from likewise.training.tuning.search_space import Choice, SearchSpace
+from likewise.training.tuning.tune import tune
 
 WINE = load_wine(as_frame=True).frame.rename(columns={"target": "y"})
 LEARNED = {"scaler": "learned", "metric": "manhattan", "weights": "distance", "k": 7}
@@ -59,17 +61,64 @@ def test_shuffled_labels_score_at_chance():
     assert train(table).manifest.scores.value == pytest.approx(0.5, abs=0.08)
 
 
-def test_a_folds_own_targets_have_no_part_in_its_answers():
-    options = TrainOptions(target="alcohol")
-    dataset = read_dataset(WINE, options)
-    before = tune(dataset, options, lambda *_: None).held_out
+def test_shuffled_targets_score_at_chance_on_average():
+    """A fold's rows are neighbours in the folds that choose its settings, which must gain it nothing."""
+    gains = []
+    for seed in range(12):
+        table = noise(130, 6, seed).assign(y=np.random.default_rng(seed).permutation(130) % 2)
+        gains.append(train(table).manifest.scores.value - 0.5)
+    assert np.mean(gains) < 0.02
+
+
+def tuned(dataset):
+    return tune(dataset, TrainOptions(target=dataset.target.name), lambda *_: None)
+
+
+@pytest.mark.parametrize("candidate", [0, 1, 2, 3, 4, -1])
+def test_a_folds_own_targets_have_no_part_in_its_answers(monkeypatch, candidate):
+    def fixed(self, losses):
+        return Choice(self.candidates[candidate], VoteRule(31, "smooth"))
+
+    monkeypatch.setattr(SearchSpace, "best", fixed)
+    monkeypatch.setattr("likewise.training.tuning.tune._TREE_COUNTS", [50])
+    dataset = read_dataset(WINE.iloc[:, :6], TrainOptions(target="alcohol"))
+    before = tuned(dataset).held_out
     fold = before.folds[0][1]
     targets = dataset.targets.copy()
     targets[fold] = 100 * dataset.values[fold, 3]
-    after = tune(replace(dataset, targets=targets), options, lambda *_: None).held_out
+    after = tuned(replace(dataset, targets=targets)).held_out
     assert sorted(before.positions) == list(range(len(WINE)))
     np.testing.assert_array_equal(before.outcomes[: len(fold)], after.outcomes[: len(fold)])
     assert not np.allclose(before.outcomes[len(fold) :], after.outcomes[len(fold) :])
+
+
+def test_a_folds_own_errors_have_no_part_in_its_settings(monkeypatch):
+    dataset = read_dataset(WINE.iloc[:, :6], TrainOptions(target="alcohol"))
+    before, losses = tuned(dataset), SearchSpace.losses
+    fold = before.held_out.folds[0][1]
+
+    def upside_down(self, found, measure):
+        own = np.array_equal(found.truth, dataset.targets[fold])
+        return 1e6 / losses(self, found, measure) if own else losses(self, found, measure)
+
+    monkeypatch.setattr(SearchSpace, "losses", upside_down)
+    after = tuned(dataset)
+    assert after.settings != before.settings
+    np.testing.assert_array_equal(before.held_out.outcomes[: len(fold)], after.held_out.outcomes[: len(fold)])
+
+
+@pytest.mark.parametrize(
+    ("boundary", "model"), [("n0 + n1 + n2 + n3 + n4", "additive"), ("n0 * n1 + n2 * n3", "trees")]
+)
+def test_a_score_sees_columns_together(boundary, model):
+    table = noise(2400, 5)
+    table["y"] = table.eval(boundary) > 0
+    scored, plain = train(table[:1200]), train(table[:1200], scaler="learned", weights="distance")
+    assert (scored.manifest.settings.score_model, plain.manifest.settings.score_model) == (model, None)
+    right = [np.mean(answers(each, table[1200:]) == table.y[1200:]) for each in (scored, plain)]
+    assert right[0] > right[1] + 0.015
+    assert scored.manifest.scores.value == pytest.approx(right[0], abs=0.03)
+    assert np.mean([answer["unusual"] for answer in scored.predict(table[1200:], neighbors=0)]) < 0.03
 
 
 def test_copies_neither_flatter_the_score_nor_steer_the_choice():

@@ -1,0 +1,60 @@
+"""From votes to probabilities, and from a number to an interval. `fit_calibration.py` fits both."""
+
+import numpy as np
+from numba import float64
+
+from likewise.native.arrays import Floats
+from likewise.native.jit import kernel, reads
+from likewise.validation import Record
+
+COVERAGE = 0.9
+
+
+class Temperature(Record):
+    """Probabilities in proportion to (share + floor) ** power, which keeps the shares' order."""
+
+    power: float
+    floor: float  # so that a class without a vote keeps some chance
+
+    def probabilities(self, shares: Floats, class_weights: Floats) -> Floats:
+        """Class weights say what matters, not what is likely, so they are taken out again."""
+        return _probabilities(shares, class_weights, self.power, self.floor)
+
+
+class Margin(Record):
+    """An interval is the prediction give or take constant + slope * the neighbours' spread."""
+
+    constant: float
+    slope: float
+
+    def intervals(self, outcomes: Floats, spreads: Floats, target_range: tuple[float, float]) -> Floats:
+        """(cases, 2): the low and the high end."""
+        return _intervals(outcomes, spreads, self.constant, self.slope, *target_range)
+
+
+@kernel(reads("float64", 2), reads("float64"), float64, float64)
+def _probabilities(shares: Floats, class_weights: Floats, power: float, floor: float) -> Floats:
+    out, voteless = np.empty(shares.shape), floor**power
+    for case in range(len(shares)):
+        unweighted = total = 0.0
+        for label in range(len(class_weights)):
+            unweighted += shares[case, label] / class_weights[label]
+        for label in range(len(class_weights)):
+            share = shares[case, label] / class_weights[label] / unweighted
+            out[case, label] = (share + floor) ** power if share else voteless
+            total += out[case, label]
+        for label in range(len(class_weights)):
+            out[case, label] /= total
+    return out
+
+
+@kernel(reads("float64"), reads("float64"), float64, float64, float64, float64)
+def _intervals(
+    outcomes: Floats, spreads: Floats, constant: float, slope: float, low: float, high: float
+) -> Floats:
+    out = np.empty((len(outcomes), 2))
+    for case, outcome in enumerate(outcomes):
+        margin = constant + slope * spreads[case]
+        out[case, 0] = min(max(outcome - margin, low), outcome)
+        out[case, 1] = max(min(outcome + margin, high), outcome)
+    return out

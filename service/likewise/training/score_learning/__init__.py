@@ -1,0 +1,1 @@
+"""Learning the score coordinates and the adjustments."""
