@@ -135,7 +135,7 @@ def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: s
     decisions = scored.decisions._replace(positions=scored.decisions.positions[:, :neighbors])
     for declared, array in output_arrays(model.snapshot, decisions):
         if "{}" in (name := declared.column):
-            labels = map(text_of, model.manifest.target.classes)
+            labels = map(text_of, model.manifest.target.classes or ["low", "high"])
             added |= {name.format(label): pl.Series(own) for label, own in zip(labels, array.T, strict=True)}
         elif name and array.ndim == 1:
             added[name] = pl.Series(array)

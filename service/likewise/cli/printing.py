@@ -86,10 +86,14 @@ def show_model(manifest: "Manifest") -> None:
     show_table(
         ("Column", "Read as", ""), rows + [(name, "left out", why) for name, why in manifest.left_out.items()]
     )
+    score = {None: "", "additive": ", with an additive score", "trees": ", with a boosted score"}[
+        settings.score_model
+    ]
+    adjusted = ", neighbours adjusted" if settings.adjust else ""
     balanced = ", classes balanced" if settings.class_weight else ""
     show(
         f"\nSettings: k={settings.k}, {settings.metric}, {settings.weights} weights, "
-        f"{settings.scaler} scaler{balanced}"
+        f"{settings.scaler} scaler{score}{adjusted}{balanced}"
     )
     if manifest.scores:
         show_scores(manifest.scores, "held-out rows")

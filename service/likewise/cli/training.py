@@ -21,6 +21,10 @@ TRAIN_OPTIONS = {
     "metric": one("euclidean, manhattan, chebyshev or hamming.", "NAME"),
     "weights": one("smooth, uniform or distance.", "NAME"),
     "scaler": one("learned, standard, minmax, robust, quantile or none.", "NAME"),
+    "adjust": switch(
+        "--adjust/--no-adjust", "Adjust each neighbour's number to the case. On unless pinned plain."
+    ),
+    "coverage": one("How often `interval` and `plausible` hold the truth.  [default: 0.9]", "C", float),
     "show": several("Serve a column with each neighbour, outside the distance."),
     "changeable": several("A column that a person may be advised to change."),
     "labels": one("Readable names and units, in TOML.", "FILE", Path),

@@ -24,7 +24,12 @@ def server(serve_for_module, customers_model):
 
 def test_an_answer_shows_its_evidence(server, customers_model):
     answer = ask(server).json()
-    assert list(answer) == ["prediction", "votes", "tie", "unusual", "neighbors", "warnings", "model"]
+    assert list(answer) == [
+        *("prediction", "votes", "probabilities", "tie", "unusual"),
+        "neighbors",
+        "warnings",
+        "model",
+    ]
     assert answer == likewise.load(customers_model).predict(CASE)[0]
     assert answer["model"] == {
         "name": "customers",

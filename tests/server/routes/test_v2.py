@@ -43,6 +43,7 @@ def outputs_of(answers):
         "neighbor_distances": [
             neighbor["distance"] for answer in answers for neighbor in answer["neighbors"]
         ],
+        "probabilities": [chance for answer in answers for chance in answer["probabilities"].values()],
     }
 
 

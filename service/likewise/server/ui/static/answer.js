@@ -59,7 +59,7 @@ export function showAnswer(answer, model, words, apply) {
     summary: answer.summary,
     glance: `${words.subject}: ${outcome}${answer.review ? " · needs review" : ""}`,
     "votes-title": answer.votes ? "Share of the vote" : "Plausible range",
-    plausible: answer.votes ? `Plausible: ${plausible}` : "Ranges like this hold the true value about 9 times in 10.",
+    plausible: answer.votes ? `Plausible: ${plausible}` : `Ranges like this hold the true value about ${percent(model.coverage)} of the time.`,
     "reasons-note": reasonsNote(answer),
     "changes-note": answer.changes_note,
   };

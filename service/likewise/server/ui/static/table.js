@@ -28,12 +28,20 @@ export function neighborTable(answer, model, words, count) {
     return html("td", { class: `${side(column)} ${gap > 0 ? "gap" : ""}`, ...shading }, text);
   }
 
+  const adjusted = model.settings.adjust;
+  const adjustments = (row) =>
+    model.columns
+      .filter(({ name }) => row.adjustments[name])
+      .map((column) => `${words.name(column)}: ${figure(row.adjustments[column.name], 3)}`)
+      .join("\n");
+
   const line = (row) =>
     html(
       "tr",
       {},
       html("th", { scope: "row" }, `Row ${row.row}`),
       html("td", { class: row.label === answer.prediction ? "agrees" : "" }, words.outcome(row.label)),
+      adjusted && html("td", { title: adjustments(row) }, words.outcome(row.adjusted)),
       html("td", { class: "figure" }, figure(row.distance, 3)),
       html("td", { class: "figure" }, percent(row.weight)),
       columns.map((column) => gapCell(row, column)),
@@ -41,7 +49,8 @@ export function neighborTable(answer, model, words, count) {
     );
   const head = (text, kind) => html("th", { scope: "col", class: kind }, text);
   const heads = [
-    ...[head("Case"), head(words.subject), head("Distance", "figure"), head("Weight", "figure")],
+    ...[head("Case"), head(words.subject), ...(adjusted ? [head("Adjusted")] : [])],
+    ...[head("Distance", "figure"), head("Weight", "figure")],
     ...columns.map((column) => head(words.name(column), side(column))),
     ...model.shown.map((name) => head(name)),
   ];
@@ -50,7 +59,7 @@ export function neighborTable(answer, model, words, count) {
     { class: "own" },
     html("th", { scope: "row" }, "This case"),
     html("td", {}, words.outcome(answer.prediction)),
-    [html("td"), html("td")],
+    [adjusted && html("td"), html("td"), html("td")],
     columns.map((column) => html("td", { class: side(column) }, words.cell(column, answer.features[column.name]))),
     model.shown.map(() => html("td")),
   );
