@@ -69,13 +69,14 @@ def costs(model, cases):
     """CPU seconds for each case: scikit-learn, the person, the analyst."""
     with tempfile.TemporaryDirectory() as folder:
         pipeline = joblib.load(model.save(Path(folder) / "model") / "pipeline.joblib")
-    preparation, knn = pipeline[:-1], pipeline[-1]
+    preparation = pipeline["prepare"]
+    search = pipeline["neighbors"].transform if model.manifest.settings.adjust else pipeline["knn"].kneighbors
 
     def usual(frame):
         pipeline.predict(frame)
         if model.manifest.target.classes:
             pipeline.predict_proba(frame)
-        knn.kneighbors(preparation.transform(frame))
+        search(preparation.transform(frame))
 
     def seconds(work, *arguments, **options):
         start = time.process_time()

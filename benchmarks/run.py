@@ -38,7 +38,6 @@ SERVICE_SUITES = {
 }
 SUITES = SERVICE_SUITES | {
     "search": ["search"],
-    "accuracy": ["likewise"],
     "tuning": ["likewise"],
     "explanations": ["likewise"],
 }
