@@ -17,6 +17,8 @@ from conftest import PINNED
 from reading import workbook
 
 ROWS = 70
+WORDS = ["late", "parcel", "broken", "thanks", "refund", "größe", "card", "never", "again"]
+OPTIONS = PINNED | {"text": "note", "location": "latitude,longitude"}
 
 
 class Kind(NamedTuple):
@@ -56,6 +58,10 @@ COLUMNS = {
         duration_text,
         "[h]:mm",
     ),
+    "note": Kind("text", lambda r: " ".join(r.choice(WORDS, 8))),
+    "embedding": Kind("vector", lambda r: r.normal(size=3).round(2).tolist(), sa.ARRAY(sa.Double)),
+    "latitude": Kind("number", lambda r: round(r.uniform(45, 48), 4), sa.Double, excel="0.0000"),
+    "longitude": Kind("number", lambda r: round(r.uniform(6, 10), 4), sa.Double, excel="0.0000"),
     "y": Kind("target", lambda r: str(r.choice(["yes", "no"]))),
 }
 
@@ -98,7 +104,8 @@ def as_workbook(table):
 def into_database(table, url):
     engine = sa.create_engine(url, poolclass=sa.NullPool)
     # What SQLite has no type for, people keep as text.
-    texts = [name for name in table if url.startswith("sqlite") and COLUMNS[name].sql is sa.Interval]
+    lacking = ("duration", "vector") if url.startswith("sqlite") else ()
+    texts = [name for name in table if COLUMNS[name].kind in lacking]
     columns = [sa.Column(name, sa.Text if name in texts else kind.sql) for name, kind in COLUMNS.items()]
     with engine.begin() as connection:
         (cases := sa.Table("cases", sa.MetaData(), *columns)).create(connection)
@@ -122,10 +129,11 @@ def test_every_source_gives_the_same_model_and_answers(seed, tmp_path, postgres_
         (into_database(table, url), {"table": "cases"})
         for url in (f"sqlite:///{tmp_path}/t.db", postgres_url)
     ]
-    models = [likewise.train(data, "y", **PINNED | options) for data, options in sources]
+    models = [likewise.train(data, "y", **OPTIONS | options) for data, options in sources]
     first = models[0]
     kinds = {column.name: column.kind for column in first.manifest.columns}
     assert kinds | {"y": "target"} == {name: kind.kind for name, kind in COLUMNS.items()}
+    assert len(first.manifest.places) == 1
     assert [model.version for model in models] == [first.version] * len(models)
     expected = first.predict(records(table))
     assert [answer["neighbors"][0]["distance"] for answer in expected] == [0] * ROWS
@@ -135,7 +143,7 @@ def test_every_source_gives_the_same_model_and_answers(seed, tmp_path, postgres_
 
 def test_a_case_gets_the_same_answer_from_json_csv_and_v2(tmp_path, serve):
     (tmp_path / "t.csv").write_bytes(as_csv(make_table(0)))
-    model = likewise.train(tmp_path / "t.csv", "y", out=tmp_path / "cases", **PINNED)
+    model = likewise.train(tmp_path / "t.csv", "y", out=tmp_path / "cases", **OPTIONS)
     http, new = serve(tmp_path / "cases").http, make_table(9)
     expected = model.predict(records(new))
     assert [

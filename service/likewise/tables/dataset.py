@@ -241,7 +241,8 @@ def _compact(texts: pl.Series, decimal: str) -> pl.Series:
     if spelling_counts(texts.head(1000), numbers.head(1000)):
         return texts
     lost = texts.filter(numbers.is_null() | texts.str.contains(r"^0\d+$")).drop_nulls()
-    return numbers if lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all() and numbers.count() else texts
+    only_blanks = lost.is_empty() or lost.is_in(["", " ", "NA", "?", "NaN", "nan"]).all()
+    return numbers if only_blanks and numbers.count() else texts
 
 
 def _by_column(given: list[str], names: list[str], option: str) -> dict[str, list[str]]:

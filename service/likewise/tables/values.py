@@ -46,7 +46,8 @@ def as_type(series: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def plain_numbers(series: pl.Series, decimal: str) -> pl.Series:
     """The cells that need no interpreting, as Float64; null for all others."""
-    return _cast(series, decimal).fill_nan(None)
+    numbers = _cast(series, decimal)
+    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
 
 
 def _cast(series: pl.Series, decimal: str | None) -> pl.Series:
