@@ -5,6 +5,7 @@ import asyncio
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope
 
+from likewise.server.compression import ENCODINGS, Unpacker
 from likewise.server.http import SMALL_BODY
 from likewise.server.settings import ServiceSettings
 
@@ -37,7 +38,9 @@ class Limits:
     def limit_body(self, scope: Scope, receive: Receive) -> Receive:
         """`receive`, which refuses a body before more of it is read than the limits allow."""
         scope[_SLOT] = object()
-        stated = int(dict(scope["headers"]).get(b"content-length", 0))
+        headers = dict(scope["headers"])
+        stated = int(headers.get(b"content-length", 0))
+        unpacker = Unpacker() if headers.get(b"content-encoding", b"").lower() in ENCODINGS else None
         deadline = asyncio.get_running_loop().time() + self._settings.body_timeout
         size, complete = 0, False
 
@@ -56,7 +59,11 @@ class Limits:
                 raise HTTPException(408, late, {"connection": "close"}) from None
             if message["type"] == "http.disconnect":
                 raise HTTPException(400, "The connection closed before the body was complete.")
-            size, complete = size + len(message.get("body", b"")), not message.get("more_body")
+            body, complete = message.get("body", b""), not message.get("more_body")
+            if unpacker:
+                room = self._settings.max_body_bytes - size
+                message["body"] = body = unpacker.unpack(body, most=room + 1, last=complete)
+            size += len(body)
             self._check_size(scope, size)
             return message
 
