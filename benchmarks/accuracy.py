@@ -148,7 +148,7 @@ def main():
     parser.add_argument("--tables", choices=SELECTIONS, default="open")
     parser.add_argument("names", nargs="*", metavar="NAME", help="these tables alone")
     given = parser.parse_args()
-    if given.record != "catboost" and not given.recorded:
+    if given.record != "catboost":
         train(wine())  # so that no table's time includes the imports
     rows = {}
     for name in given.names or SELECTIONS[given.tables]:
@@ -161,7 +161,7 @@ def main():
             rows[name] = compare(given.work, name, parts, [run_likewise(*split) for split in parts])
     if rows:
         report(rows)
-    if rows and not given.names and not given.recorded:
+    if rows and not given.names:
         checks(given.data)
 
 

@@ -49,6 +49,14 @@ def test_gaps_account_for_the_whole_distance(classes):
         np.testing.assert_allclose(own.sum(axis=1) + shared.sum(axis=1), rows.distance)
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_case_is_placed_alike_alone_and_among_many(classes):
+    model = likewise.train(made_up(300, classes, 0), "y", no_report=True)
+    cases = made_up(300, classes, 0).drop(columns="y").to_dict("records")
+    assert model.predict(cases) == [model.predict(case)[0] for case in cases]
+    assert not model.kneighbors(cases, k=1)[0].any()
+
+
 def test_the_report_says_what_was_learnt(tmp_path):
     folder = likewise.train(made_up(1500, 0, 0), "y").save(tmp_path)
     page = (folder / "report.html").read_text().replace('<bdi class="name">', "").replace("</bdi>", "")

@@ -14,6 +14,7 @@ from likewise.predict.vote import Predictions
 _USUAL_FLOOR = 0.003
 _POWER_PRIOR, _FLOOR_PRIOR = 10.0, 0.3  # in log likelihood, for a squared change in the logarithm
 _SPREAD_SHARES = (0.0, 0.5, 0.75, 0.9)
+_SPARED = 0.05  # of the allowed misses, since the same rows chose the settings and the margin's shape
 
 
 def calibrated(snapshot: Snapshot, predictions: Predictions | None = None) -> Snapshot:
@@ -42,7 +43,8 @@ def _temperature(shares: Floats, labels: Ints, class_weights: Floats) -> Tempera
 
 def _margin(errors: Floats, spreads: Floats, coverage: float) -> Margin:
     """The narrowest of a few conformal margins. `errors` are absolute."""
-    rank = min(math.ceil(coverage * (len(errors) + 1)), len(errors)) - 1
+    aim = coverage + _SPARED * (1 - coverage)
+    rank = min(math.ceil(aim * (len(errors) + 1)), len(errors)) - 1
     usual = float(spreads.mean()) or 1.0
     margins = []
     for share in _SPREAD_SHARES:
