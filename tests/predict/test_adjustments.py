@@ -64,6 +64,12 @@ def test_adjusting_is_more_accurate_and_steadier(model):
     assert (predictions(model, cases.assign(size=cases["size"] + 5)) > predictions(model, cases)).all()
 
 
+def test_one_mistyped_target_spoils_only_the_answers_near_it():
+    table, cases = houses(1000), houses(300, seed=2)
+    table.loc[0, "price"] *= 10_000
+    assert np.median(np.abs(predictions(train(table), cases) - cases.price)) < 6000
+
+
 def test_plain_settings_adjust_only_when_asked(tmp_path):
     houses(100).to_csv(tmp_path / "houses.csv", index=False)
     assert not train(houses(100), **PINNED).manifest.settings.adjust

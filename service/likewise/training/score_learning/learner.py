@@ -9,6 +9,7 @@ from likewise.distance.score import Score
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.adjustments import Adjustments
+from likewise.predict.settings import UNBOUNDED
 from likewise.search.index import Index
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning.binning import bin_column, target_encoder, z_score
@@ -27,6 +28,7 @@ _PAIRED_ROWS = 10
 _PAIRED_SHARE = 0.8  # adjustments learnt from neighbours do better a little damped
 _MOST_COORDINATES = 8
 _PAIRS = 1000
+_TAIL, _FAR = 0.02, 5
 
 
 class ScoreLearner:
@@ -41,6 +43,8 @@ class ScoreLearner:
         space = space and Space([axes for axes in space.axes if not isinstance(axes, BlockAxes)])
         self._dataset, self._space, self._classes = dataset, space, bool(dataset.target.classes)
         self._values, targets = dataset.values[rows], dataset.targets[rows]
+        self._fences = UNBOUNDED if self._classes else _fences(targets)
+        targets = targets.clip(*self._fences)
         self._encode = target_encoder(targets, len(dataset.target.classes))
         outputs = self._encode(targets)
         self.outputs: int = outputs.shape[1]
@@ -69,7 +73,9 @@ class ScoreLearner:
         values = self._dataset.values[test]
         sums = _ADDITIVE_SHARE * self._additive.predict(values) + self._intercept
         sums += self._booster.trees(trees).predict(self._space.transform(values))
-        errors = expected(sums, classes=self._classes) - self._encode(self._dataset.targets[test])
+        errors = expected(sums, classes=self._classes) - self._encode(
+            self._dataset.targets[test].clip(*self._fences)
+        )
         return float(np.sum(errors**2))
 
     def adjustments(self, kind: AdjustmentKind, *, trend: bool) -> Adjustments | None:
@@ -104,6 +110,12 @@ class ScoreLearner:
             axes = axes @ np.linalg.svd(gaps @ axes, full_matrices=False)[2][:_MOST_COORDINATES].T
         own = np.abs(points[:_PAIRS] - points[_PAIRS:]).sum()
         return score.times(axes * weight * own / (np.abs(gaps @ axes).sum() or 1.0))
+
+
+def _fences(targets: Floats) -> tuple[float, float]:
+    """Far beyond nearly all targets. One mistyped value would otherwise bend the curves for every case."""
+    low, high = np.quantile(targets, [_TAIL, 1 - _TAIL], method="nearest").tolist()
+    return (low - _FAR * (high - low), high + _FAR * (high - low)) if high > low else UNBOUNDED
 
 
 def _useful_columns(dataset: Dataset, values: Floats, outputs: Floats) -> dict[int, int]:
