@@ -16,6 +16,7 @@ from likewise.results import Answer
 
 _LONGEST_WAIT = 30.0
 _BATCH_BYTES = 4 * 1024 * 1024
+_Where = Mapping[str, Any] | None
 
 
 class Client:
@@ -49,16 +50,25 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def predict(self, features: Mapping[str, Any], *, neighbors: int | None = None) -> Answer:
-        """The answer for one case."""
-        body = b'{"features":%b}' % _encode(features)
+    def predict(
+        self,
+        features: Mapping[str, Any],
+        *,
+        neighbors: int | None = None,
+        where: _Where = None,
+        k: int | None = None,
+    ) -> Answer:
+        """The answer for one case. `where` limits the neighbours, and `k` sets how many vote."""
+        body = _body({"features": orjson.Fragment(_encode(features)), "where": where, "k": k})
         return cast(Answer, self._request("POST", "/predict", body, neighbors))
 
-    def predict_batch(self, rows: Any, *, neighbors: int | None = None) -> list[Answer]:
+    def predict_batch(
+        self, rows: Any, *, neighbors: int | None = None, where: _Where = None, k: int | None = None
+    ) -> list[Answer]:
         """Answers, in order, for dicts or a pandas or polars frame of any length."""
         answers: list[Answer] = []
         for batch in self._batches(_records(rows)):
-            answers += self._answers(batch, len(answers), neighbors)
+            answers += self._answers(batch, len(answers), neighbors, {"where": where, "k": k})
         return answers
 
     def explain(
@@ -67,12 +77,12 @@ class Client:
         *,
         audience: Literal["person", "analyst"] = "person",
         fixed: Sequence[str] = (),
+        where: _Where = None,
+        k: int | None = None,
     ) -> dict[str, Any]:
         columns = [fixed] if isinstance(fixed, str) else list(fixed)
-        body = orjson.dumps(
-            {"features": orjson.Fragment(_encode(features)), "audience": audience, "fixed": columns}
-        )
-        return cast(dict[str, Any], self._request("POST", "/explain", body))
+        case = {"features": orjson.Fragment(_encode(features)), "audience": audience, "fixed": columns}
+        return cast(dict[str, Any], self._request("POST", "/explain", _body(case | {"where": where, "k": k})))
 
     def model(self) -> dict[str, Any]:
         """The version in service: its columns, classes, settings and scores."""
@@ -90,14 +100,16 @@ class Client:
         if batch:
             yield batch
 
-    def _answers(self, batch: list[bytes], first: int, neighbors: int | None) -> list[Answer]:
+    def _answers(
+        self, batch: list[bytes], first: int, neighbors: int | None, keys: dict[str, Any]
+    ) -> list[Answer]:
+        body = _body({"rows": list(map(orjson.Fragment, batch))} | keys)
         try:
-            reply = self._request("POST", "/predict/batch", b'{"rows":[%b]}' % b",".join(batch), neighbors)
+            reply = self._request("POST", "/predict/batch", body, neighbors)
         except ServiceError as error:
             if error.status == 413 and (half := len(batch) // 2):  # this service's limits are lower
-                return self._answers(batch[:half], first, neighbors) + self._answers(
-                    batch[half:], first + half, neighbors
-                )
+                earlier = self._answers(batch[:half], first, neighbors, keys)
+                return earlier + self._answers(batch[half:], first + half, neighbors, keys)
             match error.location:
                 case ("body", "rows", int(row), *rest):  # count from the start of the whole input
                     message = f"Row {first + row + 1}: {str(error).partition(': ')[2]}"
@@ -121,6 +133,10 @@ class Client:
             asked = response.headers.get("retry-after", "")
             time.sleep(min(_LONGEST_WAIT, int(asked) if asked.isdigit() else 0.5 * 2**attempt))
         return _content(response)
+
+
+def _body(keys: dict[str, Any]) -> bytes:
+    return orjson.dumps({key: each for key, each in keys.items() if each is not None}, default=_plain)
 
 
 def _content(response: httpx.Response) -> Any:
@@ -167,10 +183,5 @@ def _plain(cell: Any) -> Any:
         return None
     if type(cell).__name__ == "datetime64":
         return str(cell)
-    return (
-        cell.tolist()
-        if hasattr(cell, "tolist")
-        else cell.to_list()
-        if hasattr(cell, "to_list")
-        else str(cell)
-    )
+    as_python = getattr(cell, "tolist", None) or getattr(cell, "to_list", None)
+    return as_python() if as_python else str(cell)

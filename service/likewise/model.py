@@ -4,7 +4,8 @@ import gc
 import shutil
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from copy import copy
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
 import numpy as np
 import orjson
 
+from likewise.answering import Answerer, Cases
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.manifest import Manifest
+from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions
 from likewise.results import Answer
@@ -25,7 +27,6 @@ from likewise.training.options import TrainOptions
 from likewise.validation import as_list
 
 if TYPE_CHECKING:
-    from likewise.explain.explainer import Explainer
     from likewise.storage.publish import Attachments
     from likewise.training.tuning.tuning_result import Progress
 
@@ -40,18 +41,30 @@ class Model:
 
     Where a method takes `rows`, it takes a list of dicts (or one dict), a pandas or polars frame,
     a file's path, a database URL, or, if every column is a number, a 2-D array in the order of `columns`.
+    `where` limits the neighbours to rows that meet it, and `k` sets how many vote.
     `read_options`, such as `table` or `decimal`, are those of `likewise predict`.
     """
 
     def __init__(self, snapshot: Snapshot, attachments: "Attachments") -> None:
-        self.snapshot = snapshot
+        self.answerer = Answerer(snapshot)
         self.attachments = attachments
-        self.writer = AnswerWriter(snapshot)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.answerer.snapshot
+
+    @snapshot.setter
+    def snapshot(self, snapshot: Snapshot) -> None:
+        self.answerer = Answerer(snapshot)
+
+    def with_snapshot(self, snapshot: Snapshot) -> "Model":
+        other = copy(self)
+        other.snapshot = snapshot
+        return other
 
     def __repr__(self) -> str:
-        return (
-            f"<Model {self.name!r} version {self.version}: {self.manifest.rows:,} rows, k={self.snapshot.k}>"
-        )
+        rows, k = self.snapshot.rows.count, self.snapshot.k
+        return f"<Model {self.name!r} version {self.version}: {rows:,} rows, k={k}>"
 
     @property
     def manifest(self) -> Manifest:
@@ -69,32 +82,37 @@ class Model:
     def columns(self) -> list[str]:
         return list(self.snapshot.cases.names)
 
-    @cached_property
-    def explainer(self) -> "Explainer":
-        from likewise.explain.explainer import Explainer
-
-        return Explainer(self.snapshot)
-
-    def predict(self, rows: Any, *, neighbors: int | None = None, **read_options: Any) -> list[Answer]:
+    def predict(
+        self,
+        rows: Any,
+        *,
+        neighbors: int | None = None,
+        where: Mapping[str, Any] | None = None,
+        k: int | None = None,
+        **read_options: Any,
+    ) -> list[Answer]:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         if neighbors is not None and neighbors < 0:
             raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
-        values, input_rows = self._read(rows, read_options)
-        decisions = self.snapshot.decide(values)
-        decisions = decisions if input_rows is None else decisions._replace(input_rows=input_rows)
-        text = self.writer.write(decisions, neighbors, _COMMA)
+        if where is None and k is None:
+            text = self.answerer.answer(self._read(rows, read_options), neighbors, _COMMA)
+        else:
+            selection = Selection(self.manifest, where, k)
+            cases = self._read(rows, read_options, selection.follows)
+            runs = self.answerer.select(cases, selection, first=0)
+            text = b"".join(own.answer(cases.part(run), neighbors, _COMMA) for own, run in runs)
         parse = orjson.loads if len(text) < _FEW_OBJECTS else _parsed_uncollected
         return cast("list[Answer]", parse(b"[%b]" % text[:-1]))
 
     def kneighbors(self, rows: Any, *, k: int | None = None, **read_options: Any) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
         snapshot = self.snapshot
-        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= len(snapshot.values)):
-            raise OptionError(f"k must be a whole number between 1 and {len(snapshot.values)}, not {k}.")
+        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= snapshot.rows.count):
+            raise OptionError(f"k must be a whole number between 1 and {snapshot.rows.count}, not {k}.")
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
         ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
         try:
-            values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options)[0]
+            values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options).values
             distances, positions = snapshot.neighbors(values, k or snapshot.k, checked=not ready)
         except OverflowError:  # reading names the cell
             return self.kneighbors(rows.tolist(), k=k)
@@ -106,13 +124,16 @@ class Model:
         *,
         audience: Literal["person", "analyst"] = "person",
         fixed: Sequence[str] = (),
+        where: Mapping[str, Any] | None = None,
+        k: int | None = None,
     ) -> dict[str, Any]:
         """Why this row gets its answer, as `/explain` gives it."""
         if audience not in ("person", "analyst"):
             raise OptionError(f"audience must be 'person' or 'analyst', not {quote(audience)}.")
-        values = self.snapshot.cases.one(row)
-        features = self.snapshot.cases.checked(row)
-        return self.explainer.explain(values, audience=audience, fixed=as_list(fixed), features=features)
+        cases, selection = self.snapshot.cases, Selection.of(self.manifest, where, k)
+        return self.answerer.explain(
+            cases.one(row), cases.checked(row), selection, audience=audience, fixed=as_list(fixed)
+        )
 
     def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
         """Add this version to the model folder `path` and put it in service. Returns its folder.
@@ -124,28 +145,32 @@ class Model:
         root = Path(path)
         named = self.snapshot.with_manifest(name=root.resolve().name)
         held_back = publish(root, named.manifest, named.arrays, self.attachments, promote=promote)
-        self.snapshot, self.writer = named, AnswerWriter(named)
-        vars(self).pop("explainer", None)
+        self.snapshot = named
         if held_back:
             raise NotPromoted(held_back)
         return root / self.version
 
-    def _read(self, rows: Any, read_options: dict[str, Any]) -> tuple[Floats, Ints | None]:
-        """The values, and for a file each case's row in it."""
-        cases = self.snapshot.cases
-        if isinstance(rows, np.ndarray):
-            return cases.from_array(rows), None
+    def _read(self, rows: Any, read_options: dict[str, Any], follows: Sequence[str] = ()) -> Cases:
+        """A filter `follows` some columns, whose cells are then kept as they were given."""
+        cases = self.answerer.snapshot.cases
         if isinstance(rows, (dict, Mapping)) or (hasattr(rows, "items") and rows.ndim == 1):  # a pandas row
-            return cases.one(rows), None
-        if isinstance(rows, list | tuple):
-            nested = rows and isinstance(rows[0], list | tuple | np.ndarray)
-            return cases.from_array(rows) if nested else cases.many(rows), None
+            return Cases(cases.one(rows), None, [rows])
+        listed = isinstance(rows, list | tuple)
+        if isinstance(rows, np.ndarray) or (
+            listed and rows and isinstance(rows[0], list | tuple | np.ndarray)
+        ):
+            values = cases.from_array(rows)
+            return Cases(
+                values, None, [dict(zip(cases.names, row, strict=True)) for row in rows] if follows else ()
+            )
+        if listed:
+            return Cases(cases.many(rows), None, rows)
         from likewise.tables.sources import open_source
         from likewise.tables.values import ValueReader
 
         source = open_source(rows, ReadOptions.checked(**read_options))
-        values, input_rows = ValueReader(self.manifest.columns, source).read_all()
-        return values, input_rows if isinstance(rows, str | PathLike) else None
+        values, input_rows, given = ValueReader(self.manifest.columns, source).read_all(keep=follows)
+        return Cases(values, input_rows if isinstance(rows, str | PathLike) else None, given)
 
 
 def _parsed_uncollected(text: bytes) -> Any:

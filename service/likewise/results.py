@@ -5,6 +5,7 @@ Model and Client give the plain dicts that they describe.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, NotRequired, get_type_hints
 
 from typing_extensions import TypedDict  # pydantic reads only this one before Python 3.12
@@ -31,12 +32,13 @@ class Neighbor(TypedDict):
     row: Annotated[
         int,
         Field(
-            "The 1-based position among the data rows of the training file.",
+            "The 1-based position among the data rows of the training file; added rows follow.",
             "positions",
             tensor="neighbor_rows",
             column="neighbor_rows",
         ),
     ]
+    id: NotRequired[Annotated[int | str, Field("The row's --id.")]]
     label: Annotated[Value, Field("The row's class or value.")]
     distance: Annotated[
         float, Field("How far the row is from the case.", "distances", tensor="neighbor_distances")
@@ -60,6 +62,7 @@ class Neighbor(TypedDict):
 class Identity(TypedDict):
     name: str
     version: str
+    revision: int
 
 
 class Outcome(TypedDict):
@@ -109,12 +112,13 @@ class Outcome(TypedDict):
 class Answer(Outcome):
     neighbors: Annotated[list[Neighbor], Field("The rows that voted, nearest first.")]
     warnings: Annotated[list[str], Field("Values that were missing, never seen or out of range.")]
-    model: Annotated[Identity, Field("The version that gave the whole answer.")]
+    model: Annotated[Identity, Field("The version, and the revision of its rows, that gave the answer.")]
     input_row: NotRequired[
         Annotated[int, Field("The case's row in a file or CSV body.", "input_rows", column="input_row")]
     ]
 
 
+@cache
 def fields_of(record: Any, task: str) -> list[tuple[str, Any, Field]]:
     """The name, type and Field of each of a class's fields that `task` has."""
     fields = []

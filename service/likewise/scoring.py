@@ -1,7 +1,7 @@
 """Scoring files of any size, a frame at a time: `likewise predict` and `likewise evaluate`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,12 +11,14 @@ from typing import NamedTuple, cast
 import numpy as np
 import polars as pl
 
+from likewise.answering import Answerer, Cases
 from likewise.columns.spelling import text_of
 from likewise.errors import OptionError, TableError, quote
 from likewise.model import Model
 from likewise.native.arrays import Bytes, Ints
 from likewise.predict.manifest import Scores
 from likewise.predict.outputs import output_arrays
+from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
 from likewise.predict.warnings import WARNINGS
 from likewise.rows.hashing import RowFinder
@@ -25,7 +27,7 @@ from likewise.tables.header import column_named
 from likewise.tables.output import joined_by_spaces, write_csv, write_parquet
 from likewise.tables.sources.base import Source
 from likewise.tables.target import known_targets
-from likewise.tables.values import ValueReader
+from likewise.tables.values import ValueReader, cells_of
 
 _NEIGHBORS_A_FRAME = 1 << 19
 _TEXT_AT_ONCE = 1 << 22
@@ -36,6 +38,7 @@ class Scored(NamedTuple):
     frame: pl.DataFrame
     decisions: Decisions
     figures: set[str]  # columns of the frame that hold only plain numbers
+    answerer: Answerer
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Scoring:
     leave_self_out: bool
     progress: Callable[[float], None]
     label_columns: list[str] = field(default_factory=list)  # read by the caller, perhaps as numbers
+    selection: Selection | None = None
     rows: int = 0
     training_rows: int = 0
     flagged: dict[int, Counter[str]] = field(default_factory=dict)  # cells by kind of warning and column
@@ -62,18 +66,27 @@ class Scoring:
                 self.progress(self.source.progress)
 
     def _scored_frames(self) -> Iterator[Scored]:
-        snapshot = self.model.snapshot
+        answerer, selection = self.model.answerer, self.selection
+        snapshot, live = answerer.snapshot, answerer.snapshot.rows.positions()
         reader = ValueReader(snapshot.manifest.columns, self.source, self.label_columns)
-        finder = RowFinder(snapshot.values, snapshot.row_numbers)
-        step = max(1, _NEIGHBORS_A_FRAME // snapshot.k)
+        finder = RowFinder(snapshot.values, snapshot.row_numbers, live)
+        step = max(1, _NEIGHBORS_A_FRAME // ((selection and selection.k) or snapshot.k))
         for whole in self.source.frames():
             for start in range(0, max(whole.height, 1), step):
                 frame, input_rows = whole[start : start + step], self.source.input_rows[start : start + step]
                 values, row_numbers = reader.read(frame)
                 stored = finder.find(values, row_numbers)
-                decisions = snapshot.decide(values, without=stored if self.leave_self_out else None)
-                self._count(decisions.flags, stored)
-                yield Scored(frame, decisions._replace(input_rows=input_rows), reader.figures)
+                runs: Iterable[tuple[Answerer, slice]] = [(answerer, slice(None))]
+                if selection and len(values):
+                    cases = Cases(values, given=cells_of(frame, selection.follows))
+                    runs = answerer.select(cases, selection, first=self.rows)
+                for own, run in runs:
+                    without = stored[run] if self.leave_self_out else None
+                    decisions = own.snapshot.decide(values[run], without=without)
+                    self._count(decisions.flags, stored[run])
+                    yield Scored(
+                        frame[run], decisions._replace(input_rows=input_rows[run]), reader.figures, own
+                    )
 
     def _count(self, flags: Bytes, stored: Ints) -> None:
         self.rows += len(flags)
@@ -91,7 +104,7 @@ def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
     answered = partial(_with_answers, scoring.model, neighbors=neighbors, suffix=suffix)
     with whole_file(out) as file:
         if suffix == ".jsonl":
-            file.writelines(text for scored in scoring for text in _lines(scoring.model, scored, neighbors))
+            file.writelines(text for scored in scoring for text in _lines(scored, neighbors))
         elif suffix == ".csv":
             write_csv(((answered(scored), scored.figures) for scored in scoring), file)
         else:
@@ -106,7 +119,7 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     target = manifest.target
     scoring.label_columns = [target_name or target.name]
     parts = []
-    for frame, decisions, _ in scoring:
+    for frame, decisions, *_ in scoring:
         labels = frame[column_named(target_name or target.name, frame.columns, "the labels; see --target")]
         truth = known_targets(labels, target, cast(Ints, decisions.input_rows), scoring.source.decimal)
         known = ~np.isnan(truth)
@@ -120,10 +133,11 @@ def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
     return summarise(target, measure, truth, outcomes, shares), unknown
 
 
-def _lines(model: Model, scored: Scored, neighbors: int | None) -> Iterator[bytes]:
-    step = model.writer.cases_within(_TEXT_AT_ONCE, neighbors)
+def _lines(scored: Scored, neighbors: int | None) -> Iterator[bytes]:
+    writer = scored.answerer.writer
+    step = writer.cases_within(_TEXT_AT_ONCE, neighbors)
     for start in range(0, scored.frame.height, step):
-        yield model.writer.write(scored.decisions.part(slice(start, start + step)), neighbors, _NEWLINE)
+        yield writer.write(scored.decisions.part(slice(start, start + step)), neighbors, _NEWLINE)
 
 
 def _as_lists(array: Ints) -> pl.Series:

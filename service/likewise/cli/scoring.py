@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from likewise.scoring import Scoring
 
 LeaveSelfOut = Annotated[bool, flag("--leave-self-out", "Answer for a training row without that row.")]
+Where = Annotated[str | None, option('Which rows may be neighbours, as {"city": {"same": true}}.', "JSON")]
+K = Annotated[int | None, typer.Option("--k", help="How many neighbours vote, if not as in training.")]
 
 
 @arg.takes(arg.READ_OPTIONS)
@@ -29,16 +31,20 @@ def predict(
     neighbors: Annotated[int | None, typer.Option(min=0, help="List at most this many neighbours.")] = None,
     leave_self_out: LeaveSelfOut = False,
     *,
+    where: Where = None,
+    k: K = None,
     as_json: arg.AsJson = False,
     **options: Any,
 ) -> None:
     """Score a file of any size."""
     gc.set_threshold(100_000)  # starting makes many objects, and scoring few
+    from likewise.predict.selection import Selection, read_where
     from likewise.scoring import write_answers
 
     if out.exists() and Path(data).exists() and out.samefile(data):
         raise OptionError("--out is the input file itself. Choose another name.")
     with _scoring(model, data, options, leave_self_out=leave_self_out) as scoring:
+        scoring.selection = Selection.of(scoring.model.manifest, where and read_where(where), k)
         write_answers(scoring, out, neighbors)
     if as_json:
         show_json({"out": str(out), "rows": scoring.rows, "training_rows": scoring.training_rows})
@@ -123,12 +129,20 @@ def explain(
         raise InputError(f"Cannot read {file} as JSON: {error}.") from None
     if not isinstance(case, dict) or not isinstance(case.get("features"), dict):
         raise InputError(f'{file} must hold {{"features": {{"column": value, ...}}}}.')
-    if "prediction" not in case and (unknown := case.keys() - {"features", "audience", "fixed", "model"}):
+    if "prediction" not in case and (
+        unknown := case.keys() - {"features", "audience", "fixed", "where", "k", "model"}
+    ):
         raise InputError(f"{file} has the unknown field {quote(unknown.pop())}.")
     version = case["model"].get("version") if isinstance(case.get("model"), dict) else None
     loaded = _load_version(model, version and str(version))
     reader: Any = audience or case.get("audience", "person")
-    answer = loaded.explain(case["features"], audience=reader, fixed=case.get("fixed", []))
+    answer = loaded.explain(
+        case["features"],
+        audience=reader,
+        fixed=case.get("fixed", []),
+        where=case.get("where"),
+        k=case.get("k"),
+    )
     if version:
         same = all(case[part] == answer.get(part) for part in ("prediction", "votes") if part in case)
         outcome = "the same outcome" if same else "an outcome that DIFFERS from the saved one"

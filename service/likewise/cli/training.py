@@ -25,6 +25,7 @@ TRAIN_OPTIONS = {
         "--adjust/--no-adjust", "Adjust each neighbour's number to the case. On unless pinned plain."
     ),
     "coverage": one("How often `interval` and `plausible` hold the truth.  [default: 0.9]", "C", float),
+    "id": one("A column with a unique name for each row, by which it is corrected or erased.", "COLUMN"),
     "show": several("Serve a column with each neighbour, outside the distance."),
     "changeable": several("A column that a person may be advised to change."),
     "labels": one("Readable names and units, in TOML.", "FILE", Path),

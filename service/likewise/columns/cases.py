@@ -26,7 +26,7 @@ class CaseReader:
     def __init__(self, columns: Sequence[Column], ignored: Iterable[str]) -> None:
         self.names = [column.name for column in columns]
         self.allowed = {*self.names, *ignored}
-        self._columns = columns
+        self.columns = columns
         self.wide = {at: column for at, column in enumerate(columns) if isinstance(column, WideColumn)}
         self.parsers = [column.parser() for column in columns]
         self._pick = itemgetter(*self.names, self.names[0])  # the repeat keeps one column a tuple
@@ -43,7 +43,7 @@ class CaseReader:
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
-        rows = _each(self._cells, cases, first)
+        rows = read_each(self._cells, cases, first)
         return self.from_columns(list(zip(*rows, strict=True)) or [()] * len(self.names), first)
 
     def from_array(self, rows: Any) -> Floats:
@@ -63,12 +63,14 @@ class CaseReader:
             if plain and (numbers := _as_numbers(column)) is not None:
                 out[:] = numbers
             else:
-                out[:] = _each(parse, column.tolist() if isinstance(column, np.ndarray) else column, first)
+                out[:] = read_each(
+                    parse, column.tolist() if isinstance(column, np.ndarray) else column, first
+                )
         return self._with_blocks(np.ascontiguousarray(values.T), columns)
 
     def _with_blocks(self, values: Floats, cells: Sequence[Cells]) -> Floats:
         cleaned = {at: list(map(column.clean, cells[at])) for at, column in self.wide.items()}
-        return append_blocks(values, self._columns, cleaned)
+        return append_blocks(values, self.columns, cleaned)
 
     def _cells(self, case: Any) -> Any:
         if type(case) is not dict and not hasattr(case, "items"):
@@ -120,7 +122,7 @@ def _as_numbers(given: Cells) -> Floats | None:
     return numbers if _within(numbers.ravel(), LARGEST) else None
 
 
-def _each(read: Callable[[Any], Any], items: Sequence[Any], first: int) -> list[Any]:
+def read_each(read: Callable[[Any], Any], items: Sequence[Any], first: int) -> list[Any]:
     done: list[Any] = []
     try:
         done.extend(map(read, items))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 Label = bool | int | float | str
+LONGEST_ID = 200  # characters
 SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which JSON can carry and UTF-8 cannot
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")

@@ -6,7 +6,6 @@ import numpy as np
 
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.predict.snapshot import Snapshot
-from likewise.rows.sampling import even_sample
 from likewise.search.metric import distance_terms, norms
 
 _SAMPLE_ROWS = 512
@@ -22,7 +21,7 @@ class Attribution:
         sources = snapshot.space.source_columns
         self._order = np.argsort(sources, kind="stable")
         self._source_columns, self._starts = np.unique(sources[self._order], return_index=True)
-        self._sample = even_sample(len(snapshot.values), _SAMPLE_ROWS)
+        self._sample = snapshot.rows.sample(_SAMPLE_ROWS)
         self._sample_points = self._points(self._sample)
 
     def shares(self, case: Floats, positions: Ints) -> Floats:
@@ -58,6 +57,7 @@ class Attribution:
         if len(columns) < 2:
             return []
         rows = np.union1d(self._sample, near)
+        rows = rows[np.argsort(self._snapshot.row_numbers[rows])]  # as after a purge
         rows = rows[wanted(self._snapshot.targets[rows])]
         terms = self._by_column(point, self._points(rows))
         widest = np.array(columns)[np.argsort(-terms[:, columns], axis=1, kind="stable")[:, :2]]
@@ -69,19 +69,19 @@ class Attribution:
         """The distance and position of the nearest stored row that is not of class `label`."""
         snapshot = self._snapshot
         for reach in (64, 1024):
-            distances, positions = snapshot.neighbors(case, min(reach, len(snapshot.values)), threads=1)
+            distances, positions = snapshot.neighbors(case, min(reach, snapshot.rows.count), threads=1)
             others = np.flatnonzero(snapshot.targets[positions[0]] != label)
             if len(others):
                 return float(distances[0, others[0]]), int(positions[0, others[0]])
         # Deep inside one class, a pass over the other rows is cheaper than an ever wider search.
         point = snapshot.space.transform(case)
         block, best = max(_BLOCK_CELLS // snapshot.space.width, 1), []
-        for start in range(0, len(snapshot.values), block):
-            rows = start + np.flatnonzero(snapshot.targets[start : start + block] != label)
-            if len(rows):
-                lengths = norms(snapshot.space.transform(snapshot.values[rows]) - point, self._metric)
-                best.append((float(lengths.min()), int(rows[lengths.argmin()])))
-        return min(best, default=None)
+        others = snapshot.rows.positions()[snapshot.targets[snapshot.rows.positions()] != label]
+        for start in range(0, len(others), block):
+            rows = others[start : start + block]
+            lengths = norms(snapshot.space.transform(snapshot.values[rows]) - point, self._metric)
+            best.append((float(lengths.min()), int(rows[lengths.argmin()])))
+        return min(best, key=lambda each: each[0], default=None)
 
     def _points(self, positions: Ints) -> Floats:
         return self._own_space.transform(self._snapshot.values[positions])

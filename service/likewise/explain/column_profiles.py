@@ -9,6 +9,7 @@ from likewise.columns.base import Column
 from likewise.explain.rounding import Rounding
 from likewise.native.arrays import Floats
 from likewise.rows.sampling import even_sample
+from likewise.rows.table import RowTable
 from likewise.validation import Record
 
 FEWEST_ROWS_TOLD = 10  # the fewest rows behind anything that a person is told of other cases
@@ -30,19 +31,23 @@ class Profile(Record):
 
 
 def profile_columns(columns: list[Column], values: Floats, joint: Collection[int]) -> list[Profile]:
-    """A column of several floats, one of `joint`, has stored rows for its background, and no grid."""
-    rows = even_sample(len(values), _BACKGROUND_SIZE).tolist()
-    by_rows = Profile(background=rows, weights=[1 / len(rows)] * len(rows))
+    """A column of several floats, one of `joint`, has an empty profile; see `rows_as_background`."""
     size = min(max(4096 // len(columns), 16), 256)
     sample = even_sample(len(values), _MOST_ROWS)
     return [
-        by_rows
+        Profile()
         if at in joint
         else _numbers(column, values[sample, at], size)
         if column.ordered
         else _categories(column, values[:, at], size)
         for at, column in enumerate(columns)
     ]
+
+
+def rows_as_background(rows: RowTable) -> Profile:
+    """For a column of several floats, the background values are positions of stored rows."""
+    sample = rows.sample(_BACKGROUND_SIZE).tolist()
+    return Profile(background=sample, weights=[1 / len(sample)] * len(sample))
 
 
 def _categories(column: Column, cells: Floats, grid_size: int) -> Profile:

@@ -37,7 +37,7 @@ class Conformal(Record):
 
 def extended_k(snapshot: Snapshot) -> int:
     """The size of the extended neighbourhood: the k rows that vote, and further ones to compare with."""
-    rows = len(snapshot.values)
+    rows = snapshot.rows.count
     return min(max(min(max(4 * snapshot.k, 200), rows // 4), snapshot.k, 20), rows)
 
 

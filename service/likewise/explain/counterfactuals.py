@@ -200,18 +200,20 @@ class CounterfactualSearch:
             or (math.isnan(case[at]) and self._columns[at].missing)
         ]
         return all(
-            _seen_beside(snapshot.values, case, np.array([column, *others], np.int64))
+            _seen_beside(
+                snapshot.values, snapshot.rows.positions(), case, np.array([column, *others], np.int64)
+            )
             for column, _ in edit
             if not self._columns[column].ordered
         )
 
 
-@kernel(reads("float64", 2), reads("float64"), reads("int64"))
-def _seen_beside(values: Floats, case: Floats, columns: Ints) -> bool:
+@kernel(reads("float64", 2), reads("int64"), reads("float64"), reads("int64"))
+def _seen_beside(values: Floats, rows: Ints, case: Floats, columns: Ints) -> bool:
     """Whether the case's value in the first of `columns` shares some row with its value in each other."""
     first, unmet = columns[0], columns[1:].copy()
     left = len(unmet)
-    for row in range(len(values)):
+    for row in rows:
         if values[row, first] == case[first]:
             for slot in range(left - 1, -1, -1):
                 cell, wanted = values[row, unmet[slot]], case[unmet[slot]]

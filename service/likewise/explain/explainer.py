@@ -12,6 +12,7 @@ from likewise.columns.base import Column
 from likewise.columns.vector import Vector
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.attribution import Attribution
+from likewise.explain.column_profiles import rows_as_background
 from likewise.explain.conformal import extended_k, extended_shares
 from likewise.explain.counterfactuals import CounterfactualSearch
 from likewise.explain.joint_columns import explained_names, joint_slots
@@ -45,9 +46,11 @@ class Explainer:
         self._columns = snapshot.manifest.columns
         self._classes = snapshot.manifest.target.classes
         self._names, self._joint = explained_names(snapshot.manifest), joint_slots(snapshot.manifest)
+        self._profiles = dict(enumerate(statistics.profiles))
+        self._profiles |= dict.fromkeys(self._joint, rows_as_background(snapshot.rows))
         self._places = {place.latitude: place for place in snapshot.manifest.places}
         # Every column is measured, unless the table is both wide and long.
-        affordable = _CELLS_SEARCHED // (len(snapshot.values) * snapshot.space.width)
+        affordable = _CELLS_SEARCHED // (snapshot.rows.count * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
         self._notable = max(statistics.conformal.usual_error, self._rounding.spread / 20)
 
@@ -57,10 +60,14 @@ class Explainer:
         *,
         audience: Audience = "person",
         fixed: Sequence[str] = (),
+        held: Sequence[str] = (),
         features: Mapping[str, Any] | None = None,
         on_decision: Callable[[Decisions], object] = lambda decision: None,
     ) -> dict[str, Any]:
-        """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`."""
+        """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`.
+
+        The filter follows the `held` columns, so a change to one would be answered by other rows.
+        """
         snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
         fixed = self._checked(fixed)
         words = Wording(snapshot, statistics, private=private)
@@ -78,7 +85,7 @@ class Explainer:
 
         contrast = self._attribution.contrast(point, outcome, positions[0, : snapshot.k])
         ranked = sorted(statistics.active_columns, key=lambda at: -contrast[at])
-        effects = what_ifs.effects({at: statistics.profiles[at] for at in ranked[: self._measured]})
+        effects = what_ifs.effects({at: self._profiles[at] for at in ranked[: self._measured]})
         reasons = []
         for at, effect in self._leading(effects, contrast, private=private):
             name, value = self._names[at], what_ifs.case[at]
@@ -91,7 +98,7 @@ class Explainer:
                 own = given[name] if own is None and not math.isnan(value) else own
             reasons.append({"column": name, "value": own, "effect": effect, "text": text})
 
-        free = {*(statistics.changeable if private else snapshot.cases.names)}.difference(fixed)
+        free = {*(statistics.changeable if private else snapshot.cases.names)}.difference(fixed, held)
         free -= {self._columns[at].name for at in self._joint}
         movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
         unlike = self._attribution.unlike_neighbors(point, positions[0], what_ifs.differs, movable)
@@ -102,8 +109,9 @@ class Explainer:
         causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * what_ifs.own.unusual
         flags = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
         matters = {at: self._matters(at, effects) for at in flags}
-        warnings = causes + [words.cell_warning(at, flags[at], matters=matters[at]) for at in flags]
-        most_matches, too_many = matches_warning(snapshot.manifest.settings)
+        warnings = [*snapshot.notes, *causes]
+        warnings += [words.cell_warning(at, flags[at], matters=matters[at]) for at in flags]
+        most_matches, too_many = matches_warning(snapshot.manifest.settings, snapshot.k)
         warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
 
         written = self._written(self.rounded(decision) if private else decision, 0 if private else None)

@@ -12,7 +12,6 @@ from likewise.explain.column_profiles import FEWEST_ROWS_TOLD
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
-from likewise.rows.sampling import even_sample
 
 _MOST_WORDS_TRIED, _MOST_WORDS_NAMED = 60, 3
 # Scripts without spaces are tried a few characters at a time.
@@ -51,7 +50,7 @@ def telling_words(snapshot: Snapshot, at: int, text: str, voters: Ints) -> list[
         for word, bound in zip(words, bounds, strict=True)
     ]
     whole, *others = column.encode([text, *shortened])
-    everyone = snapshot.values[even_sample(len(snapshot.values), _SAMPLE_ROWS), slots].mean(axis=0)
+    everyone = snapshot.values[snapshot.rows.sample(_SAMPLE_ROWS), slots].mean(axis=0)
     direction = snapshot.values[voters, slots].mean(axis=0) - everyone
     effects = {word: float((whole - other) @ direction) for word, other in zip(words, others, strict=True)}
     least = max([0.0, *effects.values()]) / 4
@@ -66,7 +65,7 @@ def kilometres_around(
     snapshot: Snapshot, place: Place, values: Floats, near: Ints
 ) -> tuple[float, float] | None:
     """How far from the case its `near` rows typically lie, and all rows; None if too few have a place."""
-    both = (near, even_sample(len(snapshot.values), _SAMPLE_ROWS))
+    both = (near, snapshot.rows.sample(_SAMPLE_ROWS))
     gaps = [own[~np.isnan(own)] for own in (place.kilometres(values, snapshot.values[rows]) for rows in both)]
     if min(map(len, gaps)) < FEWEST_ROWS_TOLD:
         return None

@@ -1,6 +1,6 @@
 """The shape of an explanation."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -56,4 +56,6 @@ class Explanation(Outcome):
     features: dict[str, Cell]
     audience: Audience
     fixed: list[str]
+    where: NotRequired[dict[str, Any]]
+    k: NotRequired[int]
     time: Annotated[str, Field("When the answer was given, in UTC.")]

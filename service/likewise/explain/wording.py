@@ -1,6 +1,7 @@
 """The sentences of an explanation. What a person may not be told is kept out here."""
 
 import math
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from likewise.predict.describe import listed
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Vote
 from likewise.predict.warnings import WARNINGS
-from likewise.rows.sampling import even_sample
 
 UNUSUAL = "This case is unlike almost all past cases, so the answer rests on weak evidence."
 TIE = "The vote is tied, so the answer was settled by a fixed rule, not by the evidence."
@@ -157,7 +157,7 @@ class Wording:
     def reason(self, at: int, value: float, effect: float, outcome: float, similar: Floats) -> str:
         """`similar` has the column's cells in the rows around the case, nearest first."""
         column, display = self._columns[at], self._names[at]
-        profile, rows = self._profiles[at], len(self._snapshot.values)
+        profile = self._profiles[at]
         did = self.effect(effect, outcome)
         if math.isnan(value):
             return _not_given(display.name, did)
@@ -165,9 +165,10 @@ class Wording:
             if value == len(column.categories):
                 return capital(f"{display.name} has a value that the model has never seen, which {did}.")
             own = f"{display.name} being “{display.cell(column, value)}”"
-            return capital(f"{own} {did}.{self._shared_by(value, similar, profile.counts[int(value)], rows)}")
+            shared = self._shared_by(value, similar, profile.counts[int(value)], self._snapshot.manifest.rows)
+            return capital(f"{own} {did}.{shared}")
         if profile.discrete and len(profile.grid) == 2:  # a flag, whose median says little
-            cells = self._snapshot.values[even_sample(rows, _ROWS_COUNTED), at]
+            cells = self._snapshot.values[self._snapshot.rows.sample(_ROWS_COUNTED), at]
             among = self._shared_by(value, similar, int(np.count_nonzero(cells == value)), len(cells))
         else:
             among = self._among_numbers(at, similar)
@@ -190,7 +191,7 @@ class Wording:
         column, rounding = self._columns[at], self._profiles[at].rounding
         near, usual = (
             self._names[at].cell(column, rounding.rounded(middle, 20 if self._private else 2000))
-            for middle in (float(np.median(known)), rounding.centre)
+            for middle in (median(known.tolist()), rounding.centre)
         )
         return f" Similar cases are around {near}; the typical case is around {usual}."
 

@@ -17,7 +17,7 @@ from likewise.predict import answer_kernel as op
 from likewise.predict.answer_kernel import Program, run_program
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import WARNINGS, matches_warning
-from likewise.results import Answer, Field, Neighbor, Value, fields_of
+from likewise.results import Answer, Field, Identity, Neighbor, Value, fields_of
 
 
 class AnswerWriter:
@@ -27,12 +27,8 @@ class AnswerWriter:
         self._all_matches = snapshot.manifest.settings.all_matches
         names = sum(len(name) + 4 for name in snapshot.cases.names)
         self._answer_size = 250 + 80 * len(snapshot.manifest.target.classes)
-        self._neighbor_size = (
-            len(snapshot.arrays["records"]) // snapshot.manifest.rows
-            + names
-            + 90
-            + 30 * bool(snapshot.adjustments)
-        )
+        record_size = len(snapshot.arrays["records"]) // snapshot.manifest.rows
+        self._neighbor_size = record_size + names + 90 + 30 * bool(snapshot.adjustments)
 
     def cases_within(self, size: int, neighbors: int | None) -> int:
         """About how many answers fit in `size` bytes; at least one."""
@@ -73,7 +69,7 @@ class _Layout:
     """
 
     def __init__(self, snapshot: Snapshot, from_file: bool) -> None:
-        self._manifest = snapshot.manifest
+        self._snapshot, self._manifest = snapshot, snapshot.manifest
         input_rows = np.empty(0, np.int64) if from_file else None
         self._blank = snapshot.decide(snapshot.values[:0])._replace(input_rows=input_rows)
         self._pieces: list[bytes] = []
@@ -88,8 +84,8 @@ class _Layout:
             edges=np.array([0, *accumulate(map(len, self._pieces))], np.int64),
             answer=answer,
             neighbor=neighbor,
-            records=snapshot.arrays["records"],
-            record_edges=snapshot.arrays["record_edges"],
+            records=snapshot.rows.arrays["records"],
+            record_edges=snapshot.rows.arrays["record_edges"],
         )
         self.run = partial(run_program, *program)
         self._arrays = attrgetter(*self._sources)
@@ -137,18 +133,19 @@ class _Layout:
         return range(start, self._width)
 
     def _answer_field(self, key: bytes, name: str, kind: Any, field: Field) -> None:
-        manifest = self._manifest
+        snapshot, manifest = self._snapshot, self._manifest
         if name == "neighbors":
             self._numbers.append(None)
             self._add(op.NEIGHBORS, [key + b"["], closing=b"]")
         elif name == "warnings":
-            most, text = matches_warning(manifest.settings)
-            texts = [key + b"[", key + b"[" + orjson.dumps(text)]
+            (most, text), notes = matches_warning(manifest.settings, snapshot.k), snapshot.notes
+            texts = [key + orjson.dumps(each)[:-1] for each in (notes, [*notes, text])]
             self._add(op.FLAG, texts, self._columns("vote.matches")[0], most)
             warnings = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
             self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, warnings)], closing=b"]")
         elif name == "model":
-            self._add(op.TEXT, [key + orjson.dumps({"name": manifest.name, "version": manifest.version})])
+            identity = Identity(name=manifest.name, version=manifest.version, revision=snapshot.revision)
+            self._add(op.TEXT, [key + orjson.dumps(identity)])
         else:
             self._figure_field(key, kind, self._columns(field.source))
 
@@ -178,5 +175,5 @@ class _Layout:
         elif name in ("features", "info"):
             shown = self._manifest.shown if name == "info" else [each.name for each in self._manifest.columns]
             self._add_each(op.CELL, key, shown)
-        else:
+        elif name != "id" or self._manifest.id_column:
             self._add(op.CELL, [key])

@@ -26,6 +26,7 @@ def describe(manifest: Manifest) -> dict[str, Any]:
             }
             for place in manifest.places
         ],
+        "id_column": manifest.id_column,
         "shown": manifest.shown,
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),

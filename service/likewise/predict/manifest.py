@@ -52,7 +52,10 @@ class Manifest(Record):
     name: str
     created: str
     rows: int
+    last_row: int = 0  # the greatest row number; 0 where it was not recorded
+    revision: int = 0  # of the database, as far as the rows include its changes
     fingerprint: str
+    id_column: str | None = None
     columns: list[AnyColumn]
     places: list[Place] = []
     shown: list[str]

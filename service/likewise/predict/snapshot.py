@@ -1,8 +1,9 @@
 """One model version in memory: the only way to its index, and the one path from values to a decision."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cache, partial, reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,17 @@ from numpy.typing import NDArray
 from likewise.columns.cases import CaseReader
 from likewise.distance.score import Score
 from likewise.distance.space import Space
-from likewise.errors import OptionError
+from likewise.errors import InputError, OptionError
 from likewise.native.arrays import Bools, Bytes, Floats, Ints
 from likewise.predict.adjustments import Adjustments
 from likewise.predict.manifest import Manifest
 from likewise.predict.settings import VoteRule
 from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, most_copies, vote
-from likewise.predict.warnings import MOST_LISTED, CellCheck
+from likewise.predict.warnings import FEWER_THAN_K, MOST_LISTED, UNCALIBRATED, CellCheck
+from likewise.rows.filters import Condition
+from likewise.rows.records import RecordLayout, Row, fingerprint
+from likewise.rows.row_reader import RowReader
+from likewise.rows.table import RowTable
 from likewise.search.index import Index
 from likewise.search.self_check import check_index
 
@@ -45,35 +50,103 @@ class Decisions(NamedTuple):
 
 
 class Snapshot:
-    """Never changed once made, so a request that takes one gets a whole answer."""
+    """A version at one revision of its rows. Never changed once made, so a request gets a whole answer."""
 
     def __init__(self, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.manifest = manifest
-        self.arrays = arrays
+        self.manifest, self.revision = manifest, manifest.revision
+        self.arrays = arrays  # the version's own, without later changes
+        self.space = Space(manifest.space).with_score(Score.from_arrays(arrays))
+        self.adjustments = Adjustments.from_arrays(arrays)
+        ignored = [*manifest.left_out, *manifest.shown, manifest.target.name]
+        self.cases = CaseReader(manifest.columns, ignored)
+        self.notes: tuple[str, ...] = ()  # warnings that hold for every answer
+        self._flags = CellCheck(manifest).flags
+        names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
+        index = Index(
+            {name.removeprefix(INDEX_PREFIX): arrays[name] for name in names}, manifest.settings.metric
+        )
+        check_index(index, manifest.settings.metric)
+        self._most_copies = cache(partial(most_copies, index.arrays["next_copy"]))
+        layout = RecordLayout(bool(manifest.id_column), self.cases.names, manifest.shown)
+        self._use(RowTable(arrays, index, layout), manifest.settings.k)
+        self._row_reader = RowReader(self.cases, manifest.target, self.rows)
+
+    def _use(self, rows: RowTable, k: int) -> None:
+        self.rows, self.k, arrays, manifest = rows, min(k, rows.count), rows.arrays, self.manifest
         self.values: Floats = arrays["values"]
         self.targets: Floats = arrays["targets"]
         self.row_numbers: Ints = arrays["row_numbers"]
-        self.k = manifest.settings.k
-        self.space = Space(manifest.space).with_score(Score.from_arrays(arrays))
-        self.adjustments = Adjustments.from_arrays(arrays)
-        self.cases = CaseReader(manifest.columns, [*manifest.left_out, *manifest.shown, manifest.target.name])
-        self._flags = CellCheck(manifest).flags
-        names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
-        own = {name.removeprefix(INDEX_PREFIX): arrays[name] for name in names}
-        self._index = Index(own, manifest.settings.metric)
-        check_index(self._index, manifest.settings.metric)
         class_weights, offsets = (
             np.array(manifest.class_weights, np.float64),
             arrays.get("offsets", NO_OFFSETS),
         )
         self._references = References(self.targets, class_weights, offsets, manifest.target_range)
-        self._rule = manifest.settings.rule
+        self._rule = manifest.settings.rule._replace(k=self.k)
 
     def with_manifest(self, **changes: Any) -> "Snapshot":
         """A copy with changes to its manifest that leave the columns, the space and the vote alone."""
         other = copy(self)
         other.manifest = self.manifest.model_copy(update=changes)
+        other.revision = changes.get("revision", self.revision)
         return other
+
+    def read_rows(self, records: Sequence[Any]) -> list[Row]:
+        """Check rows that are to be added: dicts of `id`, `features`, `label` and `info`."""
+        return self._row_reader.read(records)
+
+    def revised(self, revision: int, added: Sequence[Row], removed: Sequence[int]) -> "Snapshot":
+        """Without the `removed` row numbers. An added row replaces any row of its own number.
+
+        A row that was written under another version may lack a column, which is then missing.
+        """
+        added, names = list({row.row: row for row in added}.values()), self.cases.names
+        cells = [{name: row.features.get(name, row.info.get(name)) for name in names} for row in added]
+        values = self.cases.many(cells)
+        arrays = {
+            "values": values,
+            "targets": np.array([self._row_reader.target_of(row.label) for row in added], np.float64),
+            "row_numbers": np.array([row.row for row in added], np.int64),
+            "offsets": self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS,
+        }
+        added = [
+            row._replace(features=own, info=row.features | row.info)
+            for row, own in zip(added, cells, strict=True)
+        ]
+        rows = self.rows.revised(added, arrays, self.space.transform(values), np.array(removed, np.int64))
+        if not rows.count:
+            raise InputError("No row would be left. To be rid of every row, delete the model.")
+        other = copy(self)
+        other.revision = revision
+        other._use(rows, self.manifest.settings.k)
+        other.notes = (FEWER_THAN_K,) * (other.k < self.manifest.settings.k)
+        return other
+
+    def narrowed(self, conditions: Sequence[Condition], k: int | None) -> "Snapshot":
+        """For one request: only rows that meet the `conditions` are neighbours, and `k` of them vote."""
+        rows, usual = self.rows, self.manifest.settings.k
+        if conditions:
+            rows = rows.restricted(reduce(and_, (each.mask(rows, self.cases.columns) for each in conditions)))
+        if not rows.count:
+            raise InputError("No row meets the filter.", "where")
+        other, k = copy(self), k or usual
+        other._use(rows, k)
+        other.notes = (FEWER_THAN_K,) * (other.k < k)
+        other.notes += (UNCALIBRATED,) * (k != usual or rows.count < self.rows.count)
+        return other
+
+    def compacted(self) -> "Snapshot":
+        """The same rows and distance, as a version of its own would hold them."""
+        arrays = {name: each for name, each in self.arrays.items() if not name.startswith(INDEX_PREFIX)}
+        arrays |= self.rows.compacted()
+        index = Index.build(self.space.transform(arrays["values"]), self.manifest.settings.metric)
+        arrays |= {INDEX_PREFIX + name: array for name, array in index.arrays.items()}
+        facts = {
+            "rows": self.rows.count,
+            "last_row": max(self.manifest.last_row, int(self.row_numbers.max())),
+            "revision": self.revision,
+            "fingerprint": fingerprint(arrays["records"]),
+        }
+        return Snapshot(self.manifest.model_copy(update=facts), arrays)
 
     def neighbors(
         self,
@@ -91,10 +164,10 @@ class Snapshot:
         """
         transform = self.space.transform if checked else self.space.transform_unchecked
         if without is None:
-            return self._index.query(values, k, threads=threads, transform=transform)
-        if k == len(self.values):
+            return self.rows.query(values, k, threads=threads, transform=transform)
+        if k == self.rows.count:
             raise OptionError(f"No row can be left out: k is {k}, which is all of the training rows.")
-        return _leave_out(*self._index.query(values, k + 1, threads=threads, transform=transform), without)
+        return _leave_out(*self.rows.query(values, k + 1, threads=threads, transform=transform), without)
 
     def decide(
         self, values: Floats, *, reach: int = 0, without: Ints | None = None, threads: int | None = None
@@ -102,7 +175,8 @@ class Snapshot:
         """Search once and vote. A `reach` beyond k finds further rows, which do not vote."""
         distances, positions = self.neighbors(values, reach or self.k, without=without, threads=threads)
         result = self.vote(values, distances, positions)
-        add_matches(result, positions, self._rule, self._references, self._index, without)
+        if self.rows.may_have_copies:
+            add_matches(result, positions, self._rule, self._references, self.rows.index, without)
         calibrated = self._calibrated(result)
         return Decisions(
             distances, positions, result, self.unusual(result), self._flags(values), *calibrated, without
@@ -135,10 +209,10 @@ class Snapshot:
         result = case.vote._replace(weights=weights, adjusted=even.adjusted)
         return case._replace(distances=distances, positions=positions, vote=result)
 
-    @cached_property
+    @property
     def most_neighbors(self) -> int:
-        """No answer lists more."""
-        copies = most_copies(self._index.arrays["next_copy"]) if self._rule.all_matches else 0
+        """No answer lists more, but for copies among rows that were added."""
+        copies = self._most_copies() if self._rule.all_matches else 0
         return max(self.k, min(copies, MOST_LISTED))
 
 

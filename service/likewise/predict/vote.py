@@ -8,7 +8,7 @@ from numba import boolean, float64, int64
 from likewise.native.arrays import Bools, Floats, Ints, Words
 from likewise.native.jit import inline, kernel, reads, writes
 from likewise.predict.settings import UNBOUNDED, VoteRule, Weights
-from likewise.search.index import Index
+from likewise.search.segments import SegmentedIndex
 
 _WEIGHTS = {name: code for code, name in enumerate(get_args(Weights))}
 _DISTANCE, _SMOOTH = _WEIGHTS["distance"], _WEIGHTS["smooth"]
@@ -81,25 +81,25 @@ def add_matches(
     positions: Ints,
     rule: VoteRule,
     references: References,
-    index: Index,
+    index: SegmentedIndex,
     without: Ints | None = None,
 ) -> None:
     """Count the exact matches beyond k into `result`, and let them vote if the rule says so.
 
     Otherwise the order of the file would decide among them. `without` is as in `Snapshot.neighbors`.
     """
-    next_copy = index.arrays["next_copy"]
-    if not len(next_copy) or np.count_nonzero(result.mean_distance) == len(positions):
+    if not index.may_have_copies or np.count_nonzero(result.mean_distance) == len(positions):
         return
     cases = np.flatnonzero(result.mean_distance == 0)
-    firsts, skipped = positions[cases, 0], np.full(len(cases), -1)
+    cases = cases[np.argsort(positions[cases, 0])]
+    firsts, sets = np.unique(positions[cases, 0], return_inverse=True)
+    points, skipped = index.points(firsts), np.full(len(cases), -1)
+    members, edges = index.copies(points)
     if without is not None:
-        own, points = without[cases], index.arrays["points"]
-        skipped = np.where((own >= 0) & (points[own] == points[firsts]).all(axis=1), own, -1)
-        firsts = np.where(skipped >= 0, np.minimum(firsts, skipped), firsts)
-    jobs = np.column_stack([cases, firsts, skipped])[np.argsort(firsts)]
+        skipped = np.where((index.points(without[cases]) == points[sets]).all(axis=1), without[cases], -1)
+    jobs = np.column_stack([cases, edges[sets], edges[sets + 1], skipped])
     targets, class_weights, offsets, target_range = references
-    given = jobs, next_copy, rule.all_matches, targets, result.outcomes, result.weights, result.matches
+    given = jobs, members, rule.all_matches, targets, result.outcomes, result.weights, result.matches
     if result.spreads is None:
         _count_matches(*given, positions, class_weights, result.shares, result.ties)
     else:
@@ -238,14 +238,14 @@ def _average(
         spreads[case] = spread / softened
 
 
-# A job is (case, its first match, a match to pass over or -1). Jobs of one first match are adjacent.
-_MATCHES = (reads("int64", 2), reads("int32"), boolean, reads("float64"), *_RESULTS[:2], writes("int64"))
+# A job is (case, start and stop among the members, a member to pass over or -1), by rising start.
+_MATCHES = (reads("int64", 2), reads("int64"), boolean, reads("float64"), *_RESULTS[:2], writes("int64"))
 
 
 @kernel(*_MATCHES, reads("int64", 2), *_CLASSES)
 def _count_matches(
     jobs: Ints,
-    next_copy: Words,
+    members: Ints,
     voting: bool,
     targets: Floats,
     outcomes: Floats,
@@ -258,13 +258,12 @@ def _count_matches(
 ) -> None:
     k, counts, size = weights.shape[1], np.zeros(len(class_weights), np.int64), 0
     for job in range(len(jobs)):
-        case, first, skipped = jobs[job]
-        if not job or first != jobs[job - 1, 1]:
-            counts[:], size, row = 0, 0, first
-            while row >= 0:
+        case, start, stop, skipped = jobs[job]
+        if not job or start != jobs[job - 1, 1]:
+            counts[:], size = 0, stop - start
+            for row in members[start:stop]:
                 counts[int(targets[row])] += 1
-                size, row = size + 1, next_copy[row]
-        if size - (skipped >= 0) <= k or counts[int(targets[first])] == size:
+        if size - (skipped >= 0) <= k or counts.max() == size:
             continue
         matches[case] = size - (skipped >= 0)
         if voting:
@@ -280,7 +279,7 @@ def _count_matches(
 @kernel(*_MATCHES, *_ADJUSTING, writes("float64"))
 def _average_matches(
     jobs: Ints,
-    next_copy: Words,
+    members: Ints,
     voting: bool,
     targets: Floats,
     outcomes: Floats,
@@ -295,13 +294,11 @@ def _average_matches(
     """Rows that match in the distance can still differ in a column that is only adjusted for."""
     residuals, whole, least, most, spread = np.empty(0), 0.0, 0.0, 0.0, 0.0
     for job in range(len(jobs)):
-        case, first, skipped = jobs[job]
-        if not job or first != jobs[job - 1, 1]:
-            found, row = [], first
-            while row >= 0:
-                found.append(targets[row] - (row_offsets[row] if len(row_offsets) else 0.0))
-                row = next_copy[row]
-            residuals = np.array(found)
+        case, start, stop, skipped = jobs[job]
+        if not job or start != jobs[job - 1, 1]:
+            residuals = targets[members[start:stop]]
+            if len(row_offsets):
+                residuals -= row_offsets[members[start:stop]]
             whole, least, most = residuals.sum(), residuals.min(), residuals.max()
             spread = np.abs(residuals - whole / len(residuals)).mean()
         count = len(residuals) - (skipped >= 0)
@@ -313,10 +310,9 @@ def _average_matches(
         offset = offsets[case] if len(row_offsets) else 0.0
         total, slack = whole + offset * len(residuals), 1e-12 * (most - least)
         if len(row_offsets) and (least + offset < low - slack or most + offset > high + slack):
-            total, row = 0.0, first
-            while row >= 0:
+            total = 0.0
+            for row in members[start:stop]:
                 total += _adjusted(targets[row], offset - row_offsets[row], low, high)
-                row = next_copy[row]
         if skipped >= 0:
             total -= _adjusted(
                 targets[skipped], offset - row_offsets[skipped] if len(row_offsets) else 0.0, low, high

@@ -15,15 +15,20 @@ WARNINGS = {
     UNSEEN: "'{}' has a value never seen in training; it counts as none of the known ones.",
     OUT_OF_RANGE: "'{}' is well outside the range of the training rows.",
 }
+FEWER_THAN_K = "Fewer than k rows could be neighbours, and all of them voted."
+UNCALIBRATED = (
+    "The filter or k differs from training's, so the probabilities, the interval and the test for "
+    "an unusual case are not calibrated for this answer."
+)
 
 
-def matches_warning(settings: Settings) -> tuple[int, str]:
+def matches_warning(settings: Settings, k: int) -> tuple[int, str]:
     """Past how many exact matches an answer warns, and how."""
     if settings.all_matches:
-        most = max(MOST_LISTED, settings.k)
+        most = max(MOST_LISTED, k)
         return most, f"Over {most:,} training rows match exactly. All of them voted; the first are listed."
-    return settings.k, (
-        f"More than k={settings.k} training rows match exactly, and they disagree. Only the first "
+    return k, (
+        f"More than k={k} training rows match exactly, and they disagree. Only the first "
         "in the file voted; train without --k to hear them all."
     )
 

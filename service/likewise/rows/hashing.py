@@ -28,9 +28,10 @@ def first_copies(values: Floats) -> Ints:
 class RowFinder:
     """Finds cases among stored rows."""
 
-    def __init__(self, values: Floats, row_numbers: Ints) -> None:
-        self._row_numbers = row_numbers
-        self._hashes = row_hashes(values)
+    def __init__(self, values: Floats, row_numbers: Ints, positions: Ints) -> None:
+        """Among the `positions`, which go by rising row number."""
+        self._row_numbers, self._positions = row_numbers[positions], positions
+        self._hashes = row_hashes(values)[positions]
         self._order = np.argsort(self._hashes, kind="stable")
         self._sorted = self._hashes[self._order]
 
@@ -43,4 +44,4 @@ class RowFinder:
         numbered = np.searchsorted(self._row_numbers, row_numbers[copies]).clip(max=last)
         itself = self._hashes[numbered] == wanted[copies]
         found[copies[itself]] = numbered[itself]
-        return found
+        return np.where(found >= 0, self._positions[found], -1)

@@ -1,4 +1,4 @@
-"""Training rows as the JSON text that answers are spliced from (see predict/answer_writer.py)."""
+"""A whole training table as records (see records.py), a column at a time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 from likewise.columns.base import Column
 from likewise.native.arrays import Bytes, Floats, Ints
 from likewise.native.simd import SPARE
+from likewise.rows.row_reader import PLAIN_CELL, PLAIN_ID
 from likewise.tables.dataset import Dataset
 from likewise.tables.values import as_text
 from likewise.tables.wide_columns import WideCells
@@ -20,7 +21,8 @@ _CELLS_A_BLOCK = 500_000
 def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
     """All rows' text, and where each row starts and the last one ends."""
     classes = _json_texts(dataset.target.classes)
-    shown = [_shown_cells(series) for series in dataset.shown.values()]
+    shown = [_as_written(series, PLAIN_CELL) for series in dataset.shown.values()]
+    ids = [] if dataset.ids is None else [_as_written(dataset.ids, PLAIN_ID)]
     text = bytearray()
     sizes = [np.zeros(1, np.int64)]
     step = max(1, _CELLS_A_BLOCK // len(dataset.columns))
@@ -29,6 +31,7 @@ def write_records(dataset: Dataset) -> tuple[Bytes, Ints]:
         targets = dataset.targets[block]
         cells = [
             pl.Series(dataset.row_numbers[block]).cast(pl.String),
+            *(series[block] for series in ids),
             _chosen(classes, targets) if len(classes) else _numbers(targets, whole=False),
             *(
                 _cells(column, dataset.values[block, at], dataset.wide.get(at))
@@ -69,8 +72,8 @@ def _cells(column: Column, values: Floats, wide: WideCells | None) -> pl.Series:
     return series.replace_strict(distinct, _json_texts(list(map(column.show, distinct))))
 
 
-def _shown_cells(series: pl.Series) -> pl.Series:
+def _as_written(series: pl.Series, plain: str) -> pl.Series:
     """Numbers if JSON can hold every cell exactly as written, else text."""
     texts = as_text(series).str.strip_chars().replace("", None)
-    written_as_text = not texts.str.contains(r"^(-?(0|[1-9]\d{0,14})(\.\d+)?|true|false)$").all()
+    written_as_text = not texts.str.contains(plain).all()
     return _json_texts(texts.to_list()) if written_as_text else texts

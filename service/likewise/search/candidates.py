@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.native import simd
-from likewise.native.arrays import Floats, Ints, Singles, Words
+from likewise.native.arrays import Bools, Floats, Ints, Singles, Words
 from likewise.native.jit import inline
 from likewise.native.simd import Vector
 from likewise.search.layout import CENTRE, EDGE, LEAF, SCALE, normalised
@@ -24,7 +24,9 @@ class Search(NamedTuple):
     next_copy: Words
     frame: Floats
     tree: Words
+    mask: Bools  # the rows that may be found; empty for all
     queries: Floats
+    limits: Floats  # for each query, a distance beyond which rows are of no interest; or empty
     distances: Floats  # (queries, k), to be filled
     positions: Ints
     normalised: Singles  # (group, width)
@@ -61,16 +63,44 @@ def begin(search: Search, member: int, query: int) -> None:
         size += np.float64(abs(value))
     state = search.states[member]
     state.query, state.size, state.count, state.prune_at, state.bound = query, size, 0, search.k, UNBOUNDED
+    if len(search.limits) and _is_trusted(search, member, search.limits[query] * search.frame[SCALE]):
+        _lower_bound(search, member, search.limits[query] * search.frame[SCALE])
+
+
+@inline
+def _is_trusted(search: Search, member: int, reach: float) -> bool:
+    """Clamping, and for Hamming any rounding, can make a row score far less than its distance."""
+    return search.metric != HAMMING and bool(search.states[member].size + reach < EDGE / 2)
+
+
+@inline
+def _next_copy(search: Search, row: int) -> int:
+    return int(simd.int_at(search.next_copy, row)) if len(search.next_copy) else -1
+
+
+@inline
+def _first_unmasked(search: Search, row: int) -> int:
+    """The row or a later copy of it; -1 if the mask hides all."""
+    while row >= 0 and len(search.mask) and not search.mask[row]:
+        row = _next_copy(search, row)
+    return row
 
 
 @inline
 def admit(search: Search, member: int, scores: Vector, mask: int, rows_at: int) -> None:
     """Add the lanes in `mask` of a leaf whose row numbers are at `rows_at`."""
     state = search.states[member]
-    end = member * search.scores.shape[1] + state.count
+    start = state.count
+    end = member * search.scores.shape[1] + start
     simd.store_chosen(search.scores, end, scores, mask)
     simd.store_chosen(search.rows, end, simd.load64(search.tree, rows_at), mask)
-    state.count += simd.count_lanes(mask)
+    if not len(search.mask):
+        state.count += simd.count_lanes(mask)
+        return
+    for at in range(start, start + simd.count_lanes(mask)):
+        row = _first_unmasked(search, simd.int_at(search.rows, member * search.scores.shape[1] + at))
+        search.scores[member, state.count], search.rows[member, state.count] = search.scores[member, at], row
+        state.count += row >= 0
 
 
 @inline
@@ -114,8 +144,7 @@ def prune(search: Search, member: int) -> None:
     start = member * search.scores.shape[1]
     score = np.float64(_kth_score(search.scores, start, state.count, k))
     reach = _widen(np.sqrt(score) if search.metric == EUCLIDEAN else score, state.size, width)
-    # Clamping, and for Hamming any rounding, can make a row score far less than its distance.
-    trusted = search.metric != HAMMING and state.size + reach < EDGE / 2
+    trusted = _is_trusted(search, member, reach)
     if trusted:
         _lower_bound(search, member, reach)
         kept = start
@@ -239,9 +268,11 @@ def finish(search: Search, member: int) -> None:
         return
     _make_heap(exact, heap, left)
     for place in range(search.k):
+        if not left:
+            return
         distance, row = exact[0], heap[0] >> 32
         distances[state.query, place], positions[state.query, place] = distance, row
-        copy = simd.int_at(search.next_copy, row) if len(search.next_copy) else -1
+        copy = _first_unmasked(search, _next_copy(search, row))
         entry = copy << 32
         if copy < 0:
             left -= 1

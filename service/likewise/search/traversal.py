@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 
 from likewise.native import simd
-from likewise.native.arrays import Floats, Ints, Words
+from likewise.native.arrays import Bools, Floats, Ints, Words
 from likewise.native.jit import inline, kernel, reads, writes
 from likewise.native.simd import Vector
 from likewise.search import candidates, layout
@@ -224,8 +224,8 @@ def _answer(metric: _Code, search: Search) -> None:
         query += size
 
 
-_INDEX = (reads("float64", 2), reads("int32"), reads("float64"), reads("int32"))
-_BATCH = (reads("float64", 2), writes("float64", 2), writes("int64", 2))
+_INDEX = (reads("float64", 2), reads("int32"), reads("float64"), reads("int32"), reads("boolean"))
+_BATCH = (reads("float64", 2), reads("float64"), writes("float64", 2), writes("int64", 2))
 
 
 @kernel(int64, *_INDEX, *_BATCH, uses=[simd, layout, metrics, candidates])
@@ -235,7 +235,9 @@ def answer(
     next_copy: Words,
     frame: Floats,
     tree: Words,
+    mask: Bools,
     queries: Floats,
+    limits: Floats,
     distances: Floats,
     positions: Ints,
 ) -> None:
@@ -250,7 +252,9 @@ def answer(
         next_copy=next_copy,
         frame=frame,
         tree=tree,
+        mask=mask,
         queries=queries,
+        limits=limits,
         distances=distances,
         positions=positions,
         normalised=np.empty((group, points.shape[1]), np.float32),

@@ -6,6 +6,7 @@ Nothing waits for company: the cases are answered as soon as the loop has read w
 import asyncio
 from collections.abc import Callable
 
+from likewise.answering import Cases
 from likewise.server.body_decoder import Row
 from likewise.server.logs import failure, fields, log
 from likewise.server.version import Version, View
@@ -33,7 +34,7 @@ class Batcher:
         rows, deliveries = zip(*self._waiting, strict=True)
         self._key, self._waiting = None, []
         try:
-            text = version.answer(version.decoder.stack(rows), view, end=_NEWLINE)
+            text = version.answer(Cases(version.decoder.stack(rows)), view, end=_NEWLINE)
         except Exception as error:
             log.error("A request failed", extra=fields(**failure(error)))
             text = b""

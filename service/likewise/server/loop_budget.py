@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from likewise.answering import Cases
 from likewise.columns.number import LARGEST
 from likewise.model import Model
 from likewise.native.arrays import Floats
@@ -27,7 +28,7 @@ class LoopBudget:
         self.high = np.minimum(most + (most - least), LARGEST)
 
         def answer(values: Floats) -> None:
-            model.writer.write(snapshot.decide(values, threads=1))
+            model.answerer.answer(Cases(values), None, threads=1)
 
         usual = stored[np.linspace(0, len(stored) - 1, 7).astype(int), None]
         self.case_seconds = float(np.median([_seconds(partial(answer, case)) for case in usual]))

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from likewise.answering import Cases
 from likewise.model import Model
-from likewise.native.arrays import Floats, Ints
+from likewise.native.arrays import Floats
+from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
 from likewise.server.body_decoder import BodyDecoder
 from likewise.server.loop_budget import LoopBudget
@@ -11,6 +13,7 @@ from likewise.server.metrics import CaseCounter, Metrics
 
 _SLICE_SECONDS = 0.008
 _SLICE_BYTES = 1 << 20
+_FILTERED_CASES = 16
 
 
 class View(NamedTuple):
@@ -18,6 +21,7 @@ class View(NamedTuple):
 
     neighbors: int | None
     rounded: bool = False
+    selection: Selection | None = None
 
 
 class Version:
@@ -36,14 +40,24 @@ class Version:
         return decisions
 
     def answer(
-        self, values: Floats, view: View, *, end: int = 0, threads: int = 1, input_rows: Ints | None = None
+        self, cases: Cases, view: View, *, end: int = 0, threads: int = 1, first: int | None = None
     ) -> bytes:
-        decisions = self.decide(values, threads)
-        decisions = self.model.explainer.rounded(decisions) if view.rounded else decisions
-        decisions = decisions if input_rows is None else decisions._replace(input_rows=input_rows)
-        return self.model.writer.write(decisions, view.neighbors, end)
+        """An error numbers the cases from `first`."""
+        answerer, count = self.model.answerer, self.counter.count
+        if not view.selection:
+            return answerer.answer(
+                cases, view.neighbors, end, threads=threads, rounded=view.rounded, on_decision=count
+            )
+        return b"".join(
+            own.answer(cases.part(run), view.neighbors, end, threads=threads, on_decision=count)
+            for own, run in answerer.select(cases, view.selection, first)
+        )
 
-    def slice_rows(self, neighbors: int | None) -> int:
+    def slice_rows(self, view: View) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""
         by_time = max(256, int(_SLICE_SECONDS / self.budget.case_seconds))
-        return min(by_time, self.model.writer.cases_within(_SLICE_BYTES, neighbors))
+        rows = min(by_time, self.model.answerer.writer.cases_within(_SLICE_BYTES, view.neighbors))
+        if view.selection:  # a filter that follows the case makes a pass over the rows for each
+            rows = max(1, rows * self.model.snapshot.k // (view.selection.k or self.model.snapshot.k))
+            rows = min(rows, _FILTERED_CASES) if view.selection.follows else rows
+        return rows

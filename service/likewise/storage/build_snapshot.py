@@ -1,6 +1,5 @@
 """From a dataset and a space to a model version. Training and importing both end here."""
 
-import hashlib
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +14,7 @@ from likewise.predict.settings import Settings
 from likewise.predict.snapshot import INDEX_PREFIX, Snapshot
 from likewise.predict.vote import class_weights_for, unusual_threshold
 from likewise.rows.json_records import write_records
+from likewise.rows.records import fingerprint
 from likewise.search.index import Index
 from likewise.storage.folder import TEXT_PREFIX, checksum_of, content_checksum
 from likewise.tables.dataset import Dataset
@@ -52,7 +52,9 @@ def assemble(
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         rows=len(points),
-        fingerprint=hashlib.sha256(records.data).hexdigest(),  # the records spell out every stored cell
+        last_row=int(dataset.row_numbers[-1]),
+        fingerprint=fingerprint(records),
+        id_column=None if dataset.ids is None else dataset.ids.name,
         columns=dataset.columns,
         places=dataset.places,
         shown=list(dataset.shown),

@@ -23,6 +23,7 @@ from likewise.tables.context import Context
 from likewise.tables.header import column_named
 from likewise.tables.options import DataOptions
 from likewise.tables.places import find_places
+from likewise.tables.row_ids import read_ids
 from likewise.tables.sentinels import sentinel_notices
 from likewise.tables.sources import open_source
 from likewise.tables.sources.base import Source
@@ -44,6 +45,7 @@ class Dataset:
     targets: Floats  # (rows,)
     row_numbers: Ints
     shown: dict[str, pl.Series] = field(default_factory=dict)
+    ids: pl.Series | None = None  # from --id, as text, under the column's name
     groups: Ints | None = None  # rows of one number belong together
     left_out: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -136,6 +138,12 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     groups = _group_numbers(table[group]) if group in table else None
     left_out = dict.fromkeys(dropped, "named by --drop")
     left_out |= {name: "shown only (--show)" for name in info if name not in kept}
+    ids = None
+    if options.id:
+        if (name := column_named(options.id, names, "--id")) == target_name:
+            raise OptionError("--id names the target. Name the column that tells the rows apart.")
+        ids = read_ids(table[name], context.row_numbers)
+        left_out |= {} if name in kept else {name: "names the rows (--id)"}
     if group in table and group not in kept:
         left_out[group] = "names the groups (--group)"
     columns: list[Column] = []
@@ -177,6 +185,7 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
         targets=targets[labelled],
         row_numbers=context.row_numbers,
         shown=info,
+        ids=ids,
         groups=groups,
         left_out=left_out,
         notices=context.notices,
@@ -211,7 +220,14 @@ def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]
     """Every column. One of plain numbers is held as numbers, which takes a fifth of the memory."""
     as_written = {
         name.strip().casefold()
-        for name in [*options.categorical, *options.exact, *options.text, *options.show, options.group or ""]
+        for name in [
+            *options.categorical,
+            *options.exact,
+            *options.text,
+            *options.show,
+            options.group or "",
+            options.id or "",
+        ]
     }
     not_numbers = {name.strip().casefold() for name in [*options.categorical, *options.exact, *options.drop]}
     source.may_hold_numbers = lambda name: name not in not_numbers

@@ -56,6 +56,7 @@ class DataOptions(ReadOptions):
     text: Names = []
     vector: Names = []
     location: Annotated[list[str], BeforeValidator(_as_pairs)] = []
+    id: str | None = None
     show: Names = []
     na: ByColumn = []
     unit: ByColumn = []

@@ -135,14 +135,23 @@ class ValueReader:
             values[:, position] = column_values(column, series, row_numbers, conventions)
         return append_blocks(values, self._columns, cleaned), row_numbers
 
-    def read_all(self, check_rows: Callable[[int], object] = int) -> tuple[Floats, Ints]:
-        """The whole source's values and input rows. `check_rows` is told the count as it grows."""
-        parts = []
+    def read_all(
+        self, check_rows: Callable[[int], object] = int, keep: Sequence[str] = ()
+    ) -> tuple[Floats, Ints, list[dict[str, Any]]]:
+        """All values, input rows, and cells in `keep`. `check_rows` is told the count as it grows."""
+        parts, kept = [], []
         for frame in self._source.frames():
             check_rows(self.rows_read + frame.height)
             parts.append((self.read(frame)[0], self._source.input_rows))
+            kept += cells_of(frame, keep)
         values, input_rows = map(np.concatenate, zip(*parts, strict=True))
-        return values, input_rows
+        return values, input_rows, kept
+
+
+def cells_of(frame: pl.DataFrame, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Each row's cells in these columns; no rows for no names."""
+    columns = {name: frame[column_named(name, frame.columns, "the filter needs it")] for name in names}
+    return pl.DataFrame(columns).to_dicts()
 
 
 def _lazy_texts(series: pl.Series) -> Callable[[], list[str]]:

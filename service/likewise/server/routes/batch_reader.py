@@ -1,6 +1,8 @@
 """A batch's JSON or CSV body, read in slices because a parser holds the GIL until it is done."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,8 +10,9 @@ import numpy as np
 from fastapi import Request
 from pydantic import ValidationError
 
+from likewise.answering import Cases
 from likewise.errors import InputError, LikewiseError
-from likewise.native.arrays import Floats, Ints
+from likewise.predict.selection import Selection, read_where
 from likewise.server.http import NOT_JSON, InvalidRequest, parse_json
 from likewise.server.service import Service
 from likewise.server.version import Version
@@ -19,9 +22,12 @@ _SLICE_BYTES = 1 << 19
 _CSV_TYPES = ("text/csv", "application/csv", "text/tab-separated-values")
 
 
+_Select = Callable[[Any, Any], Selection | None]  # from `where` and `k`
+
+
 class Batch(NamedTuple):
-    values: Floats
-    input_rows: Ints | None = None
+    cases: Cases
+    selection: Selection | None = None
 
 
 class _UnparsedRows(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,13 +39,13 @@ class BatchReader:
         self._service, self._version, self._schema = service, version, schema
         self._cases, self._check_rows = version.snapshot.cases, service.limits.check_rows
 
-    async def read(self, request: Request) -> Batch:
+    async def read(self, request: Request, select: _Select) -> Batch:
         try:
             if request.headers.get("content-type", "").lower().startswith(_CSV_TYPES):
                 return await self._service.batches.run(
-                    request, self._csv, await request.body(), request.query_params
+                    request, self._csv, await request.body(), request.query_params, select
                 )
-            return Batch(await self._service.parse(request, self._json))
+            return await self._service.parse(request, partial(self._json, select=select))
         except ValidationError as error:
             raise InvalidRequest.first_of(error.errors(), "body") from None
         except InputError as error:
@@ -47,33 +53,45 @@ class BatchReader:
         except LikewiseError as error:
             raise InvalidRequest(str(error), "body") from None
 
-    def _json(self, body: bytes) -> Floats:
+    def _json(self, body: bytes, select: _Select) -> Batch:
         rows = None
         if len(body) > _SLICE_BYTES:
             self._check_rows(body.count(b",") // (8 * len(self._cases.allowed)))  # far too many show at once
             with suppress(*NOT_JSON):  # parsing it whole names the fault
                 rows = msgspec.json.decode(body, type=_UnparsedRows).rows
         if not rows:
-            return self._json_slice(body, 0)
+            return self._json_slice(body, 0, select)
         self._check_rows(len(rows))
         step = max(1, len(rows) * _SLICE_BYTES // len(body))
         slices = (
             (b'{"rows":[%b]}' % b",".join(rows[at : at + step]), at) for at in range(0, len(rows), step)
         )
-        return np.concatenate([self._json_slice(*each) for each in slices])
+        return Batch(Cases(np.concatenate([self._json_slice(*each, select).cases.values for each in slices])))
 
-    def _json_slice(self, body: bytes, first: int) -> Floats:
+    def _json_slice(self, body: bytes, first: int, select: _Select) -> Batch:
         if (values := self._version.decoder.batch(body)) is not None:
             self._check_rows(len(values))
-            return values
-        rows = self._schema.model_validate(parse_json(body)).rows
-        self._check_rows(len(rows))
-        return self._cases.many(rows, first)
+            return Batch(Cases(values))
+        batch = self._schema.model_validate(parse_json(body))
+        self._check_rows(len(batch.rows))
+        selection = select(batch.where, batch.k)
+        given = batch.rows if selection and selection.follows else ()
+        return Batch(Cases(self._cases.many(batch.rows, first), given=given), selection)
 
-    def _csv(self, body: bytes, query: Any) -> Batch:
+    def _csv(self, body: bytes, query: Any, select: _Select) -> Batch:
         from likewise.tables.sources import open_source
         from likewise.tables.values import ValueReader
 
         options = ReadOptions.checked(**{name: query.get(name) for name in ReadOptions.model_fields})
         source = open_source(body, options, block=_SLICE_BYTES)
-        return Batch(*ValueReader(self._version.model.manifest.columns, source).read_all(self._check_rows))
+        where, k = query.get("where"), query.get("k")
+        try:
+            selection = select(
+                where and read_where(where), int(k) if k and k.isdecimal() and len(k) < 9 else k
+            )
+        except InputError as error:
+            raise InvalidRequest.of(error, "query") from None
+        reader = ValueReader(self._version.model.manifest.columns, source)
+        return Batch(
+            Cases(*reader.read_all(self._check_rows, selection.follows if selection else ())), selection
+        )

@@ -1,20 +1,23 @@
 """The routes that answer cases: /predict, /predict/batch and /explain."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import orjson
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import WithJsonSchema
 
+from likewise.answering import Cases
 from likewise.errors import InputError, quote
 from likewise.explain.schema import Explanation
+from likewise.predict.selection import Selection
 from likewise.server.auth import ROLE, Role, require_full_key
 from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest, JsonStream
-from likewise.server.routes.batch_reader import Batch, BatchReader
+from likewise.server.routes.batch_reader import BatchReader
 from likewise.server.routes.schemas import Schemas, errors
 from likewise.server.service import Service
 from likewise.server.version import Version, View
@@ -50,14 +53,27 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     batches = BatchReader(service, version, schemas.batch)
     post = partial(router.post, responses=errors(), generate_unique_id_function=lambda route: route.name)
 
+    def selected(request: Request, where: Any, k: Any) -> Selection | None:
+        if where is not None or k is not None:
+            require_full_key(request[ROLE], "where or k")
+        with _refusing():
+            return Selection.of(version.model.manifest, where, k)
+
     @post("/predict", response_model=schemas.answer, summary="Answer one case")
     async def predict(request: Request, body: schemas.predict, view: AllowedView) -> Response:  # type: ignore[name-defined]
-        if version.budget.allows(body.features):
+        cases = Cases(body.features)
+        if selection := selected(request, body.where, body.k):
+            cases = cases._replace(given=[(await request.json())["features"]])
+            with _refusing():
+                answer = await service.singles.run(
+                    request, version.answer, cases, view._replace(selection=selection)
+                )
+        elif version.budget.allows(body.features):
             delivered = asyncio.Queue[bytes]()
             service.batcher.submit(version, view, body.features[0], delivered.put_nowait)
             answer = await delivered.get()
         else:
-            answer = await service.singles.run(request, version.answer, body.features, view)
+            answer = await service.singles.run(request, version.answer, cases, view)
         if not answer:
             raise HTTPException(500, FAILED)
         return Response(answer, media_type=JSON)
@@ -66,21 +82,27 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     @post("/predict/batch", response_model=schemas.answers, summary="Answer many cases", openapi_extra=bodies)
     async def predict_batch(request: Request, neighbors: _Neighbors = None) -> Response:
         view = allowed_view(neighbors, request[ROLE])
-        batch = await batches.read(request)
-        if version.budget.allows(batch.values):
-            answers = version.answer(batch.values, view, end=_COMMA, input_rows=batch.input_rows)
+        cases, selection = await batches.read(request, partial(selected, request))
+        if not len(cases.values) or (not selection and version.budget.allows(cases.values)):
+            answers = version.answer(cases, view, end=_COMMA)
             return Response(b'{"results":[%b]}' % answers[:-1], media_type=JSON)
         service.limits.take_slot(request.scope)
-        return JsonStream(stream(request, batch, view))
+        view = view._replace(selection=selection)
+        step = version.slice_rows(view)
+        parts = [
+            (start, cases.part(slice(start, start + step))) for start in range(0, len(cases.values), step)
+        ]
+        with _refusing():  # once the answer has begun, it is too late to say that no row meets the filter
+            for start, part in parts if selection else ():
+                runs = version.model.answerer.select(part, cast(Selection, selection), start)
+                await service.batches.run(request, list, runs)
+        return JsonStream(stream(request, parts, view))
 
-    async def stream(request: Request, batch: Batch, view: View) -> AsyncIterator[bytes]:
-        step, count = version.slice_rows(view.neighbors), len(batch.values)
-        for start in range(0, count, step):
-            part = slice(start, start + step)
-            rows = None if batch.input_rows is None else batch.input_rows[part]
-            answer = partial(version.answer, end=_COMMA, threads=service.threads, input_rows=rows)
-            text = await service.batches.run(request, answer, batch.values[part], view)
-            opening, closing = b"" if start else b'{"results":[', b"," if start + step < count else b"]}"
+    async def stream(request: Request, parts: list[tuple[int, Cases]], view: View) -> AsyncIterator[bytes]:
+        for start, part in parts:
+            answer = partial(version.answer, end=_COMMA, threads=service.threads)
+            text = await service.batches.run(request, answer, part, view)
+            opening, closing = b"" if start else b'{"results":[', b"]}" if part is parts[-1][1] else b","
             yield b"".join([opening, memoryview(text)[:-1], closing])
 
     with_notice = {200: {"content": {"text/html": {"schema": {"type": "string"}}}}, **errors()}
@@ -90,18 +112,25 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         if body.audience != "person":
             require_full_key(request[ROLE], "explanations for the analyst")
         given = version.snapshot.cases.checked((await request.json())["features"])
+        selection = selected(request, body.where, body.k)
         as_notice = "text/html" in request.headers.get("accept", "")
 
         def respond() -> Response:
-            explain = partial(version.model.explainer.explain, on_decision=version.counter.count)
-            answer = explain(body.features, audience=body.audience, fixed=body.fixed, features=given)
+            explain = partial(version.model.answerer.explain, on_decision=version.counter.count)
+            answer = explain(body.features, given, selection, audience=body.audience, fixed=body.fixed)
             if not as_notice:
                 return Response(orjson.dumps(answer), media_type=JSON)
             from likewise.explain.notice import notice_html
 
             return HTMLResponse(notice_html(answer, version.model.manifest), headers=DOCUMENT_HEADERS)
 
-        try:
+        with _refusing():
             return await service.explanations.run(request, respond)
-        except InputError as error:
-            raise InvalidRequest.of(error, "body") from None
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InvalidRequest.of(error, "body") from None

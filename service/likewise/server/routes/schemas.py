@@ -8,11 +8,20 @@ import io
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
 
 from likewise import results
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.schema import Audience
+from likewise.predict.selection import MOST_K
 from likewise.predict.snapshot import Snapshot
 from likewise.server.http import JSON
 
@@ -55,6 +64,17 @@ class RequestBody(BaseModel, extra="forbid"):
         return document
 
 
+class CaseRequest(RequestBody):
+    where: Annotated[Any, WithJsonSchema({"type": ["object", "null"]})] = Field(
+        None,
+        description="Which rows may be neighbours. For each column: a value, a list of values, "
+        '{"min": ..., "max": ...} or {"same": true}; for a place, {"within_km": ...}.',
+    )
+    k: Annotated[Any, WithJsonSchema({"type": ["integer", "null"], "minimum": 1, "maximum": MOST_K})] = Field(
+        None, description="How many neighbours vote, if not as in training."
+    )
+
+
 class Schemas:
     """Validating `features` gives a `values` array, each cell parsed by its column."""
 
@@ -69,7 +89,8 @@ class Schemas:
         case: Any = create_model("Features", __doc__="One case. null is missing.", __config__=config, **cells)
         column_name: Any = Annotated[str, WithJsonSchema({"type": "string", "enum": names})]
 
-        class PredictRequest(RequestBody):
+        class PredictRequest(CaseRequest):
+            model_config = ConfigDict(json_schema_extra={"examples": [{"features": examples}]})
             features: Annotated[Any, PlainValidator(snapshot.cases.one, case)]
 
         class ExplainRequest(PredictRequest):
@@ -80,7 +101,7 @@ class Schemas:
                 [], fail_fast=True, description="Columns that no suggested change may touch."
             )
 
-        class BatchRequest(RequestBody):
+        class BatchRequest(CaseRequest):
             required = ("rows", '[{"column": value, ...}, ...]')
             rows: list[Any]
 

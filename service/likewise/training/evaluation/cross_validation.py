@@ -14,6 +14,7 @@ from likewise.predict.settings import VoteRule
 from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, class_weights_for, vote
 from likewise.search.index import Index
 from likewise.search.metric import Metric
+from likewise.search.segments import SegmentedIndex
 from likewise.tables.dataset import Dataset
 from likewise.training.target_range import natural_range
 
@@ -32,7 +33,7 @@ class FoldNeighbors:
     positions: Ints  # among the references
     references: References  # the train rows
     truth: Floats  # of the test rows
-    index: Index
+    index: SegmentedIndex
     offsets: Floats = field(default_factory=NO_OFFSETS.copy)  # of the test rows
 
     def vote(self, rule: VoteRule) -> Vote:
@@ -58,7 +59,9 @@ class FoldIndex:
     def search(self, test: Ints, k: int) -> FoldNeighbors:
         points = self._space.transform(self._dataset.values[test])
         found = self._index.query(points, min(k, len(self._references.targets)), threads=1)
-        return FoldNeighbors(*found, self._references, self._dataset.targets[test], self._index)
+        return FoldNeighbors(
+            *found, self._references, self._dataset.targets[test], SegmentedIndex.of(self._index)
+        )
 
     def adjusted(self, found: FoldNeighbors, test: Ints, adjustments: Adjustments | None) -> FoldNeighbors:
         """What `search` found for `test`, with the neighbours' values to be adjusted."""

@@ -1,0 +1,145 @@
+"""Rows as users send them to be stored, checked and given one spelling."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import orjson
+
+from likewise.columns.base import Column, is_blank
+from likewise.columns.cases import CaseReader, read_each
+from likewise.columns.category import Category
+from likewise.columns.number import Number
+from likewise.columns.spelling import LONGEST_ID, SURROGATE, Label, text_of, tidy
+from likewise.columns.target import Target
+from likewise.columns.text import LONGEST_TEXT
+from likewise.columns.wide import WideColumn
+from likewise.errors import InputError, quote, suggest
+from likewise.rows.records import Row
+from likewise.rows.table import RowTable
+
+# Texts that JSON holds exactly as written.
+PLAIN_CELL = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|true|false)$"
+PLAIN_ID = r"^(0|[1-9][0-9]{0,14})$"
+
+_FIELDS = ("id", "features", "label", "info")
+
+
+class RowReader:
+    def __init__(self, cases: CaseReader, target: Target, table: RowTable) -> None:
+        self._cases, self._target, self._table = cases, target, table
+        labels: Column = Category(name=target.name, categories=target.classes, markers=target.markers)
+        labels = labels if target.classes else target.numbers or Number(name=target.name)
+        self._parse_label = labels.parser()
+
+    def read(self, records: Sequence[Any]) -> list[Row]:
+        """Their row numbers are 0, and so far their ids may be None."""
+        rows: list[Row] = read_each(self._row, records, 0)
+        try:
+            values = self._cases.many([row.features for row in rows])
+        except InputError as error:
+            position, *rest = error.location
+            raise InputError(str(error), position, "features", *rest, kind=error.kind) from None
+        seen = set()
+        for at, row in enumerate(rows):
+            if row.id in seen:
+                raise InputError(f"The id {quote(row.id)} is given twice.", "id").in_row(at)
+            seen |= {row.id} - {None}
+        columns = [
+            self._spelt(column, own, rows) for column, own in zip(self._cases.columns, values.T, strict=False)
+        ]
+        return [
+            Row(0, row.id, dict(zip(self._cases.names, cells, strict=True)), row.label, row.info)
+            for row, cells in zip(rows, zip(*columns, strict=True), strict=True)
+        ]
+
+    def target_of(self, label: Any) -> float:
+        """A label as in a `targets` array."""
+        plain = not self._target.classes and type(label) in (int, float)
+        try:
+            target = (_NUMBER if plain else self._parse_label)(label)
+        except InputError as error:
+            raise InputError(str(error), "label") from None
+        if math.isnan(target):
+            raise InputError("A row needs a label.", "label", kind="missing")
+        if self._target.classes and target == len(self._target.classes):
+            raise InputError(f"{quote(label)} is not a class of this model. Train again to add one.", "label")
+        return target
+
+    def _row(self, record: Any) -> Row:
+        if not isinstance(record, Mapping) or not isinstance(record.get("features"), Mapping):
+            raise InputError('A row must be {"id": ..., "features": {...}, "label": ...}.', "features")
+        for key in record.keys() - _FIELDS:
+            message = f"{quote(key)} is not a field of a row.{suggest(str(key), _FIELDS)}"
+            raise InputError(message, str(key)[:200], kind="extra_forbidden")
+        features, target = record["features"], self.target_of(record.get("label"))
+        label = self._target.classes[int(target)] if self._target.classes else float(target)
+        if not features.keys() <= self._cases.allowed:
+            features = {tidy(str(name)): cell for name, cell in features.items()}
+        return Row(0, self._id(record.get("id")), features, label, self._info(record.get("info"), features))
+
+    def _id(self, given: Any) -> int | str | None:
+        text = _as_text(given, "id")
+        if text is None:
+            if self._table.layout.has_id:
+                raise InputError("A row needs an id, since the model has --id.", "id", kind="missing")
+            return None
+        if len(text) > LONGEST_ID:
+            raise InputError(f"An id has at most {LONGEST_ID} characters.", "id")
+        whole = re.match(PLAIN_ID, text)
+        if not self._table.layout.has_id and (not whole or text == "0"):
+            raise InputError(f"Without --id, an id is a row's number, which {quote(given)} is not.", "id")
+        return int(text) if whole and 1 not in self._text_lines else text
+
+    def _info(self, given: Any, features: Mapping[str, Any]) -> dict[str, Any]:
+        layout, info = self._table.layout, {}
+        if not isinstance(given := {} if given is None else given, Mapping):
+            raise InputError("info must be an object of --show columns and values.", "info")
+        for name in given.keys() - layout.shown:
+            message = f"{quote(name)} is not a --show column of this model.{suggest(str(name), layout.shown)}"
+            raise InputError(message, "info", str(name)[:200], kind="extra_forbidden")
+        for line, name in enumerate(layout.shown, 2 + layout.has_id + len(layout.features)):
+            text = _as_text(given.get(name, features.get(name)), "info", name)
+            plain = text and line not in self._text_lines and re.match(PLAIN_CELL, text)
+            info[name] = orjson.loads(text) if text and plain else text
+        return info
+
+    @cached_property
+    def _text_lines(self) -> set[int]:
+        """The lines, of the id and the --show columns, in which the version holds even numbers as text."""
+        table, layout = self._table, self._table.layout
+        first = 2 + layout.has_id + len(layout.features)
+        lines = [1] * layout.has_id + list(range(first, first + len(layout.shown)))
+        return {line for line in lines if str in map(type, table.cells(table.sample(1000), line))}
+
+    def _spelt(self, column: Column, values: Any, rows: list[Row]) -> list[Any]:
+        given = (row.features[column.name] for row in rows)
+        if isinstance(column, WideColumn):
+            return [
+                each.tolist() if isinstance(each, np.ndarray) else each for each in map(column.clean, given)
+            ]
+        cells: list[Label | None] = list(map(column.show, values.tolist()))
+        if column.ordered:
+            return cells
+        new = values == len(column.categories)
+        return [
+            tidy(_as_text(own, "features", column.name) or "") if is_new else cell
+            for cell, own, is_new in zip(cells, given, new.tolist(), strict=True)
+        ]
+
+
+_NUMBER = Number(name="label").parser()
+
+
+def _as_text(cell: Any, *location: str) -> str | None:
+    cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
+    if is_blank(cell) or (isinstance(cell, float) and math.isnan(cell)):
+        return None
+    if isinstance(cell, Mapping | list | tuple) or SURROGATE.search(text := text_of(cell)):
+        raise InputError(f"{quote(location[-1])} must be text or a number.", *location)
+    if len(text) > LONGEST_TEXT:
+        raise InputError(f"{quote(location[-1])} has over {LONGEST_TEXT:,} characters.", *location)
+    return text.strip() or None
