@@ -1,0 +1,1 @@
+"""A version made anew around other rows, with the same distance."""
