@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from likewise.errors import (
+    DatabaseUnavailable,
     InputError,
     LikewiseError,
     ModelError,
     NotPromoted,
     OptionError,
+    RowNotFound,
     ServiceError,
     TableError,
 )
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Client",
+    "DatabaseUnavailable",
     "InputError",
     "LikewiseError",
     "Model",
@@ -29,6 +32,7 @@ __all__ = [
     "Neighbor",
     "NotPromoted",
     "OptionError",
+    "RowNotFound",
     "ServiceError",
     "TableError",
     "create_app",

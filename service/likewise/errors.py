@@ -24,6 +24,14 @@ class NotPromoted(ModelError):
     """A version was saved, but not put in service."""
 
 
+class DatabaseUnavailable(ModelError):
+    """The database of row changes cannot be read or written just now."""
+
+
+class RowNotFound(LikewiseError, LookupError):
+    """No row has the given id."""
+
+
 class InputError(LikewiseError, ValueError):
     """A case does not fit the model. `location` leads to the faulty field."""
 

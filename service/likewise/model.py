@@ -3,7 +3,7 @@
 import gc
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from os import PathLike
@@ -21,18 +21,21 @@ from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions
 from likewise.results import Answer
-from likewise.storage import folder
+from likewise.storage import folder, record_changes
+from likewise.storage.row_log import Receipts, RowLog
 from likewise.tables.options import ReadOptions, default_name
 from likewise.training.options import TrainOptions
 from likewise.validation import as_list
 
 if TYPE_CHECKING:
     from likewise.storage.publish import Attachments
+    from likewise.tables.dataset import Dataset
     from likewise.training.tuning.tuning_result import Progress
 
 _COMMA = ord(",")
 _FEW_OBJECTS = 20_000  # bytes of JSON
 _PAUSING = threading.Lock()
+_WRITING = threading.Lock()  # or a thread could put back a snapshot that lacks another's change
 _FLOAT = np.dtype(np.float64)
 
 
@@ -48,6 +51,8 @@ class Model:
     def __init__(self, snapshot: Snapshot, attachments: "Attachments") -> None:
         self.answerer = Answerer(snapshot)
         self.attachments = attachments
+        self.row_log: RowLog | None = None  # of the folder that it was loaded from or saved to
+        self._from_outside = False  # made with no regard to any folder's erasures
 
     @property
     def snapshot(self) -> Snapshot:
@@ -135,20 +140,67 @@ class Model:
             cases.one(row), cases.checked(row), selection, audience=audience, fixed=as_list(fixed)
         )
 
+    def add(self, rows: Any, **read_options: Any) -> Receipts:
+        """Add or correct rows, all or none. Gives each one's `id`, `row` and `revision`.
+
+        `rows` are dicts of `id`, `features`, `label` and `info`, or have the columns of the training table.
+        A model that was loaded or saved records the change in its folder's database.
+        """
+        records = self._records(rows, read_options)
+        with _WRITING:
+            put = self.row_log.put if self.row_log else record_changes.put_in_memory
+            self.snapshot, receipts = put(self.snapshot, records)
+        return receipts
+
+    def erase(self, ids: Any) -> Receipts:
+        """Erase the row with this id, or those with these ids, all or none. Files hold them until `purge`."""
+        ids = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+        with _WRITING:
+            erase = self.row_log.erase if self.row_log else record_changes.erase_in_memory
+            self.snapshot, receipts = erase(self.snapshot, ids)
+        return receipts
+
+    def refresh(self) -> None:
+        """Take in the row changes that others have made since this model was loaded."""
+        with _WRITING:
+            if self.row_log:
+                self.snapshot = self.row_log.catch_up(self.snapshot)
+
     def save(self, path: str | PathLike[str], *, promote: bool = False) -> Path:
         """Add this version to the model folder `path` and put it in service. Returns its folder.
 
         Raises NotPromoted, after saving, if it differs markedly from the version in service.
         """
-        from likewise.storage.publish import publish
+        from likewise.storage.publish import check_destination, publish
+        from likewise.storage.stale_tables import joined
 
-        root = Path(path)
-        named = self.snapshot.with_manifest(name=root.resolve().name)
-        held_back = publish(root, named.manifest, named.arrays, self.attachments, promote=promote)
-        self.snapshot = named
+        check_destination(root := Path(path))
+        self.refresh()
+        with _WRITING:
+            snapshot, attachments = self.snapshot, self.attachments
+            version = Snapshot(snapshot.manifest, snapshot.arrays)
+            at_home = self.row_log is not None and self.row_log.root.resolve() == root.resolve()
+            log = self.row_log if self.row_log and at_home else RowLog(root)
+            if not at_home and snapshot.rows.changed:
+                version, attachments = _with_changes(version, snapshot)
+            if not at_home and (self._from_outside or self.row_log):
+                version = joined(version, log)
+            named = version.with_manifest(name=root.resolve().name)
+            held_back = publish(log, named, attachments, promote=promote)
+            self.snapshot, self.attachments, self.row_log = log.catch_up(named), attachments, log
         if held_back:
             raise NotPromoted(held_back)
         return root / self.version
+
+    def _records(self, rows: Any, read_options: dict[str, Any]) -> list[Any]:
+        if isinstance(rows, Mapping) or (hasattr(rows, "items") and rows.ndim == 1):  # a pandas row
+            rows = [rows]
+        if isinstance(rows, list | tuple):
+            return [_as_record(row, self.manifest) for row in rows]
+        from likewise.storage.table_records import records_from_table
+        from likewise.tables.sources import open_source
+
+        return records_from_table(self.snapshot, open_source(rows, ReadOptions.checked(**read_options)))
 
     def _read(self, rows: Any, read_options: dict[str, Any], follows: Sequence[str] = ()) -> Cases:
         """A filter `follows` some columns, whose cells are then kept as they were given."""
@@ -173,6 +225,23 @@ class Model:
         return Cases(values, input_rows if isinstance(rows, str | PathLike) else None, given)
 
 
+def _as_record(row: Any, manifest: Manifest) -> Any:
+    """A row of the training table as a record. Anything else is left for the snapshot to judge."""
+    if not hasattr(row, "items") or isinstance(row.get("features"), Mapping):
+        return row
+    row_id = row.get(manifest.id_column) if manifest.id_column else None
+    return {"id": row_id, "features": dict(row.items()), "label": row.get(manifest.target.name)}
+
+
+def _with_changes(version: Snapshot, changed: Snapshot) -> tuple[Snapshot, "Attachments"]:
+    """A new version that holds the changes itself, and nothing of the rows that have gone."""
+    from likewise.rewriting.rewrite import new_pipeline, rewritten
+    from likewise.storage.build_snapshot import with_version
+
+    snapshot = with_version(rewritten(version, changed.compacted()))
+    return snapshot, new_pipeline(snapshot)
+
+
 def _parsed_uncollected(text: bytes) -> Any:
     """Answers hold no cycles, and collecting while they are made would take most of the time."""
     with _PAUSING:  # or one thread could take another's pause for the program's own setting
@@ -185,10 +254,11 @@ def _parsed_uncollected(text: bytes) -> Any:
                 gc.enable()
 
 
-def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) -> Model:
+def load(path: str | PathLike[str], *, data: Any = None, changes: bool = True, **read_options: Any) -> Model:
     """Open a model folder, one version's folder, or a `.joblib` file.
 
     Only a `.joblib` file is unpickled, which runs any code in it; `data` is its training table.
+    Without `changes`, the version comes as its files hold it, erased rows and all, and has no database.
     """
     path = Path(path)
     if path.name == folder.PIPELINE and (path.parent / folder.MANIFEST).exists() and path.is_file():
@@ -202,7 +272,10 @@ def load(path: str | PathLike[str], *, data: Any = None, **read_options: Any) ->
     version = folder.locate(path)
     manifest, arrays = folder.open_version(version)
     others = [name for name in manifest.files if not name.endswith(".npy")]
-    return Model(Snapshot(manifest, arrays), {name: partial(_copy, version / name) for name in others})
+    model = Model(Snapshot(manifest, arrays), {name: partial(_copy, version / name) for name in others})
+    model.row_log, model._from_outside = RowLog.of(path) if changes else None, True
+    model.refresh()
+    return model
 
 
 def train(
@@ -221,34 +294,52 @@ def train(
     With `out`, the model is also saved there; a saved model takes its folder's `name`.
     `progress` is called with a stage and the share done.
     """
-    from likewise.explain.statistics import check_explanation_options
+    checked = TrainOptions.checked(target=target, **{"report": not no_report, **options})
+    model = train_for(None if out is None else Path(out), data, checked, name, progress)
+    if out is not None:
+        model.save(out, promote=promote)
+    return model
+
+
+def train_for(
+    root: Path | None, data: Any, options: TrainOptions, name: str | None, progress: "Progress | None"
+) -> Model:
+    """A model that is not yet saved, and has learnt nothing from rows that were erased from `root`."""
+    from likewise.storage.build_snapshot import with_version
     from likewise.storage.publish import check_destination
+    from likewise.storage.stale_tables import Erasures
     from likewise.tables.dataset import read_dataset
+    from likewise.training.read_table import read_without_erased
+
+    progress = progress or (lambda stage, done: None)
+    progress("Reading the table", 0.0)
+    if root is None:
+        name = default_name(data, options.table) if name is None else name
+        return train_dataset(read_dataset(data, options), options, name, progress)
+    check_destination(root)
+    erasures, name = Erasures(RowLog(root)), root.resolve().name if name is None else name
+    model = train_dataset(read_without_erased(data, options, erasures), options, name, progress)
+    return Model(with_version(model.snapshot, revision=erasures.revision), model.attachments)
+
+
+def train_dataset(dataset: "Dataset", options: TrainOptions, name: str, progress: "Progress") -> Model:
+    from likewise.explain.statistics import check_explanation_options
     from likewise.training.choose_texts import choose_texts
     from likewise.training.fit import fit
 
-    checked = TrainOptions.checked(target=target, **{"report": not no_report, **options})
-    progress = progress or (lambda stage, done: None)
-    if out is not None:
-        check_destination(Path(out))
-    progress("Reading the table", 0.0)
-    dataset = choose_texts(read_dataset(data, checked), checked)
-    explaining: dict[str, Any] = {"changeable": checked.changeable, "labels": checked.labels}
+    dataset = choose_texts(dataset, options)
+    explaining: dict[str, Any] = {"changeable": options.changeable, "labels": options.labels}
     check_explanation_options(dataset, **explaining)
-    if name is None:
-        name = Path(out).resolve().name if out else default_name(data, checked.table)
-    snapshot, pipeline, tuning = fit(dataset, checked, name, progress)
+    snapshot, pipeline, tuning = fit(dataset, options, name, progress)
     held = tuning.held_out
     predictions = Predictions(held.positions, held.outcomes, held.shares) if held else None
     model = _finished(snapshot, pipeline, predictions=predictions, folds=tuning.blocked_folds, **explaining)
-    if checked.report:
+    if options.report:
         from likewise.report.page import write_report
 
         progress("Writing the report", 0.9)
-        page = write_report(dataset, model.snapshot, tuning, checked.seed).encode()
+        page = write_report(dataset, model.snapshot, tuning, options.seed).encode()
         model.attachments = {**model.attachments, folder.REPORT: lambda file: file.write(page)}
-    if out is not None:
-        model.save(out, promote=promote)
     return model
 
 
@@ -270,7 +361,9 @@ def _finished(snapshot: Snapshot, pipeline: Any, **explaining: Any) -> Model:
 
     statistics, notices = make_statistics(snapshot, **explaining)
     snapshot = with_version(snapshot, statistics=statistics, notices=snapshot.manifest.notices + notices)
-    return Model(snapshot, {folder.PIPELINE: partial(joblib.dump, pipeline)})
+    model = Model(snapshot, {folder.PIPELINE: partial(joblib.dump, pipeline)})
+    model._from_outside = True
+    return model
 
 
 def _copy(source: Path, file: BinaryIO) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from likewise.cli import models, scoring, serving, training
+from likewise.cli import models, rows, scoring, serving, training
 from likewise.cli.printing import say, show, without_passwords
 from likewise.cli.signals import stop_on_sigterm
 from likewise.errors import LikewiseError
@@ -41,6 +41,7 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(training.import_pipeline)
+app.add_typer(rows.app, name="rows")
 
 
 def _show_version(asked: bool) -> None:

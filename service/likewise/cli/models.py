@@ -1,6 +1,7 @@
 """The commands that manage a model folder: versions and use."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,12 +9,16 @@ from likewise.cli import arguments as arg
 from likewise.cli.printing import figure, say, show, show_json, show_table
 from likewise.errors import ModelError
 
+if TYPE_CHECKING:
+    from likewise.storage.row_log import RowLog
+
 
 def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
     """List the versions in a model folder, oldest first."""
     from likewise.storage.folder import current_version, read_manifest, version_folders
+    from likewise.storage.row_log import RowLog
 
-    current = current_version(folder)
+    current, log = current_version(folder), RowLog(folder)
     entries: list[dict[str, Any]] = []
     for path in version_folders(folder):
         try:
@@ -26,19 +31,39 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
             {"version": path.name, "current": path.name == current, "created": manifest.created}
             | {"rows": manifest.rows, "measure": scores and scores.measure, "score": scores and scores.value}
             | {"split": scores.split.method if scores and scores.split else None}
+            | {"revision": manifest.revision, "changed": 0, "retrain": False}
         )
+        if log.revision():
+            entries[-1] |= _with_changes(log, path)
     if not entries:
         raise ModelError(f"{folder} holds no model versions.")
     entries.sort(key=lambda entry: entry["created"])
     if as_json:
         show_json(entries)
         return
-    rows = []
+    rows, changed = [], any(entry["changed"] for entry in entries)
     for entry in entries:
         score = f"{entry['measure']} {figure(entry['score'])}" if entry["measure"] else "-"
         trained, mark = entry["created"][:19].replace("T", " "), "current" * entry["current"]
-        rows.append((entry["version"], trained, f"{entry['rows']:,}", score, entry["split"] or "-", mark))
-    show_table(("Version", "Trained (UTC)", "Rows", "Score", "Held out", ""), rows)
+        counts = [f"{entry['rows']:,}", *[f"{entry['changed']:,}"] * changed]
+        rows.append((entry["version"], trained, *counts, score, entry["split"] or "-", mark))
+    show_table(("Version", "Trained (UTC)", "Rows", *["Changed"] * changed, "Score", "Held out", ""), rows)
+    if any(entry["current"] and entry["retrain"] for entry in entries):
+        say(f"Many rows have changed since training. Run `likewise retrain {folder}`.")
+
+
+def _with_changes(log: "RowLog", version: Path) -> dict[str, Any]:
+    from likewise.storage.stale_tables import with_changes
+
+    if not (snapshot := with_changes(log, version)):
+        return {}
+    rows = snapshot.rows
+    return {
+        "rows": rows.count,
+        "revision": snapshot.revision,
+        "changed": rows.changed,
+        "retrain": rows.retrain_due,
+    }
 
 
 def use(

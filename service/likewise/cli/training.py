@@ -54,11 +54,13 @@ def train(
     **options: Any,
 ) -> None:
     """Fit, tune and score a model, and write it as a new version."""
-    from likewise import model
+    from likewise.model import train_for
+    from likewise.training.options import TrainOptions
 
     out = _destination(out, data, options.get("table"))
+    checked = TrainOptions.checked(target=target, report=not options.pop("no_report", False), **options)
     with progress_bar() as progress:
-        trained = model.train(data, target, progress=progress, name=out.resolve().name, **options)
+        trained = train_for(out, data, checked, None, progress)
     _save_and_show(trained, out, promote=promote, as_json=as_json)
 
 

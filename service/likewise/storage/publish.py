@@ -17,7 +17,10 @@ from numpy.typing import NDArray
 from likewise.errors import ModelError
 from likewise.predict.describe import describe_split
 from likewise.predict.manifest import ERROR_MEASURES, FORMAT, Manifest, Split
+from likewise.predict.snapshot import Snapshot
 from likewise.storage import folder
+from likewise.storage.row_log import RowLog
+from likewise.storage.stale_tables import lacking_changes, with_changes
 
 Attachments = Mapping[str, Callable[[BinaryIO], object]]  # file name to a function that writes it
 
@@ -39,21 +42,17 @@ def check_destination(root: Path) -> None:
         raise ModelError(f"{error} It would be overwritten: choose another folder, or remove it.") from None
 
 
-def publish(
-    root: Path,
-    manifest: Manifest,
-    arrays: Mapping[str, NDArray[Any]],
-    attachments: Attachments,
-    *,
-    promote: bool,
-) -> str | None:
-    """Add a version to `root`, and put it in service. If it looks like a mistake, say why instead."""
-    with _sole_writer(root):
+def publish(log: RowLog, snapshot: Snapshot, attachments: Attachments, *, promote: bool) -> str | None:
+    """Add a version to the log's folder, and put it in service, or say why it looks like a mistake."""
+    root, manifest = log.root, snapshot.manifest
+    with sole_writer(root):
         if not _is_whole(root / manifest.version):
-            files = {f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()}
-            _write_version(root, manifest, {**files, **attachments})
+            _put_in_place(
+                stage_version(root, manifest, snapshot.arrays, attachments), root / manifest.version
+            )
+        log.reserve(manifest)
         in_service = folder.current_version(root)
-        if in_service and not promote and (objections := _objections(root / in_service, manifest)):
+        if in_service and not promote and (objections := _objections(log, root / in_service, snapshot)):
             return (
                 f"Version {manifest.version} was saved, but {in_service} stays in service: "
                 f"{'; '.join(objections)}. If that is intended, pass --promote or run "
@@ -65,12 +64,12 @@ def publish(
 
 def use_version(root: Path, version: str) -> None:
     folder.verify(folder.find_version(root, version))
-    with _sole_writer(root):
+    with sole_writer(root):
         _point_at(root, version)
 
 
 @contextmanager
-def _sole_writer(root: Path) -> Iterator[None]:
+def sole_writer(root: Path) -> Iterator[None]:
     check_destination(root)
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -96,7 +95,12 @@ def _is_whole(version: Path) -> bool:
     return False
 
 
-def _write_version(root: Path, manifest: Manifest, files: Attachments) -> None:
+def stage_version(
+    root: Path, manifest: Manifest, arrays: Mapping[str, NDArray[Any]], attachments: Attachments
+) -> Path:
+    """Write a version to a hidden folder, which lasts as long as `sole_writer`."""
+    saved = {f"{name}.npy": partial(np.save, arr=array) for name, array in arrays.items()}
+    files: Attachments = {**saved, **attachments}
     staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=root))
     for name, write in files.items():
         _write_file(staging / name, write, 0o640)
@@ -107,19 +111,23 @@ def _write_version(root: Path, manifest: Manifest, files: Attachments) -> None:
     text = orjson.dumps(content | {"checksum": folder.content_checksum(content)})
     _write_file(staging / folder.MANIFEST, lambda file: file.write(text), 0o640)
     staging.chmod(0o750)
-    _sync_folder(staging)
-    destination = root / manifest.version
+    sync_folder(staging)
+    return staging
+
+
+def _put_in_place(staging: Path, destination: Path) -> None:
+    root = destination.parent
     if destination.exists():  # a damaged copy of this very version
         destination.rename(root / f"{_STAGING}damaged")
     staging.rename(destination)
-    _sync_folder(root)
+    sync_folder(root)
 
 
 def _point_at(root: Path, version: str) -> None:
     pointer = Path(tempfile.mkdtemp(prefix=_STAGING, dir=root)) / folder.CURRENT
     _write_file(pointer, lambda file: file.write(f"{version}\n".encode()), 0o644)
     pointer.replace(root / folder.CURRENT)
-    _sync_folder(root)
+    sync_folder(root)
 
 
 def _write_file(path: Path, write: Callable[[BinaryIO], object], mode: int) -> None:
@@ -130,7 +138,7 @@ def _write_file(path: Path, write: Callable[[BinaryIO], object], mode: int) -> N
     path.chmod(mode)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -139,7 +147,8 @@ def _sync_folder(path: Path) -> None:
             os.close(descriptor)
 
 
-def _objections(in_service: Path, new: Manifest) -> list[str]:
+def _objections(log: RowLog, in_service: Path, snapshot: Snapshot) -> list[str]:
+    new = snapshot.manifest
     try:
         old = folder.read_manifest(in_service)
     except ModelError as error:
@@ -155,8 +164,14 @@ def _objections(in_service: Path, new: Manifest) -> list[str]:
         found.append(f"the classes changed from {old.target.classes} to {new.target.classes}")
     elif objection := _score_objection(old, new):
         found.append(objection)
-    if new.rows < old.rows * (1 - _ROW_DROP):
-        found.append(f"the row count fell from {old.rows:,} to {new.rows:,}")
+    live = with_changes(log, in_service) if log.revision() else None
+    if new.rows < (rows := live.rows.count if live else old.rows) * (1 - _ROW_DROP):
+        found.append(f"the row count fell from {rows:,} to {new.rows:,}")
+    if live and (count := lacking_changes(log, snapshot, live)):
+        found.append(
+            f"it lacks {count:,} row{'s' * (count > 1)} as added or corrected in service (to keep such "
+            f"changes, put them in the table, or run `likewise retrain {log.root}` instead)"
+        )
     return found
 
 

@@ -85,8 +85,9 @@ class Dataset:
         return [*zip(self.columns, self.values.T, strict=True), *self.aside]
 
 
-def read_dataset(data: Any, options: DataOptions) -> Dataset:
-    source = open_source(data, options)
+def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -> Dataset:
+    """`data` may be an open source. The rows whose numbers are in `skip` are as if they were not there."""
+    source = data if isinstance(data, Source) else open_source(data, options)
     table = _whole_columns(source, options)
     names = list(table)
 
@@ -108,8 +109,12 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     kinds |= dict.fromkeys(source.declared_categories, Category)
     kinds |= dict.fromkeys(named("numeric"), Number)
     markers = _by_column(options.na, names, "--na")
+    numbers = np.arange(len(table[target_name])) + 1
+    if skip:
+        numbers = np.setdiff1d(numbers, skip)
+        table = {name: series.gather(numbers - 1) for name, series in table.items()}
     context = Context(
-        row_numbers=np.arange(len(table[target_name])) + 1,
+        row_numbers=numbers,
         decimal=source.decimal,
         date_order=options.date_order,
         notices=list(source.notices),
@@ -126,11 +131,11 @@ def read_dataset(data: Any, options: DataOptions) -> Dataset:
     target, targets = read_target(labels, context, task, markers[target_name], typed=source.typed)
     labelled = np.flatnonzero(~np.isnan(targets))
     context.row_numbers, context.targets, context.has_classes = (
-        labelled + 1,
+        numbers[labelled],
         targets[labelled],
         bool(target.classes),
     )
-    _check_target(target, targets, context)
+    _check_target(target, targets, numbers, context)
     if len(labelled) < len(targets):
         table = {name: series.gather(labelled) for name, series in table.items()}
 
@@ -287,7 +292,7 @@ def _unmatched(given: list[str], names: list[str], columns: list[Column]) -> lis
     return [f"No cell of {quote(name)} matches its --na value." for name in idle]
 
 
-def _check_target(target: Target, targets: Floats, context: Context) -> None:
+def _check_target(target: Target, targets: Floats, row_numbers: Ints, context: Context) -> None:
     name = quote(target.name)
     if not len(targets):
         raise TableError("The table has a header but 0 rows.")
@@ -300,7 +305,7 @@ def _check_target(target: Target, targets: Floats, context: Context) -> None:
         fix = " ".join(f"--na {quote(f'{target.name}={text}')}" for text in blanks)
         listed = ", ".join(map(quote, blanks))
         context.notices.append(f"{name} has {listed} among its classes. If that means no label, give {fix}.")
-    if len(unlabelled := np.flatnonzero(np.isnan(targets)) + 1):
+    if len(unlabelled := row_numbers[np.isnan(targets)]):
         rows = ", ".join(map(str, unlabelled[:5])) + (", ..." if len(unlabelled) > 5 else "")
         count = "1 row has" if len(unlabelled) == 1 else f"{len(unlabelled):,} rows have"
         context.notices.append(f"{count} no label in {name} and took no part in training (row {rows}).")

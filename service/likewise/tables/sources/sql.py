@@ -1,17 +1,16 @@
 """A database's table or query, a batch at a time. No message holds the URL, which may hold a password."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote_plus
 
 import polars as pl
 import sqlalchemy as sa
 
 from likewise.columns.spelling import find_name
 from likewise.errors import OptionError, TableError, quote, suggest
+from likewise.tables.database_url import make_engine, parse_url, reason_for
 from likewise.tables.header import column_names
 from likewise.tables.sources.base import Source
 from likewise.tables.sources.frame import from_cells
@@ -23,14 +22,13 @@ class SqlSource(Source):
     def read(self) -> Iterator[pl.DataFrame]:
         if self.options.table and self.options.query:
             raise OptionError("Give --table or --query, not both.")
-        url = _url(self.data)
+        url = parse_url(self.data)
         try:
             with _engine(url).connect() as connection:
                 connection.execution_options(postgresql_readonly=True)
                 yield from self._batches(connection)
         except sa.exc.SQLAlchemyError as error:
-            reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-            raise TableError(f"Cannot read the database: {_without_secrets(reason, url)[:300]}") from None
+            raise TableError(f"Cannot read the database: {reason_for(error, url)}") from None
 
     def _batches(self, connection: sa.Connection) -> Iterator[pl.DataFrame]:
         streamed = {"stream_results": True, "max_row_buffer": 10_000}
@@ -49,20 +47,6 @@ class SqlSource(Source):
                     return
 
 
-def _url(text: str) -> sa.URL:
-    try:
-        url = sa.make_url(re.sub(r"^postgres(?=[:+])", "postgresql", text))
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    # An @ that is not escaped would leave part of the password in the host's name, for an error to repeat.
-    if url is None or (url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}"):
-        raise TableError(
-            "The URL must be like postgresql://user:password@host:5432/database. "
-            "In a password, write @ as %40 and / as %2F."
-        )
-    return url
-
-
 def _engine(url: sa.URL) -> sa.Engine:
     backend, options = url.get_backend_name(), {}
     if backend == "sqlite":
@@ -71,15 +55,7 @@ def _engine(url: sa.URL) -> sa.Engine:
         read_only = f"{path.resolve().as_uri()}?mode=ro"
         url = sa.make_url("sqlite://")
         options["creator"] = lambda: sqlite3.connect(read_only, uri=True, check_same_thread=False)
-    try:
-        return sa.create_engine(url, poolclass=sa.NullPool, **options)
-    except sa.exc.NoSuchModuleError:
-        raise TableError(
-            f"{quote(url.drivername)} is not a kind of database. Download a file first."
-        ) from None
-    except ImportError as error:
-        package = "likewise[postgres]" if url.get_driver_name() == "psycopg" else error.name
-        raise TableError(f"This database needs a driver: pip install {quote(package)}.") from None
+    return make_engine(url, poolclass=sa.NullPool, **options)
 
 
 def _select(connection: sa.Connection, wanted: str | None) -> sa.Select[Any]:
@@ -102,14 +78,3 @@ def _select(connection: sa.Connection, wanted: str | None) -> sa.Select[Any]:
     return sa.select(sa.table(table, *columns.values(), schema=within)).order_by(
         *map(columns.__getitem__, key)
     )
-
-
-def _without_secrets(text: str, url: sa.URL) -> str:
-    given = url.normalized_query.items()
-    secrets = [
-        url.password,
-        *(each for key, own in given if re.search("pass|pwd|odbc", key, re.I) for each in own),
-    ]
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "***").replace(quote_plus(secret), "***")
-    return text

@@ -1,0 +1,70 @@
+"""Salted hashes, by which a row is recognised without being kept."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import compress
+from typing import Any
+
+import orjson
+
+from likewise.columns.spelling import text_of
+from likewise.predict.snapshot import Snapshot
+from likewise.rows.records import Row
+
+_SIZE = 12
+_ROWS_AT_ONCE = 10_000
+
+Cells = dict[str, Any]
+
+
+def id_key(salt: bytes, row_id: object) -> bytes:
+    return blake2b(text_of(row_id).encode(), digest_size=_SIZE, key=salt, person=b"id").digest()
+
+
+def cells_of(row: Row, target: str) -> Cells:
+    return {**row.info, **row.features, target: row.label}
+
+
+def digest(salt: bytes, cells: Cells, names: Sequence[str]) -> bytes:
+    """Equal for equal cells in these columns, also if two trainings spell them as 3.0 and "3"."""
+    spelt = [
+        cell if cell is None or type(cell) is list else text_of(cell).casefold()
+        for cell in map(cells.get, names)
+    ]
+    return blake2b(orjson.dumps(spelt), digest_size=_SIZE, key=salt).digest()
+
+
+def split_digests(joined: bytes | None) -> list[bytes]:
+    return [joined[at : at + _SIZE] for at in range(0, len(joined), _SIZE)] if joined else []
+
+
+def shared_names(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({*names} & {*others}))
+
+
+def all_rows(snapshot: Snapshot) -> Iterator[Row]:
+    """The live rows, by rising number."""
+    positions = snapshot.rows.positions()
+    for start in range(0, len(positions), _ROWS_AT_ONCE):
+        yield from snapshot.rows.get(positions[start : start + _ROWS_AT_ONCE])
+
+
+def row_at(snapshot: Snapshot, number: int) -> Row | None:
+    position = snapshot.rows.at_row(number)
+    return None if position is None else snapshot.rows.get([position])[0]
+
+
+def rows_named(snapshot: Snapshot, ids: Sequence[Any]) -> list[Row | None]:
+    """The row with each id. None names no row."""
+    given = [at for at, each in enumerate(ids) if each is not None]
+    if not given:
+        return [None] * len(ids)
+    positions = snapshot.rows.find_all([ids[at] for at in given])
+    found = dict(
+        zip(compress(given, positions >= 0), snapshot.rows.get(positions[positions >= 0]), strict=True)
+    )
+    return list(map(found.get, range(len(ids))))
+
+
+def row_named(snapshot: Snapshot, row_id: Any) -> Row | None:
+    return rows_named(snapshot, [row_id])[0]
