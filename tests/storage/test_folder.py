@@ -87,6 +87,7 @@ def test_a_loaded_model_is_saved_whole(root, tmp_path):
     assert likewise.load(tmp_path / "copy").predict(CASE)[0]["model"] == {
         "name": "copy",
         "version": current(root),
+        "revision": 0,
     }
 
 

@@ -34,6 +34,7 @@ def test_an_answer_shows_its_evidence(server, customers_model):
     assert answer["model"] == {
         "name": "customers",
         "version": (customers_model / "current").read_text().strip(),
+        "revision": 0,
     }
     table = json.loads(make_customers().to_json(orient="records"))
     for neighbor in answer["neighbors"]:

@@ -30,10 +30,10 @@ async def noted(self, scope, receive, send):
     notes.write(dict(scope.get("headers", [])).get(b"x-request-id", b"") + b" ")
     await call(self, scope, receive, send)
 
-def failing(self, values, *rest, **options):
-    if values[0, 0] == 77:
+def failing(self, cases, *rest, **options):
+    if cases.values[0, 0] == 77:
         raise MemoryError
-    return answer(self, values, *rest, **options)
+    return answer(self, cases, *rest, **options)
 
 App.__call__, Version.answer = noted, failing
 main()
