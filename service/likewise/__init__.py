@@ -18,6 +18,8 @@ from likewise.results import Answer, Neighbor
 
 if TYPE_CHECKING:
     from likewise.client import Client
+    from likewise.maintenance.purge import purge
+    from likewise.maintenance.retrain import retrain
     from likewise.model import Model, load, sweep, train
     from likewise.server.app import create_app
 
@@ -37,6 +39,8 @@ __all__ = [
     "TableError",
     "create_app",
     "load",
+    "purge",
+    "retrain",
     "sweep",
     "train",
 ]
@@ -47,6 +51,8 @@ _HOMES = {
     "create_app": "server.app",
     "Model": "model",
     "load": "model",
+    "purge": "maintenance.purge",
+    "retrain": "maintenance.retrain",
     "sweep": "model",
     "train": "model",
 }

@@ -120,8 +120,9 @@ def explain(
     html: Annotated[bool, flag("--html", "Print the one-page notice as HTML.")] = False,
     as_json: arg.AsJson = False,
 ) -> None:
-    """Explain one case. A saved answer is replayed against the version that gave it."""
+    """Explain one case. A saved answer is replayed against the version and rows that gave it."""
     from likewise.explain.notice import notice_html, notice_text
+    from likewise.model import load
 
     try:
         case = json.loads(file.read_bytes())
@@ -133,8 +134,11 @@ def explain(
         unknown := case.keys() - {"features", "audience", "fixed", "where", "k", "model"}
     ):
         raise InputError(f"{file} has the unknown field {quote(unknown.pop())}.")
-    version = case["model"].get("version") if isinstance(case.get("model"), dict) else None
-    loaded = _load_version(model, version and str(version))
+    saved = case["model"] if isinstance(case.get("model"), dict) else {}
+    version, revision = saved.get("version"), saved.get("revision", 0 if "prediction" in case else None)
+    if revision is not None and (type(revision) is not int or revision < 0):
+        raise InputError(f"The revision in {file} must be a whole number, not {quote(revision)}.")
+    loaded, changed = _as_it_was(model, str(version), revision) if version else (load(model), False)
     reader: Any = audience or case.get("audience", "person")
     answer = loaded.explain(
         case["features"],
@@ -146,7 +150,12 @@ def explain(
     if version:
         same = all(case[part] == answer.get(part) for part in ("prediction", "votes") if part in case)
         outcome = "the same outcome" if same else "an outcome that DIFFERS from the saved one"
-        say(f"Replayed against version {version}: {outcome}.")
+        at = f" at revision {loaded.snapshot.revision}" * bool(revision)
+        say(f"Replayed against version {version}{at}: {outcome}.")
+        if changed and not same:
+            say(
+                "Rows have changed since. Any that were erased are left out, and one of those may have voted."
+            )
         answer["time"] = str(case.get("time", answer["time"]))
     if as_json:
         show_json(answer)
@@ -154,15 +163,24 @@ def explain(
         show((notice_html if html else notice_text)(answer, loaded.manifest))
 
 
-def _load_version(path: Path, version: str | None) -> "Model":
+def _as_it_was(path: Path, version: str, revision: int | None) -> tuple["Model", bool]:
+    """A version at a revision, less erased rows, and whether there are later changes."""
     from likewise.model import load
     from likewise.storage import folder
+    from likewise.storage.row_log import RowLog
 
-    if version and (path / folder.CURRENT).exists():
+    if (path / folder.CURRENT).exists():
         path = folder.find_version(path, version)
-    model = load(path)
-    if version and model.version != version:
+    model = load(path, changes=False)
+    log = RowLog.of(path.parent if path.name == folder.PIPELINE and model.manifest.files else path)
+    if model.version != version:
         raise ModelError(
             f"The saved answer is from version {version}, but {path} is version {model.version}."
         )
-    return model
+    snapshot = log.catch_up(model.snapshot, until=revision) if log else model.snapshot
+    if revision is not None and snapshot.revision < revision:
+        raise ModelError(
+            f"The saved answer is from revision {revision}, but the rows of {path} end at revision "
+            f"{snapshot.revision}. Use the database that the service used."
+        )
+    return model.with_snapshot(snapshot), log is not None and log.revision() > snapshot.revision

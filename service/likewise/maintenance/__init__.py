@@ -1,0 +1,1 @@
+"""Jobs on a model folder whose rows have changed: purging and retraining."""
