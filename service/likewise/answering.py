@@ -29,8 +29,8 @@ class Cases(NamedTuple):
 
 
 class Answerer:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.writer = snapshot, AnswerWriter(snapshot)
+    def __init__(self, snapshot: Snapshot, writer: AnswerWriter | None = None) -> None:
+        self.snapshot, self.writer = snapshot, writer or AnswerWriter(snapshot)
 
     @cached_property
     def explainer(self) -> "Explainer":
@@ -83,8 +83,11 @@ class Answerer:
     @cached_property
     def _narrowed(self) -> Callable[[tuple[Condition, ...], int | None], "Answerer"]:
         most = min(max(_ROWS_REMEMBERED // len(self.snapshot.values), 2), 64)
-        return lru_cache(most)(partial(_narrowed, self.snapshot))
+        return lru_cache(most)(partial(_narrowed, self.snapshot, self.writer))
 
 
-def _narrowed(snapshot: Snapshot, conditions: tuple[Condition, ...], k: int | None) -> Answerer:
-    return Answerer(snapshot.narrowed(conditions, k))
+def _narrowed(
+    snapshot: Snapshot, writer: AnswerWriter, conditions: tuple[Condition, ...], k: int | None
+) -> Answerer:
+    narrowed = snapshot.narrowed(conditions, k)
+    return Answerer(narrowed, writer.narrowed(narrowed))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache, partial
 from itertools import accumulate, pairwise, starmap
 from operator import attrgetter
@@ -19,16 +20,24 @@ from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import WARNINGS, matches_warning
 from likewise.results import Answer, Field, Identity, Neighbor, Value, fields_of
 
+_MOST_LAYOUTS = 128
+
 
 class AnswerWriter:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._layout = lru_cache(partial(_Layout, snapshot))
+        self._layouts: dict[tuple[bool, int, tuple[str, ...]], _Layout] = {}
         self._all_matches = snapshot.manifest.settings.all_matches
         names = sum(len(name) + 4 for name in snapshot.cases.names)
         self._answer_size = 250 + 80 * len(snapshot.manifest.target.classes)
         record_size = len(snapshot.arrays["records"]) // snapshot.manifest.rows
         self._neighbor_size = record_size + names + 90 + 30 * bool(snapshot.adjustments)
+
+    def narrowed(self, snapshot: Snapshot) -> "AnswerWriter":
+        """For a filter or k on the same rows. Laying an answer out takes longer than most searches."""
+        other = copy(self)
+        other._snapshot = snapshot
+        return other
 
     def cases_within(self, size: int, neighbors: int | None) -> int:
         """About how many answers fit in `size` bytes; at least one."""
@@ -53,13 +62,19 @@ class AnswerWriter:
         """The same, with just the rows that `decisions` gives a weight."""
         voting_rows = decisions.vote.weights.shape[1]
         listed = voting_rows if neighbors is None else min(neighbors, voting_rows)
-        layout = self._layout(decisions.input_rows is not None)
+        key = decisions.input_rows is not None, self._snapshot.k, self._snapshot.notes
+        layout = self._layouts.get(key) or self._new_layout(key)
         figures = layout.figures(decisions, listed)
         numbers = orjson.dumps(
             figures.take(layout.reading_order(listed), axis=1).ravel(), option=orjson.OPT_SERIALIZE_NUMPY
         )
         text = np.frombuffer(numbers[:-1] + SPARE, np.uint8)
         return layout.run(figures, text, decisions.flags, decisions.positions, listed, end).tobytes()
+
+    def _new_layout(self, key: tuple[bool, int, tuple[str, ...]]) -> "_Layout":
+        if len(self._layouts) >= _MOST_LAYOUTS:
+            self._layouts.clear()
+        return self._layouts.setdefault(key, _Layout(self._snapshot, from_file=key[0]))
 
 
 class _Layout:
@@ -69,7 +84,9 @@ class _Layout:
     """
 
     def __init__(self, snapshot: Snapshot, from_file: bool) -> None:
-        self._snapshot, self._manifest = snapshot, snapshot.manifest
+        self._manifest, self._k, self._notes = snapshot.manifest, snapshot.k, snapshot.notes
+        manifest = snapshot.manifest
+        self._identity = Identity(name=manifest.name, version=manifest.version, revision=snapshot.revision)
         input_rows = np.empty(0, np.int64) if from_file else None
         self._blank = snapshot.decide(snapshot.values[:0])._replace(input_rows=input_rows)
         self._pieces: list[bytes] = []
@@ -133,19 +150,18 @@ class _Layout:
         return range(start, self._width)
 
     def _answer_field(self, key: bytes, name: str, kind: Any, field: Field) -> None:
-        snapshot, manifest = self._snapshot, self._manifest
+        manifest = self._manifest
         if name == "neighbors":
             self._numbers.append(None)
             self._add(op.NEIGHBORS, [key + b"["], closing=b"]")
         elif name == "warnings":
-            (most, text), notes = matches_warning(manifest.settings, snapshot.k), snapshot.notes
+            (most, text), notes = matches_warning(manifest.settings, self._k), self._notes
             texts = [key + orjson.dumps(each)[:-1] for each in (notes, [*notes, text])]
             self._add(op.FLAG, texts, self._columns("vote.matches")[0], most)
             warnings = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
             self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, warnings)], closing=b"]")
         elif name == "model":
-            identity = Identity(name=manifest.name, version=manifest.version, revision=snapshot.revision)
-            self._add(op.TEXT, [key + orjson.dumps(identity)])
+            self._add(op.TEXT, [key + orjson.dumps(self._identity)])
         else:
             self._figure_field(key, kind, self._columns(field.source))
 

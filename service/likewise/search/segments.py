@@ -15,7 +15,7 @@ from likewise.search.index import Index, Transform
 
 _RATIO = 6  # each segment is at least this many times as large as the next
 _SMALLEST = 256  # points in any segment but the last
-_FEW = 2000  # so few points are indexed more quickly than they are found under a mask
+_RARE = 300  # one point in this many is indexed afresh more quickly than it is found under a mask
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class SegmentedIndex:
     def restricted(self, mask: Bools) -> "SegmentedIndex":
         """With just the positions in `mask`."""
         segments = [each.masked(each.mask & mask[each.positions]) for each in self._segments]
-        if 0 < sum(each.index.count for each in segments) <= _FEW:
+        if 0 < sum(each.index.count for each in segments) <= self.count // _RARE:
             segments = [self._built(list(map(_unmasked, segments)), self._keys)]
         return SegmentedIndex(segments, self._keys)
 
