@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -148,19 +149,29 @@ def explain(
         k=case.get("k"),
     )
     if version:
-        same = all(case[part] == answer.get(part) for part in ("prediction", "votes") if part in case)
+        same = all(_agree(case[part], answer.get(part)) for part in ("prediction", "votes") if part in case)
         outcome = "the same outcome" if same else "an outcome that DIFFERS from the saved one"
         at = f" at revision {loaded.snapshot.revision}" * bool(revision)
         say(f"Replayed against version {version}{at}: {outcome}.")
         if changed and not same:
             say(
-                "Rows have changed since. Any that were erased are left out, and one of those may have voted."
+                "Rows have changed since. Any that were erased are left out, and one of those may have "
+                "voted, or been the only row to share a value with this case."
             )
         answer["time"] = str(case.get("time", answer["time"]))
     if as_json:
         show_json(answer)
     else:
         show((notice_html if html else notice_text)(answer, loaded.manifest))
+
+
+def _agree(saved: Any, replayed: Any) -> bool:
+    """A purge redraws curves, which moves the last digits of a vote."""
+    if isinstance(saved, dict) and isinstance(replayed, dict):
+        return saved.keys() == replayed.keys() and all(_agree(saved[key], replayed[key]) for key in saved)
+    if isinstance(saved, float) and isinstance(replayed, float):
+        return math.isclose(saved, replayed, rel_tol=1e-10)
+    return bool(saved == replayed)
 
 
 def _as_it_was(path: Path, version: str, revision: int | None) -> tuple["Model", bool]:
