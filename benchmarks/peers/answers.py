@@ -46,7 +46,7 @@ class Answerer:
         points = self._prepare.transform(model_input(columns, self.names, self.categories))
         knn = self._for_few if len(points) <= FEW else self._for_many
         distances, positions = knn.kneighbors(points)
-        weights = np.ones_like(distances)
+        weights = knn.weights(distances) if callable(knn.weights) else np.ones_like(distances)
         if knn.weights == "distance":
             exact = distances == 0
             weights = np.where(exact.any(axis=1, keepdims=True), exact, 1 / np.where(exact, 1, distances))
