@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import joblib
@@ -14,7 +15,9 @@ from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
 import likewise
 from conftest import CASE, PINNED, make_customers, make_tickets, predict_without_likewise, run, shares
+from likewise.errors import ModelError
 from likewise.interop.export_pipeline import cleaned_table
+from likewise.storage import replace_version
 
 SECRET = {"customer_id": 7_654_321, "income": 987_654.37, "region": "Atlantis", "note": "zq-secret-note"}
 
@@ -211,6 +214,30 @@ def test_a_killed_purge_is_finished_by_the_next(tmp_path, way, steps):
     assert likewise.load(tmp_path).predict(CASE) == model.predict(CASE)
     assert holders(tmp_path, *SECRET.values()) == set()
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == [model.version]
+
+
+def test_the_folder_opens_all_through_a_purge(tmp_path):
+    (tmp_path / "a").mkdir(), (tmp_path / "b").mkdir()
+    failures, done = [], threading.Event()
+    model = train(root := tmp_path / "model")
+
+    def keep_opening():
+        while not done.is_set():
+            try:
+                likewise.load(root)
+            except ModelError as error:
+                failures.append(error)
+
+    reader = threading.Thread(target=keep_opening)
+    reader.start()
+    try:
+        for id in range(50_001, 50_005):
+            model.erase([id])
+            assert likewise.purge(root) == [model.version]
+    finally:
+        done.set()
+        reader.join()
+    assert not failures or not replace_version._exchange(tmp_path / "a", tmp_path / "b")
 
 
 def test_a_damaged_version_is_named_and_the_rest_purged(tmp_path):

@@ -78,6 +78,22 @@ def test_units_labels_and_options_carry_over(tmp_path):
     assert new.predict(CASE | {"weight": "70 kg"}) == new.predict(CASE | {"weight": 70})
 
 
+@pytest.mark.parametrize("show", [[], ["household", "day"]])
+@pytest.mark.parametrize("options", [{"group": "household"}, {"time": "day", "drop": ["day", "household"]}])
+def test_rows_are_held_out_as_before(tmp_path, options, show):
+    table = make_customers(150).assign(
+        household=[f"h{at // 3}" for at in range(150)], day=np.random.default_rng(0).permutation(150)
+    )
+    old = likewise.train(table, "bought", out=tmp_path, show=show, **options, **PINNED).manifest.scores
+    new = likewise.retrain(tmp_path, promote=True)
+    assert old.split.method != "shuffled" and new.manifest.scores.split == old.split
+    if "time" in options:
+        assert new.manifest.scores == old
+    new.add([{"features": new.snapshot.rows.get([0])[0].features, "label": "no"}])
+    assert likewise.retrain(tmp_path, promote=True).manifest.scores.split == old.split
+    assert likewise.retrain(tmp_path, shuffle=True, promote=True).manifest.scores.split.method == "shuffled"
+
+
 def test_texts_and_vectors_are_learnt_again(tmp_path):
     table = make_tickets(90).assign(look=list(np.random.default_rng(0).random((90, 3))))
     model = likewise.train(table[:80], "queue", out=tmp_path, text="message", **PINNED)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from likewise.cli import arguments as arg
 from likewise.cli.printing import progress_bar, show, show_json
-from likewise.cli.training import TRAIN_OPTIONS, _save_and_show
+from likewise.cli.training import TRAIN_OPTIONS, save_and_show
 
 _LEARNING = {name: option for name, option in TRAIN_OPTIONS.items() if name not in ("show", "id")}
 
@@ -36,4 +36,4 @@ def retrain(
 
     with progress_bar() as progress:
         model = retrained(folder, options, keep_distance=keep_distance, progress=progress)
-    _save_and_show(model, folder, promote=promote, as_json=as_json)
+    save_and_show(model, folder, promote=promote, as_json=as_json)

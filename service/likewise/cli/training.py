@@ -61,7 +61,7 @@ def train(
     checked = TrainOptions.checked(target=target, report=not options.pop("no_report", False), **options)
     with progress_bar() as progress:
         trained = train_for(out, data, checked, None, progress)
-    _save_and_show(trained, out, promote=promote, as_json=as_json)
+    save_and_show(trained, out, promote=promote, as_json=as_json)
 
 
 @arg.takes(arg.READ_OPTIONS)
@@ -78,7 +78,7 @@ def import_pipeline(
     from likewise.model import load
 
     out = _destination(out, file)
-    _save_and_show(load(file, data=data, **options), out, promote=promote, as_json=as_json)
+    save_and_show(load(file, data=data, **options), out, promote=promote, as_json=as_json)
 
 
 @arg.takes(SWEEP_OPTIONS, arg.COLUMN_OPTIONS, arg.SCORING_OPTIONS, arg.READ_OPTIONS)
@@ -117,7 +117,7 @@ def _destination(out: Path | None, source: str | Path, table: str | None = None)
     return out
 
 
-def _save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -> None:
+def save_and_show(model: "Model", out: Path, *, promote: bool, as_json: bool) -> None:
     from likewise.predict.describe import describe
     from likewise.storage.folder import REPORT
 

@@ -21,7 +21,7 @@ from likewise.rewriting.rewrite import new_pipeline, rewritten
 from likewise.storage import folder
 from likewise.storage.build_snapshot import with_version
 from likewise.tables.context import Context
-from likewise.tables.dataset import Dataset, _read_aside
+from likewise.tables.dataset import Dataset, read_aside
 from likewise.tables.options import DataOptions
 from likewise.tables.time_columns import named_time
 from likewise.training.evaluation.saved_split import SPLIT, with_saved_groups, with_saved_time
@@ -110,7 +110,7 @@ def _with_split(
     """The groups and the time, from the stored columns where possible and otherwise as they were saved."""
     context = Context(row_numbers=dataset.row_numbers, decimal=".", date_order=None, notices=[])
     inputs = [column.name for column in dataset.columns]
-    shown = (_read_aside(series, context, []) for name, series in dataset.shown.items() if name not in inputs)
+    shown = (read_aside(series, context, []) for name, series in dataset.shown.items() if name not in inputs)
     dataset.aside = [cells for cells in shown if cells]
     stored = {column.name: (column, values) for column, values in dataset.all_columns()}
     scores, saved = live.manifest.scores, live.arrays.get(SPLIT)

@@ -100,7 +100,17 @@ def open_version(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
 
     Only a private copy is mapped: a process dies if a file is written over while it has it mapped.
     """
-    manifest, arrays = read_manifest(folder), {}
+    while True:
+        manifest = read_manifest(folder)
+        try:
+            return manifest, _read_arrays(folder, manifest)
+        except ModelError:
+            if read_manifest(folder).files == manifest.files:  # or else a purge has just replaced them
+                raise
+
+
+def _read_arrays(folder: Path, manifest: Manifest) -> dict[str, NDArray[Any]]:
+    arrays = {}
     private = (folder.parent / PRIVATE).exists()
     for name, checksum in manifest.files.items():
         with _reading(folder, name) as path:
@@ -116,7 +126,7 @@ def open_version(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
             column.arrays.update(
                 {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
             )
-    return manifest, arrays
+    return arrays
 
 
 @contextmanager

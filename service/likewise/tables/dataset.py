@@ -182,7 +182,7 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
     context.notices += _unmatched(options.na, names, columns)
     measured = [(Number(name=target.name).fitted(targets), targets)] if not target.classes else []
     context.notices += sentinel_notices([*zip(columns, values, strict=False), *measured])
-    aside = (_read_aside(series, context, markers[series.name]) for series in unused)
+    aside = (read_aside(series, context, markers[series.name]) for series in unused)
     dataset = Dataset(
         columns=columns,
         values=np.ascontiguousarray(values[: len(columns)].T),
@@ -204,7 +204,7 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
     return replace(dataset, time=named_time(time, dataset.all_columns())) if time else dataset
 
 
-def _read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells | None:
+def read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells | None:
     """A column that is left out. Nothing in it may stop training, and only its first categories are spelt."""
     if series.dtype.is_nested():
         return None

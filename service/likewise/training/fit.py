@@ -11,6 +11,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
+from likewise.training.evaluation.saved_split import split_arrays
 from likewise.training.evaluation.unusual import unusual_beyond
 from likewise.training.options import TrainOptions
 from likewise.training.target_range import natural_range
@@ -56,6 +57,8 @@ def fit(
         options=options.model_dump(mode="json", exclude={*ReadOptions.model_fields, "labels", "target"}),
         notices=notices,
     )
+    if split := split_arrays(dataset, tuning):
+        snapshot = Snapshot(snapshot.manifest, {**snapshot.arrays, **split})
     snapshot = calibrated(snapshot, tuning.predictions)
     if tuning.blocked_folds:
         limit = unusual_beyond(snapshot, tuning.blocked_folds, shuffled=method == "shuffled")
