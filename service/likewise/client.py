@@ -5,8 +5,10 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, Self, cast
+from urllib.parse import quote
 
 import httpx
 import orjson
@@ -22,6 +24,8 @@ _Where = Mapping[str, Any] | None
 class Client:
     """A connection to a service. `api_key` defaults to LIKEWISE_API_KEY.
 
+    `add` and `erase` send `write_key`, which defaults to LIKEWISE_WRITE_KEY and then to `api_key`.
+
     A 503 is tried again up to `retries` times, after the wait that the service asks for.
     """
 
@@ -30,6 +34,7 @@ class Client:
         url: str = "http://127.0.0.1:8000",
         *,
         api_key: str | None = None,
+        write_key: str | None = None,
         timeout: float = 30.0,
         retries: int = 3,
         batch_size: int = 1000,
@@ -37,7 +42,9 @@ class Client:
         if batch_size < 1 or retries < 0:
             raise OptionError("batch_size must be 1 or more, and retries 0 or more.")
         key = (api_key or os.environ.get("LIKEWISE_API_KEY", "")).strip()
-        headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        write_key = (write_key or os.environ.get("LIKEWISE_WRITE_KEY", "")).strip()
+        headers = {"content-type": "application/json"} | _bearer(key or write_key)
+        self._writing = _bearer(write_key)
         self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
         self._retries, self._batch_size = retries, batch_size
 
@@ -88,6 +95,29 @@ class Client:
         """The version in service: its columns, classes, settings and scores."""
         return cast(dict[str, Any], self._request("GET", "/model"))
 
+    def add(self, rows: Any) -> list[dict[str, Any]]:
+        """Add or correct rows, all or none. Gives each one's `id`, `row` and `revision`.
+
+        `rows` are dicts of `id`, `features`, `label` and `info`, or dicts or a frame with the
+        columns of the training table.
+        """
+        given = list(_records(rows))
+        nested = all(hasattr(row, "items") and isinstance(row.get("features"), Mapping) for row in given)
+        records = given if nested else list(map(partial(_nested, self.model()), given))
+        body = b'{"rows":[%b]}' % b",".join(map(_encode_record, records))
+        # After a 503 a write may still have been kept, and a row without an id would be added twice.
+        retries = self._retries if all(record.get("id") is not None for record in records) else 0
+        return list(
+            _content(self._send("POST", "/rows", retries, content=body, headers=self._writing))["rows"]
+        )
+
+    def erase(self, ids: Any) -> list[dict[str, Any]]:
+        """Erase the row with this id, or those with these ids, one after another."""
+        many = isinstance(ids, Iterable) and not isinstance(ids, str)
+        # Escaped dots keep an id such as ".." from being read as a step in the path.
+        paths = [f"/rows/{quote(str(id), safe='').replace('.', '%2E')}" for id in (ids if many else [ids])]
+        return [_content(self._send("DELETE", path, self._retries, headers=self._writing)) for path in paths]
+
     def _batches(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[list[bytes]]:
         batch: list[bytes] = []
         size = 0
@@ -121,18 +151,25 @@ class Client:
         self, method: str, path: str, body: bytes | None = None, neighbors: int | None = None
     ) -> Any:
         query = {} if neighbors is None else {"neighbors": neighbors}
-        for attempt in range(self._retries + 1):
+        return _content(self._send(method, path, self._retries, content=body, params=query))
+
+    def _send(self, method: str, path: str, retries: int, **request: Any) -> httpx.Response:
+        for attempt in range(retries + 1):
             try:
-                response = self._http.request(method, path, content=body, params=query)
+                response = self._http.request(method, path, **request)
             except httpx.HTTPError as error:
                 raise ServiceError(
                     f"No answer from {self._http.base_url}: {type(error).__name__}: {error}"
                 ) from error
-            if response.status_code != 503 or attempt == self._retries:
+            if response.status_code != 503 or attempt == retries:
                 break
             asked = response.headers.get("retry-after", "")
             time.sleep(min(_LONGEST_WAIT, int(asked) if asked.isdigit() else 0.5 * 2**attempt))
-        return _content(response)
+        return response
+
+
+def _bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
 
 
 def _body(keys: dict[str, Any]) -> bytes:
@@ -163,6 +200,17 @@ def _records(rows: Any) -> Iterable[Mapping[str, Any]]:
         names = list(map(str, rows.columns))
         return (dict(zip(names, cells, strict=True)) for cells in rows.itertuples(index=False, name=None))
     return [rows] if isinstance(rows, Mapping) else rows
+
+
+def _nested(model: Mapping[str, Any], row: Any) -> dict[str, Any]:
+    """A row of the training table as a record. The service finds the --show columns among the features."""
+    if not hasattr(row, "items") or model["target"] not in row:
+        raise InputError(f"A row needs `features` and `label`, or the column {model['target']!r}.")
+    return {"id": row.get(model["id_column"]), "features": row, "label": row[model["target"]]}
+
+
+def _encode_record(record: Mapping[str, Any]) -> bytes:
+    return _encode({**record, "features": orjson.Fragment(_encode(record["features"]))})
 
 
 def _encode(case: Any) -> bytes:

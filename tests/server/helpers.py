@@ -7,9 +7,11 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from conftest import CASE, make_customers
+import likewise
+from conftest import CASE, PINNED, make_customers
 
 QUICK = {"LIKEWISE_RELOAD_INTERVAL": "0.02"}
+WRITE_KEY, WRITING = {"LIKEWISE_WRITE_KEY": "write"}, {"authorization": "Bearer write"}
 
 
 ONE, MANY = {"features": CASE}, {"rows": [CASE] * 10_000}
@@ -20,6 +22,20 @@ ROWS = json.loads(make_customers(700, seed=4).to_json(orient="records"))
 
 def ask(server, **changes):
     return server.http.post("/predict", json={"features": CASE | changes})
+
+
+def nearest(server, case):
+    return server.http.post("/predict", json={"features": case}).json()["neighbors"][0]
+
+
+def train_with_ids(root, **options):
+    table = make_customers().assign(customer_id=[f"c-{row}" for row in range(1, 241)])
+    likewise.train(table, "bought", id="customer_id", out=root, **PINNED | options)
+    return root
+
+
+def record(id, **cells):
+    return {"id": str(id), "features": CASE | cells, "label": "yes"}
 
 
 def metric(server, name, /, **labels):

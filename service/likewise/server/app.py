@@ -15,10 +15,10 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
 from likewise.model import Model
-from likewise.server.auth import OPEN
+from likewise.server.auth import OPEN, changes_rows
 from likewise.server.http import InvalidRequest, JsonRoute, error_response
 from likewise.server.middleware import ServiceMiddleware
-from likewise.server.routes import predict, status, v2
+from likewise.server.routes import predict, rows, status, v2
 from likewise.server.service import Service
 from likewise.server.settings import ServiceSettings
 from likewise.server.ui import pages
@@ -52,7 +52,7 @@ class App(FastAPI):
             self.add_middleware(
                 CORSMiddleware,
                 allow_origins=service.settings.cors_origin,
-                allow_methods=["GET", "POST"],
+                allow_methods=["GET", "POST", "PUT", "DELETE"],
                 allow_headers=["authorization", "content-type", "x-request-id"],
                 expose_headers=["x-request-id", "retry-after"],
             )
@@ -70,14 +70,15 @@ class App(FastAPI):
         model = self.service.reloader.version.model
         self.title, self.version = f"Likewise: {model.name}", model.version
         document = super().openapi()
-        if self.service.auth.has_key:  # the middleware checks it, so FastAPI does not know of it
-            document["components"].setdefault("securitySchemes", {})["key"] = {
-                "type": "http",
-                "scheme": "bearer",
-            }
-            for path in document["paths"].keys() - OPEN:
-                for operation in document["paths"][path].values():
-                    operation["security"] = [each | {"key": []} for each in operation.get("security", [{}])]
+        # The middleware checks the keys, so FastAPI does not know of them.
+        for path in document["paths"].keys() - OPEN:
+            for method, operation in document["paths"][path].items():
+                writes = changes_rows(method.upper(), path)
+                if writes or self.service.auth.has_key:
+                    name = "write_key" if writes else "key"
+                    schemes = document["components"].setdefault("securitySchemes", {})
+                    schemes[name] = {"type": "http", "scheme": "bearer"}
+                    operation["security"] = [each | {name: []} for each in operation.get("security", [{}])]
         return document
 
     def _routes_for(self, version: Version) -> list[BaseRoute]:
@@ -87,7 +88,7 @@ class App(FastAPI):
             route_class=JsonRoute,
             strict_content_type=False,
         )
-        for module in (predict, v2, status, pages):
+        for module in (predict, rows, v2, status, pages):
             module.add_routes(router, self.service, version)
         return router.routes
 
@@ -99,7 +100,9 @@ class App(FastAPI):
 @asynccontextmanager
 async def _lifespan(app: App) -> AsyncIterator[dict[str, Any]]:
     reloader, interval = app.service.reloader, app.service.settings.reload_interval
-    following = asyncio.create_task(reloader.follow(interval, app.switch_to))
+    following = asyncio.gather(
+        reloader.follow(interval, app.switch_to), reloader.follow_rows(interval), return_exceptions=True
+    )
     yield {"service": app.service}  # for the HTTP protocol
     following.cancel()
 

@@ -23,6 +23,10 @@ _PROXY_HEADERS = frozenset(
 )
 
 
+def changes_rows(method: str, path: str) -> bool:
+    return method in ("POST", "PUT", "DELETE") and (path == "/rows" or path.startswith("/rows/"))
+
+
 def require_full_key(role: Role, what: str) -> None:
     if role != "full":
         raise HTTPException(403, f"The restricted key does not open {what}. Use the full key.")
@@ -31,8 +35,10 @@ def require_full_key(role: Role, what: str) -> None:
 class Auth:
     def __init__(self, settings: ServiceSettings) -> None:
         # Digests have one length, so comparing them tells nothing of a key's length either.
-        self._full, self._restricted = (key and sha256(key).digest() for key in settings.read_keys())
-        self.has_key = bool(self._full)
+        self._full, self._restricted, self._write = (
+            key and sha256(key).digest() for key in settings.read_keys()
+        )
+        self.has_key, self.has_write_key = bool(self._full), bool(self._write)
         self._hosts = {_host_name(host) for host in settings.allowed_host}
         self._no_auth = settings.no_auth
         self._exposed = not is_loopback(settings.host)
@@ -40,22 +46,33 @@ class Auth:
     def role(self, scope: Scope) -> Role:
         """Who is asking. Raises HTTPException if the route is closed to them."""
         path, headers = route_path(scope), dict(scope["headers"])
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        digest = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
+        if _matches(digest, self._write):
+            return "full"
+        if changes_rows(scope["method"], path):
+            raise self._write_refusal(digest)
         if not self._full:
             if path not in HEALTH:
                 self._check_keyless(scope, headers)
             return "full"
         if path in OPEN or path.startswith(_OPEN_FOLDERS):
             return "anonymous"
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
-        if compare_digest(digest, self._full):
+        if _matches(digest, self._full):
             return "full"
-        if not (self._restricted and compare_digest(digest, self._restricted)):
-            message = "Send a valid key in the header `Authorization: Bearer KEY`."
-            raise HTTPException(401, message, {"www-authenticate": "Bearer"})
+        if not _matches(digest, self._restricted):
+            raise _unauthorized("a valid key")
         if path not in _RESTRICTED:
             require_full_key("restricted", "this route")
         return "restricted"
+
+    def _write_refusal(self, digest: bytes) -> HTTPException:
+        """Writing needs its key on loopback too, since any web page can post there."""
+        if not self._write:
+            return HTTPException(403, "To change rows, start the service with LIKEWISE_WRITE_KEY set.")
+        if _matches(digest, self._full) or _matches(digest, self._restricted):
+            return HTTPException(403, "This key does not change rows. Use the write key.")
+        return _unauthorized("the write key")
 
     def _check_keyless(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
         host = _host_name(headers.get(b"host", b"localhost").decode("latin-1"))
@@ -77,6 +94,15 @@ class Auth:
                 "refused. Set LIKEWISE_API_KEY, or allow "
                 "it with --no-auth, or with --allowed-host for the Host that the proxy sends.",
             )
+
+
+def _matches(digest: bytes, known: bytes | None) -> bool:
+    return known is not None and compare_digest(digest, known)
+
+
+def _unauthorized(key: str) -> HTTPException:
+    message = f"Send {key} in the header `Authorization: Bearer KEY`."
+    return HTTPException(401, message, {"www-authenticate": "Bearer"})
 
 
 def _host_name(header: str) -> str:

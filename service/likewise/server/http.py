@@ -2,28 +2,35 @@
 
 import json
 import math
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
+from pydantic import ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from likewise.errors import InputError
+from likewise.errors import InputError, LikewiseError
+from likewise.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from likewise.tables.sources.base import Source
 
 JSON = "application/json"
 SMALL_BODY = 64 * 1024  # a larger one is never parsed on the event loop
+SLICE_BYTES = 1 << 19  # parsed at once, since a parser holds the GIL until it is done
 CLIENT_LEFT = 499  # nginx's status for it, seen in metrics and logs only
 PRIVATE_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 DOCUMENT_HEADERS = {  # of the report and the notice
     "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "frame-ancestors 'self'"
 }
+_CSV_TYPES = ("text/csv", "application/csv", "text/tab-separated-values")
 FAILED = "The service failed. Its log has this request's id."
 NOT_JSON = (msgspec.MsgspecError, RecursionError, UnicodeError)
 
@@ -57,6 +64,31 @@ def error_response(scope: Scope, error: HTTPException) -> Response:
     key = "error" if route_path(scope).startswith("/v2") else "detail"
     # Unlike orjson, json can write a lone surrogate that a client sent as a name.
     return Response(json.dumps({key: error.detail}), error.status_code, error.headers, JSON)
+
+
+def is_csv(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(_CSV_TYPES)
+
+
+def open_csv(request: Request, body: bytes) -> "Source":
+    """With the reading options in the query."""
+    from likewise.tables.sources import open_source
+
+    options = {name: request.query_params.get(name) for name in ReadOptions.model_fields}
+    return open_source(body, ReadOptions.checked(**options), block=SLICE_BYTES)
+
+
+@contextmanager
+def reading_rows() -> Iterator[None]:
+    """Turns what is wrong with a body of many rows into a 422."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidRequest.first_of(error.errors(), "body") from None
+    except InputError as error:
+        raise InvalidRequest.of(error, "body", "rows") from None
+    except LikewiseError as error:
+        raise InvalidRequest(str(error), "body") from None
 
 
 def parse_json(body: bytes) -> Any:

@@ -51,6 +51,21 @@ class Metrics:
             multiprocess_mode="livemax",
             registry=self._registry,
         )
+        gauge = partial(Gauge, namespace="likewise", multiprocess_mode="livemax", registry=self._registry)
+        self._revision = gauge("revision", "The revision of the rows in service.")
+        self._rows = gauge("rows", "Rows in service.")
+        self._changed = gauge("rows_changed", "Rows added, corrected or erased since the version was made.")
+        self._retrain_due = gauge(
+            "retrain_due", "1 once so many rows have changed that it is time to retrain."
+        )
+        self._stale = gauge("rows_stale", "1 while row changes cannot be read from the database.")
+
+    def show_rows(self, snapshot: Snapshot, *, stale: bool) -> None:
+        self._revision.set(snapshot.revision)
+        self._rows.set(snapshot.rows.count)
+        self._changed.set(snapshot.rows.changed)
+        self._retrain_due.set(snapshot.rows.retrain_due)
+        self._stale.set(stale)
 
     def page(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

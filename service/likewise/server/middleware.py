@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from likewise.server.auth import ROLE
-from likewise.server.http import FAILED, PRIVATE_HEADERS, error_response
+from likewise.server.auth import HEALTH, ROLE
+from likewise.server.http import FAILED, PRIVATE_HEADERS, error_response, route_path
 from likewise.server.logs import failure, fields, log
 from likewise.server.request_log import given_id
 from likewise.server.service import Service
@@ -43,6 +43,8 @@ class ServiceMiddleware:
 
         try:
             scope[ROLE] = service.auth.role(scope)
+            if route_path(scope) not in HEALTH:
+                await service.reloader.catch_up()
             await self._app(scope, service.limits.limit_body(scope, receive), send_marked)
         except Exception as error:  # not passed on, because its message may quote a value
             problem = error.__cause__ if status else error  # Starlette wraps one that comes too late to send
@@ -55,7 +57,8 @@ class ServiceMiddleware:
         finally:
             service.limits.release_slot(scope)
             route = getattr(scope.get("route"), "path", None) or _matching_route(scope) or "other"
-            service.request_log.record((scope["method"], route, status or 500), started, request_id)
+            outcome = scope["method"], route.replace(":path}", "}"), status or 500
+            service.request_log.record(outcome, started, request_id)
 
 
 def _matching_route(scope: Scope) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fastapi import Request
 
+from likewise.errors import OptionError
 from likewise.model import Model
 from likewise.native.threads import usable_cores
 from likewise.server.auth import Auth
@@ -14,8 +15,7 @@ from likewise.server.limits import Limits
 from likewise.server.metrics import Metrics
 from likewise.server.reloader import Reloader
 from likewise.server.request_log import RequestLog
-from likewise.server.settings import ServiceSettings
-from likewise.server.shared_model import SharedModel
+from likewise.server.settings import NOWHERE_TO_WRITE, ServiceSettings
 from likewise.server.work_queue import Result, WorkQueue
 
 
@@ -24,11 +24,14 @@ class Service:
         self.settings, self.auth, self.limits = settings, Auth(settings), Limits(settings)
         self.metrics = Metrics()
         self.request_log = RequestLog(self.metrics, access_log=settings.access_log)
-        self.reloader = Reloader(model, self.metrics, SharedModel(scratch) if scratch else None)
+        self.reloader = Reloader(model, self.metrics, scratch)
+        if self.auth.has_write_key and not self.reloader.row_log:
+            raise OptionError(NOWHERE_TO_WRITE)
         self.batcher = Batcher()
         self.threads = max(1, usable_cores() // settings.workers)
         self.singles = WorkQueue("predictions", threads=self.threads)
         self.batches = WorkQueue("batches", threads=self.threads + 1)
+        self.writes = WorkQueue("writes", threads=1)
         self.explanations = WorkQueue(  # which leave a core to the event loop
             "explanations", threads=max(1, self.threads - 1), limit=settings.max_explanations
         )

@@ -10,6 +10,11 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from likewise.errors import OptionError
 
+NOWHERE_TO_WRITE = (
+    "LIKEWISE_WRITE_KEY is set, but only a model folder can keep row changes. "
+    "Serve the folder that `likewise train` or `likewise import` wrote, or unset the key."
+)
+
 
 def _split(value: Any) -> list[str]:
     parts = [value] if isinstance(value, str) else value
@@ -46,6 +51,8 @@ class ServiceSettings(BaseSettings):
     api_key_file: Path | None = None
     restricted_key: SecretStr | None = None
     restricted_key_file: Path | None = None
+    write_key: SecretStr | None = None
+    write_key_file: Path | None = None
 
     max_body_bytes: int = Field(16 * 1024 * 1024, ge=1)
     max_rows: int = Field(10_000, ge=1)
@@ -65,9 +72,11 @@ class ServiceSettings(BaseSettings):
             problem = error.errors()[0]
             name = str(problem["loc"][0])
             raise OptionError(f"The setting {name} (LIKEWISE_{name.upper()}): {problem['msg']}.") from None
-        full, restricted = settings.read_keys()
+        full, restricted, write = settings.read_keys()
         if restricted and restricted == (full or restricted):
             raise OptionError("LIKEWISE_RESTRICTED_KEY needs a different, full key in LIKEWISE_API_KEY.")
+        if write and write == restricted:
+            raise OptionError("LIKEWISE_WRITE_KEY must differ from LIKEWISE_RESTRICTED_KEY.")
         if not (full or settings.no_auth or is_loopback(settings.host)):
             raise OptionError(
                 f"Answers contain training rows, so serving on {settings.host} needs a key: set "
@@ -75,11 +84,12 @@ class ServiceSettings(BaseSettings):
             )
         return settings
 
-    def read_keys(self) -> tuple[bytes | None, bytes | None]:
-        """The full and the restricted key."""
+    def read_keys(self) -> tuple[bytes | None, bytes | None, bytes | None]:
+        """The full, the restricted and the write key."""
         return (
             _key("LIKEWISE_API_KEY", self.api_key, self.api_key_file),
             _key("LIKEWISE_RESTRICTED_KEY", self.restricted_key, self.restricted_key_file),
+            _key("LIKEWISE_WRITE_KEY", self.write_key, self.write_key_file),
         )
 
 

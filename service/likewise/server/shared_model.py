@@ -4,6 +4,7 @@ They do not map the model folder itself, because writing over a mapped file kill
 """
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,30 +14,42 @@ from likewise.server.logs import fields, log
 from likewise.storage import folder
 
 
+def edition(version: Path) -> str | None:
+    """The checksum of a version's manifest, which holds those of its other files. None if unreadable."""
+    try:
+        return folder.file_checksum(version / folder.MANIFEST)
+    except OSError:
+        return None
+
+
 class SharedModel:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._lock = scratch, FileLock(scratch / "copies.lock")
 
-    def load(self, path: Path) -> Model:
+    def load(self, version: Path) -> Model:
         """Open the copy of a version, made now if this worker is the first to ask. Older copies go."""
-        version = folder.locate(path)
         copy = self._scratch / folder.read_manifest(version).version
         try:
             with self._lock:
-                if not copy.exists():
+                if edition(copy) != edition(version):  # a purge rewrites a version under its name
                     self._copy(version, copy)
-                model = load(copy)
-                for older in set(folder.version_folders(self._scratch)) - {copy}:
-                    shutil.rmtree(older, ignore_errors=True)
+                model = load(copy, changes=False)
+                self._remove_all_but(copy)
                 return model
         except OSError as error:
             log.warning("The rows cannot be shared between workers", extra=fields(reason=error.strerror))
-            return load(version)
+            with suppress(OSError), self._lock:  # a copy left behind could hold purged rows
+                self._remove_all_but(None)
+            return load(version, changes=False)
 
     def in_service(self) -> Model | None:
         """What the other workers serve."""
         with self._lock:
-            return next(map(load, folder.version_folders(self._scratch)), None)
+            return next((load(copy, changes=False) for copy in folder.version_folders(self._scratch)), None)
+
+    def _remove_all_but(self, kept: Path | None) -> None:
+        for older in set(folder.version_folders(self._scratch)) - {kept}:
+            shutil.rmtree(older, ignore_errors=True)
 
     def _copy(self, version: Path, copy: Path) -> None:
         staging = self._scratch / "staging"
@@ -45,6 +58,7 @@ class SharedModel:
             for name in [*folder.verify(version).files, folder.MANIFEST]:
                 shutil.copyfile(version / name, staging / name)
             folder.verify(staging)  # the original may have changed meanwhile
+            shutil.rmtree(copy, ignore_errors=True)
             staging.rename(copy)
         finally:
             shutil.rmtree(staging, ignore_errors=True)

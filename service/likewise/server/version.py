@@ -1,12 +1,13 @@
 """One model version, ready to answer."""
 
+from copy import copy
 from typing import NamedTuple
 
 from likewise.answering import Cases
 from likewise.model import Model
 from likewise.native.arrays import Floats
 from likewise.predict.selection import Selection
-from likewise.predict.snapshot import Decisions
+from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.server.body_decoder import BodyDecoder
 from likewise.server.loop_budget import LoopBudget
 from likewise.server.metrics import CaseCounter, Metrics
@@ -25,14 +26,37 @@ class View(NamedTuple):
 
 
 class Version:
-    """A model, warmed and timed. A request takes one and uses no other, so its answer is whole."""
+    """A model, warmed and timed. `model` moves on with each revision of the rows, and routes stay.
+
+    Each method answers from one revision. A request that makes several calls takes `pinned()` first.
+    """
 
     def __init__(self, model: Model, metrics: Metrics) -> None:
         self.model = model
-        self.snapshot = model.snapshot
+        self.counter = CaseCounter(metrics, model.snapshot)
+        self._rounds = False  # a restricted caller has been answered
+        self._time(model)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.model.snapshot
+
+    def pinned(self) -> "Version":
+        return copy(self)
+
+    def revise(self, snapshot: Snapshot) -> None:
+        """On a thread, which does first whatever a first answer would otherwise do on the event loop."""
+        if snapshot is not self.snapshot:
+            model = self.model.with_snapshot(snapshot)
+            if snapshot.rows.changed > self._timed_until:
+                self._time(model)
+            model.answerer.answer(Cases(snapshot.values[:0]), None, threads=1, rounded=self._rounds)
+            self.model = model
+
+    def _time(self, model: Model) -> None:
         self.budget = LoopBudget(model)
         self.decoder = BodyDecoder(model.snapshot.cases, self.budget)
-        self.counter = CaseCounter(metrics, model.snapshot)
+        self._timed_until = model.snapshot.rows.changed + model.snapshot.rows.count // 2
 
     def decide(self, values: Floats, threads: int) -> Decisions:
         decisions = self.snapshot.decide(values, threads=threads)
@@ -44,6 +68,7 @@ class Version:
     ) -> bytes:
         """An error numbers the cases from `first`."""
         answerer, count = self.model.answerer, self.counter.count
+        self._rounds |= view.rounded
         if not view.selection:
             return answerer.answer(
                 cases, view.neighbors, end, threads=threads, rounded=view.rounded, on_decision=count

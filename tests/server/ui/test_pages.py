@@ -213,3 +213,15 @@ def test_texts_vectors_and_places_can_be_entered_and_compared(visit, serve, tmp_
     expect(page.locator("#neighbors tbody tr").nth(1)).to_contain_text(HOSTILE)
     expect(page.locator("#plot svg").first).to_be_visible(visible=others)
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_the_page_follows_a_change_of_rows(tmp_path, serve, visit):
+    likewise.train(make_customers(), "bought", out=tmp_path, **PINNED)
+    page = visit(serve(tmp_path))
+    as_analyst(page)
+    likewise.load(tmp_path).erase(range(1, 41))
+    with page.expect_response(re.compile("/plot")) as plotted:
+        field(page, "Age").fill("63")
+    assert len(plotted.value.json()["points"]) == 200
+    expect(page.locator("#model-facts")).to_contain_text("revision 1 · 200 past cases")
+    expect(field(page, "Age")).to_have_value("63")

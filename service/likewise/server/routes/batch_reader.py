@@ -1,4 +1,4 @@
-"""A batch's JSON or CSV body, read in slices because a parser holds the GIL until it is done."""
+"""A batch's JSON or CSV body, read in slices."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from fastapi import Request
-from pydantic import ValidationError
 
 from likewise.answering import Cases
-from likewise.errors import InputError, LikewiseError
+from likewise.errors import InputError
 from likewise.predict.selection import Selection, read_where
-from likewise.server.http import NOT_JSON, InvalidRequest, parse_json
+from likewise.server.http import (
+    NOT_JSON,
+    SLICE_BYTES,
+    InvalidRequest,
+    is_csv,
+    open_csv,
+    parse_json,
+    reading_rows,
+)
 from likewise.server.service import Service
 from likewise.server.version import Version
-from likewise.tables.options import ReadOptions
-
-_SLICE_BYTES = 1 << 19
-_CSV_TYPES = ("text/csv", "application/csv", "text/tab-separated-values")
-
 
 _Select = Callable[[Any, Any], Selection | None]  # from `where` and `k`
 
@@ -40,29 +42,23 @@ class BatchReader:
         self._cases, self._check_rows = version.snapshot.cases, service.limits.check_rows
 
     async def read(self, request: Request, select: _Select) -> Batch:
-        try:
-            if request.headers.get("content-type", "").lower().startswith(_CSV_TYPES):
+        with reading_rows():
+            if is_csv(request):
                 return await self._service.batches.run(
-                    request, self._csv, await request.body(), request.query_params, select
+                    request, self._csv, await request.body(), request, select
                 )
             return await self._service.parse(request, partial(self._json, select=select))
-        except ValidationError as error:
-            raise InvalidRequest.first_of(error.errors(), "body") from None
-        except InputError as error:
-            raise InvalidRequest.of(error, "body", "rows") from None
-        except LikewiseError as error:
-            raise InvalidRequest(str(error), "body") from None
 
     def _json(self, body: bytes, select: _Select) -> Batch:
         rows = None
-        if len(body) > _SLICE_BYTES:
+        if len(body) > SLICE_BYTES:
             self._check_rows(body.count(b",") // (8 * len(self._cases.allowed)))  # far too many show at once
             with suppress(*NOT_JSON):  # parsing it whole names the fault
                 rows = msgspec.json.decode(body, type=_UnparsedRows).rows
         if not rows:
             return self._json_slice(body, 0, select)
         self._check_rows(len(rows))
-        step = max(1, len(rows) * _SLICE_BYTES // len(body))
+        step = max(1, len(rows) * SLICE_BYTES // len(body))
         slices = (
             (b'{"rows":[%b]}' % b",".join(rows[at : at + step]), at) for at in range(0, len(rows), step)
         )
@@ -78,12 +74,10 @@ class BatchReader:
         given = batch.rows if selection and selection.follows else ()
         return Batch(Cases(self._cases.many(batch.rows, first), given=given), selection)
 
-    def _csv(self, body: bytes, query: Any, select: _Select) -> Batch:
-        from likewise.tables.sources import open_source
+    def _csv(self, body: bytes, request: Request, select: _Select) -> Batch:
         from likewise.tables.values import ValueReader
 
-        options = ReadOptions.checked(**{name: query.get(name) for name in ReadOptions.model_fields})
-        source = open_source(body, options, block=_SLICE_BYTES)
+        source, query = open_csv(request, body), request.query_params
         where, k = query.get("where"), query.get("k")
         try:
             selection = select(

@@ -88,19 +88,22 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
             return Response(b'{"results":[%b]}' % answers[:-1], media_type=JSON)
         service.limits.take_slot(request.scope)
         view = view._replace(selection=selection)
-        step = version.slice_rows(view)
+        pinned = version.pinned()
+        step = pinned.slice_rows(view)
         parts = [
             (start, cases.part(slice(start, start + step))) for start in range(0, len(cases.values), step)
         ]
         with _refusing():  # once the answer has begun, it is too late to say that no row meets the filter
             for start, part in parts if selection else ():
-                runs = version.model.answerer.select(part, cast(Selection, selection), start)
+                runs = pinned.model.answerer.select(part, cast(Selection, selection), start)
                 await service.batches.run(request, list, runs)
-        return JsonStream(stream(request, parts, view))
+        return JsonStream(stream(request, pinned, parts, view))
 
-    async def stream(request: Request, parts: list[tuple[int, Cases]], view: View) -> AsyncIterator[bytes]:
+    async def stream(
+        request: Request, pinned: Version, parts: list[tuple[int, Cases]], view: View
+    ) -> AsyncIterator[bytes]:
         for start, part in parts:
-            answer = partial(version.answer, end=_COMMA, threads=service.threads)
+            answer = partial(pinned.answer, end=_COMMA, threads=service.threads)
             text = await service.batches.run(request, answer, part, view)
             opening, closing = b"" if start else b'{"results":[', b"]}" if part is parts[-1][1] else b","
             yield b"".join([opening, memoryview(text)[:-1], closing])

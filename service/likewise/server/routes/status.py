@@ -17,14 +17,21 @@ from likewise.storage.folder import REPORT, checksum_of
 
 
 def add_routes(router: APIRouter, service: Service, version: Version) -> None:
-    loaded, keyed = version.model, errors(401, 403)
+    keyed = errors(401, 403)
     no_report = {404: {"description": "This version has no report."}}
 
     @router.get("/model", summary="Describe the model", responses=keyed)
     def model() -> dict[str, Any]:
         from likewise.explain.statistics import readable_names
 
-        return describe(loaded.manifest) | {"labels": readable_names(loaded.manifest)}
+        snapshot = version.snapshot
+        return describe(snapshot.manifest) | {
+            "labels": readable_names(snapshot.manifest),
+            "revision": snapshot.revision,
+            "rows": snapshot.rows.count,
+            "rows_changed": snapshot.rows.changed,
+            "retrain_due": snapshot.rows.retrain_due,
+        }
 
     @router.get("/health", summary="The process is alive")
     async def health() -> dict[str, str]:
@@ -36,6 +43,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     @router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse, responses=keyed)
     def metrics() -> Response:
+        service.reloader.show_rows()
         return Response(service.metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/report/", include_in_schema=False)
@@ -43,6 +51,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         "/report", summary="The training report", response_class=HTMLResponse, responses=keyed | no_report
     )
     def report() -> Response:
+        loaded = version.model
         if REPORT not in loaded.attachments:
             raise HTTPException(
                 404, "This version has no report: it was imported, or trained with --no-report."

@@ -152,6 +152,7 @@ def _cells(column: Column, tensor: NDArray[Any], rows: int) -> Cells:
 
 
 def _answer(version: Version, request: InferRequest, values: Floats, threads: int) -> Response:
+    version = version.pinned()
     model = version.model
     outputs = _outputs(model, version.decide(values, threads))
     all_binary = bool(request.parameters and request.parameters.binary_data_output)

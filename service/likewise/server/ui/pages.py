@@ -11,7 +11,6 @@ from fastapi.staticfiles import StaticFiles
 
 from likewise import explain
 from likewise.errors import quote
-from likewise.rows.sampling import even_sample
 from likewise.server.http import JSON
 from likewise.server.service import Service
 from likewise.server.version import Version
@@ -66,7 +65,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         for name in (x, y):
             if name not in plotted:
                 raise HTTPException(422, f"{quote(name)} is not a column of this model that can be plotted.")
-        rows = even_sample(len(snapshot.values), _PLOTTED_ROWS)
+        rows = snapshot.rows.sample(_PLOTTED_ROWS)
         across, up = (snapshot.values[rows, plotted[name]].tolist() for name in (x, y))
         points = list(zip(across, up, snapshot.targets[rows].tolist(), strict=True))
         return Response(orjson.dumps({"x": x, "y": y, "points": points}), media_type=JSON)

@@ -49,7 +49,8 @@ class ShortcutProtocol(GuardedProtocol):
             raw, body = data[:end], data[end:]
             head = self._known_heads.get(raw) or self._read_head(raw)
             version = self.service.reloader.version
-            if head and head.body_size == len(body) and (row := version.decoder.single(body)):
+            whole = head and head.body_size == len(body) and self.service.reloader.current_this_turn()
+            if head and whole and (row := version.decoder.single(body)):
                 request_id = head.request_id or self.service.request_log.new_id()
                 write = partial(self._write, started, request_id)
                 self.service.batcher.submit(version, head.view, row, write)
@@ -71,7 +72,7 @@ class ShortcutProtocol(GuardedProtocol):
             return None
         headers: dict[bytes, bytes] = {}
         query = raw.split(b" ", 2)[1].partition(b"?")[2]
-        scope = {"path": "/predict", "server": self.server, "headers": headers.items()}
+        scope = {"method": "POST", "path": "/predict", "server": self.server, "headers": headers.items()}
         collect = SimpleNamespace(on_header=lambda name, text: headers.update({name.lower(): text.rstrip()}))
         try:
             (parser := HttpRequestParser(collect)).feed_data(raw)
@@ -81,6 +82,7 @@ class ShortcutProtocol(GuardedProtocol):
             return None
         size = int(headers.get(b"content-length", 0))
         plain = parser.get_http_version() == "1.1" and parser.should_keep_alive() and b"origin" not in headers
+        plain &= b"content-encoding" not in headers
         if not (plain and 0 < size <= min(SMALL_BODY, self.service.settings.max_body_bytes)):
             return None
         head = _Head(view, given_id(scope), size)

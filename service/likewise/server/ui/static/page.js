@@ -60,6 +60,20 @@ function fail(error) {
   say(error instanceof Refusal ? error.message : "The service could not be reached. Change a value, or reload, to try again.");
 }
 
+function showFacts() {
+  const revision = model.revision ? `, revision ${model.revision}` : "";
+  byId("model-facts").textContent = `Version ${model.version}${revision} · ${figure(model.rows)} past cases`;
+}
+
+// Rows have changed, and the columns have not. The form and the chosen axes stay.
+async function followRevision(signal) {
+  const { version, revision, rows } = await ask("model", { signal });
+  if (version !== model.version) return;
+  Object.assign(model, { revision, rows });
+  showFacts();
+  if (sample) sample = await ask(`plot?${new URLSearchParams({ x: sample.x, y: sample.y })}`, { signal });
+}
+
 async function loadModel() {
   const entered = form?.features;
   const previous = model;
@@ -70,7 +84,7 @@ async function loadModel() {
   if (previous) form.apply(entered);
   document.title = `${model.name} · Likewise`;
   byId("model-name").textContent = model.name;
-  byId("model-facts").textContent = `Version ${model.version} · ${figure(model.rows)} past cases`;
+  showFacts();
   const plotted = model.columns.filter((column) => !isWide(column));
   byId("plot").closest("section").hidden = !plotted.length;
   for (const id of ["across", "up"]) {
@@ -91,6 +105,7 @@ async function refresh() {
     if (error.status !== 422 || (await ask("model", { signal })).version === model.version) throw error;
   });
   if (fresh?.model.version !== model.version) return start(); // another version has gone into service
+  if (fresh.model.revision !== model.revision) await followRevision(signal);
   answer = fresh;
   say("");
   form.blame();
