@@ -10,7 +10,7 @@
 #define MATRIX(data, rows, width) NULL, NULL, rows * width, 8, data, rows, width, width * 8, 8
 
 int answer(void *result, void *error, int64_t metric, MATRIX_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE,
-           MATRIX_TYPE, MATRIX_TYPE, MATRIX_TYPE);
+           VECTOR_TYPE, MATRIX_TYPE, VECTOR_TYPE, MATRIX_TYPE, MATRIX_TYPE);
 
 /* As much of numba's runtime as the kernel calls. Nothing is freed. */
 struct block { int64_t references; void *destructor, *information, *data; int64_t size; void *allocator; };
@@ -30,12 +30,13 @@ static void *take(int64_t items, int64_t size) {
 }
 
 int main(void) {
-    struct { int64_t metric, rows, width, copies, words, count, k; } n = *(typeof(n) *)take(7, 8);
+    struct { int64_t metric, rows, width, copies, words, masked, count, k; } n = *(typeof(n) *)take(8, 8);
     void *points = take(n.rows * n.width, 8), *next_copy = take(n.copies, 4), *frame = take(n.width + 2, 8);
-    void *tree = take(n.words, 4), *queries = take(n.count * n.width, 8), *result, *error;
-    void *distances = calloc(n.count * n.k, 8), *positions = calloc(n.count * n.k, 8);
+    void *tree = take(n.words, 4), *mask = take(n.masked, 1), *queries = take(n.count * n.width, 8);
+    void *distances = calloc(n.count * n.k, 8), *positions = calloc(n.count * n.k, 8), *result, *error;
     int status = answer(&result, &error, n.metric, MATRIX(points, n.rows, n.width), VECTOR(next_copy, n.copies, 4),
-                        VECTOR(frame, n.width + 2, 8), VECTOR(tree, n.words, 4), MATRIX(queries, n.count, n.width),
+                        VECTOR(frame, n.width + 2, 8), VECTOR(tree, n.words, 4), VECTOR(mask, n.masked, 1),
+                        MATRIX(queries, n.count, n.width), VECTOR(NULL, 0, 8) /* no limits */,
                         MATRIX(distances, n.count, n.k), MATRIX(positions, n.count, n.k));
     fwrite(distances, 8, n.count * n.k, stdout);
     fwrite(positions, 8, n.count * n.k, stdout);

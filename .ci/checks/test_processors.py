@@ -56,25 +56,32 @@ def retarget(code, machine, processor):
     return target.emit_object(module)
 
 
-def answer_with(command, index, metric, queries, distances, positions):
+def answer_with(command, index, metric, queries, limits, distances, positions):
     points, next_copy, frame, tree = (index.arrays[name] for name in ("points", "next_copy", "frame", "tree"))
-    sizes = np.array([METRICS.index(metric), *points.shape, len(next_copy), len(tree), *distances.shape])
-    given = b"".join(array.tobytes() for array in (sizes, points, next_copy, frame, tree, queries))
+    lengths = map(len, (next_copy, tree, index.mask))
+    sizes = np.array([METRICS.index(metric), *points.shape, *lengths, *distances.shape])
+    given = b"".join(
+        array.tobytes() for array in (sizes, points, next_copy, frame, tree, index.mask, queries)
+    )
     output = subprocess.run(command, input=given, capture_output=True, check=True, timeout=300).stdout
     distances.flat = np.frombuffer(output, np.float64, distances.size)
     positions.flat = np.frombuffer(output, np.int64, offset=distances.nbytes)
 
 
+@pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("rows", "width", "decimals"), [(3000, 3, 1), (3000, 30, 9), (14_000, 90, 9)])
-def test_the_search_equals_a_scan(command, metric, rows, width, decimals):
+def test_the_search_equals_a_scan(command, metric, rows, width, decimals, masked):
     """The tables have copies and ties, queries that walk together, and sketches, in that order."""
     points, queries = np.split(
         np.random.default_rng(0).normal(size=(rows + 12, width)).round(decimals), [rows]
     )
     index = Index.build(points, metric)
-    index._answer = partial(answer_with, command, index, metric)
     exact = cdist(queries, points, {"manhattan": "cityblock"}.get(metric, metric))
+    if masked:
+        index = Index(index.arrays, metric, np.arange(rows) % 3 > 0)
+        exact[:, ::3] = np.inf
+    index._answer = partial(answer_with, command, index, metric)
     nearest = np.argsort(exact, axis=1, kind="stable")[:, :10]
     distances, positions = index.query(queries, 10, threads=1)
     np.testing.assert_array_equal(positions, nearest)
