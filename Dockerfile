@@ -10,9 +10,10 @@ FROM ${BASE_IMAGE}
 ARG INSTALL="/opt/likewise/bin/pip install --quiet --no-cache-dir --no-deps --no-compile --only-binary :all:"
 # A container cannot keep bytecode, and the official base image has none for the standard library.
 ARG COMPILE="python3 -m compileall -q -j 0 --invalidation-mode checked-hash -x /tests?/"
-COPY requirements.txt /opt/likewise/
+COPY requirements.txt requirements-dev.txt /opt/likewise/
 RUN python3 -m venv /opt/likewise \
  && $INSTALL --requirement /opt/likewise/requirements.txt \
+ && $INSTALL --constraint /opt/likewise/requirements-dev.txt psycopg psycopg-binary \
  && $COMPILE /opt/likewise/lib "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && groupadd --gid 10001 likewise \
  && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp likewise \

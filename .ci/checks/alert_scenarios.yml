@@ -13,6 +13,8 @@ tests:
       - {series: 'likewise_request_duration_seconds_bucket{job="likewise",route="/predict",le="0.1"}', values: 0+100x300}
       - {series: 'likewise_request_duration_seconds_bucket{job="likewise",route="/predict",le="+Inf"}', values: 0+100x300}
       - {series: 'likewise_model_load_failures_total{job="likewise"}', values: 1x300}
+      - {series: 'likewise_rows_stale{job="likewise"}', values: 0x300}
+      - {series: 'likewise_retrain_due{job="likewise"}', values: 0x300}
       - {series: 'likewise_model_info{job="likewise",version="old"}', values: 0x300}
       - {series: 'likewise_model_info{job="likewise",version="new",instance="a"}', values: 1x300}
       - {series: 'likewise_model_info{job="likewise",version="new",instance="b"}', values: 1x300}
@@ -42,6 +44,8 @@ tests:
       - {series: 'likewise_request_duration_seconds_bucket{job="likewise",route="/predict",le="0.25"}', values: 0+100x30}
       - {series: 'likewise_request_duration_seconds_bucket{job="likewise",route="/predict",le="+Inf"}', values: 0+100x30}
       - {series: 'likewise_model_load_failures_total{job="likewise"}', values: 0x10 1x20}
+      - {series: 'likewise_rows_stale{job="likewise"}', values: 0x10 1x20}
+      - {series: 'likewise_retrain_due{job="likewise"}', values: 1x30}
       - {series: 'likewise_model_info{job="likewise",version="old"}', values: 1x30}
       - {series: 'likewise_model_info{job="likewise",version="new"}', values: 1x30}
     promql_expr_test:
@@ -53,6 +57,8 @@ tests:
           - {labels: '{alertname="LikewiseSlow"}', value: 1}
           - {labels: '{alertname="LikewiseVersionFailedToLoad"}', value: 1}
           - {labels: '{alertname="LikewiseVersionsDiffer"}', value: 1}
+          - {labels: '{alertname="LikewiseRowsStale"}', value: 1}
+          - {labels: '{alertname="LikewiseRetrainDue"}', value: 1}
 
   - name: the cases change after four hours
     interval: 1m

@@ -34,19 +34,29 @@ def train(tmp_path):
     return train_on
 
 
+def _kustomized(name):
+    rendered = run(CLUSTER_TOOLS / "kubectl", "kustomize", ROOT / "deploy" / name).stdout
+    return list(yaml.safe_load_all(rendered))
+
+
 @pytest.fixture(scope="session")
 def manifests():
-    """The objects of deploy/kubernetes."""
-    rendered = run(CLUSTER_TOOLS / "kubectl", "kustomize", ROOT / "deploy/kubernetes").stdout
-    return list(yaml.safe_load_all(rendered))
+    return _kustomized("kubernetes")
+
+
+@pytest.fixture(scope="session")
+def postgres_manifests():
+    return _kustomized("kubernetes-postgres")
 
 
 @pytest.fixture
 def compose(table_file):
-    """The Compose file, as Compose checks and resolves it."""
-    result = run(
-        *(CLUSTER_TOOLS / "docker-compose", "--env-file=/dev/null", "--profile=monitoring"),
-        *(f"--file={ROOT / 'deploy/compose/compose.yaml'}", "config", "--format=json"),
-        env={"DATA": str(table_file), "TARGET": "label", "MODEL": "parts", "PORT": "8000", "WORKERS": "2"},
-    )
-    return json.loads(result.stdout)
+    """`compose(*overrides, **variables)` gives the Compose file, as Compose checks and resolves it."""
+    usual = {"DATA": str(table_file), "TARGET": "label", "MODEL": "parts", "PORT": "8000", "WORKERS": "2"}
+
+    def resolve(*overrides, **variables):
+        files = [f"--file={ROOT / 'deploy/compose' / name}" for name in ("compose.yaml", *overrides)]
+        program = [CLUSTER_TOOLS / "docker-compose", "--env-file=/dev/null", "--profile=monitoring"]
+        return json.loads(run(*program, *files, "config", "--format=json", env=usual | variables).stdout)
+
+    return resolve

@@ -10,7 +10,7 @@ import pytest
 from containers import build_image, copy_checkout
 from programs import CASE, QUICKLY, ROOT, WINE, free_ports, make_table, predict, run, serving
 
-KEYS = {"api-key": "full-key", "restricted-key": "lesser-key"}
+KEYS = {"api-key": "full-key", "restricted-key": "lesser-key", "write-key": "greater-key"}
 PRIVATE = ["models/churn/rows.npy", "customers.csv", "service/customers.csv", "deploy/compose/secrets/key"]
 SHOW_CACHE = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
 
@@ -92,6 +92,10 @@ def test_the_demo_answers_as_the_images_user_and_is_healthy(image, port, loopbac
     assert_nothing_was_compiled(running.log.read_text())
 
 
+def test_the_image_has_postgresqls_driver(image):
+    run(*image.command("/opt/likewise/bin/python", "-c", "import psycopg"))
+
+
 def test_the_default_command_needs_a_key(image):
     assert "0.0.0.0 needs a key" in run(*image.confined(), ok=False).stderr
 
@@ -164,10 +168,12 @@ def test_the_compose_services_train_and_serve(image, compose, volumes, port, loo
         variables = service.get("environment", {}) | loopback | SHOW_CACHE
         return image.confined(*service["command"], mounts=mounts + keys, env=variables)
 
-    assert_nothing_was_compiled(run(*command(compose["services"]["train"])).stdout)
-    serve = command(compose["services"]["serve"])
-    with serving(serve, port, tmp_path / "log", key=KEYS["api-key"]) as (running, http):
+    services = compose(LIKEWISE_WRITE_KEY=KEYS["write-key"])["services"]
+    assert_nothing_was_compiled(run(*command(services["train"])).stdout)
+    with serving(command(services["serve"]), port, tmp_path / "log", key=KEYS["api-key"]) as (running, http):
         assert_the_keys_guard(http)
+        assert http.delete("/rows/1", headers={"Authorization": f"Bearer {KEYS['write-key']}"}).is_success
+        assert predict(http, CASE)["model"]["revision"] == 1
         running.wait_until(lambda: running.log.read_text().count("startup complete") == 2)
         assert_stops_cleanly(running)
     assert_nothing_was_compiled(running.log.read_text())

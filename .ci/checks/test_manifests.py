@@ -62,6 +62,18 @@ def test_the_api_server_accepts_the_manifests(apply, manifests):
     }
 
 
+def test_the_overlay_gives_all_pods_the_database_and_only_servers_the_key(apply, postgres_manifests):
+    assert "cronjob.batch/likewise-purge" in apply(postgres_manifests).stdout
+    specs = {each["kind"]: each["spec"] for each in postgres_manifests}
+    pods = [specs["Deployment"], specs["Job"], specs["CronJob"]["jobTemplate"]["spec"]]
+    containers = [pod["template"]["spec"]["containers"][0] for pod in pods]
+    variables = [{each["name"] for each in container["env"]} for container in containers]
+    assert all("LIKEWISE_DATABASE_URL" in names for names in variables)
+    assert ["LIKEWISE_WRITE_KEY_FILE" in names for names in variables] == [True, False, False]
+    assert len({container["image"] for container in containers}) == 1
+    assert not specs["Service"]["selector"].items() <= pods[2]["template"]["metadata"]["labels"].items()
+
+
 def test_the_api_server_would_refuse_a_pod_that_is_not_restricted(apply, manifests):
     (job,) = copy.deepcopy([each for each in manifests if each["kind"] == "Job"])
     del job["spec"]["template"]["spec"]["securityContext"]
@@ -87,8 +99,22 @@ def test_traffic_and_the_budget_go_to_serving_pods_only(manifests):
 
 
 def test_compose_publishes_on_loopback_and_monitors_on_request(compose):
-    services = compose["services"]
+    services = compose()["services"]
     assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
     assert all(service["read_only"] for service in services.values())
     assert services["prometheus"]["profiles"] == ["monitoring"]
     assert Path(services["train"]["build"]["context"]) == ROOT
+    assert services["serve"]["environment"].get("LIKEWISE_WRITE_KEY") is None
+
+
+def test_compose_with_postgres_keeps_the_database_and_training_off_the_outside_network(compose):
+    resolved = compose("compose.postgres.yaml", POSTGRES_PASSWORD="secret")
+    train, serve, postgres = (resolved["services"][name] for name in ("train", "serve", "postgres"))
+    assert resolved["networks"]["database"]["internal"]
+    assert list(train["networks"]) == list(postgres["networks"]) == ["database"]
+    assert "network_mode" not in train
+    assert "ports" not in postgres
+    assert set(serve["networks"]) == {"database", "default"}
+    for service in (train, serve):
+        assert "@postgres/" in service["environment"]["LIKEWISE_DATABASE_URL"]
+        assert service["environment"]["PGPASSWORD"] == postgres["environment"]["POSTGRES_PASSWORD"]

@@ -37,7 +37,8 @@ def test_prometheus_scrapes_the_compose_service_with_the_restricted_key(compose)
     path = ROOT / "deploy/prometheus/prometheus.yml"
     run("promtool", "check", "config", "--syntax-only", path)
     (job,) = yaml.safe_load(path.read_text())["scrape_configs"]
-    (secret,) = compose["services"]["prometheus"]["secrets"]
+    services = compose()["services"]
+    (secret,) = services["prometheus"]["secrets"]
     assert job["authorization"]["credentials_file"] == secret["target"]
-    (port,) = compose["services"]["serve"]["ports"]
+    (port,) = services["serve"]["ports"]
     assert job["static_configs"] == [{"targets": [f"serve:{port['target']}"]}]

@@ -38,9 +38,10 @@ services:
     environment:
       LIKEWISE_API_KEY_FILE: /run/secrets/api-key
       LIKEWISE_RESTRICTED_KEY_FILE: /run/secrets/restricted-key
+      LIKEWISE_WRITE_KEY: # passed on if set; without it, no request can change a row
       LIKEWISE_WORKERS: ${WORKERS:-1}
     secrets: [api-key, restricted-key]
-    volumes: ["models:/models:ro"]
+    volumes: ["models:/models"] # row changes are kept in the model's folder
     ports: ["127.0.0.1:${PORT:-8000}:8000"]
     stop_grace_period: 60s
     restart: unless-stopped

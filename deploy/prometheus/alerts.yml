@@ -40,6 +40,20 @@ groups:
         annotations:
           summary: "{{ $value }} versions are in service at once."
 
+      - alert: LikewiseRowsStale
+        expr: likewise_rows_stale == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read row changes. It predicts on, but a restart would fail."
+
+      - alert: LikewiseRetrainDue
+        expr: max by (job) (likewise_retrain_due) == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Many rows have changed since the distance was learnt. Run `likewise retrain`."
+
   # A share is judged only on 200 cases or more, so that chance alone seldom fires an alert.
   - name: likewise-drift
     rules:
