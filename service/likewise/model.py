@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 _COMMA = ord(",")
 _FEW_OBJECTS = 20_000  # bytes of JSON
 _PAUSING = threading.Lock()
-_WRITING = threading.Lock()  # or a thread could put back a snapshot that lacks another's change
 _FLOAT = np.dtype(np.float64)
 
 
@@ -53,6 +52,7 @@ class Model:
         self.attachments = attachments
         self.row_log: RowLog | None = None  # of the folder that it was loaded from or saved to
         self._from_outside = False  # made with no regard to any folder's erasures
+        self._writing = threading.Lock()  # or a thread could put back a snapshot that lacks another's change
 
     @property
     def snapshot(self) -> Snapshot:
@@ -147,7 +147,7 @@ class Model:
         A model that was loaded or saved records the change in its folder's database.
         """
         records = self._records(rows, read_options)
-        with _WRITING:
+        with self._writing:
             put = self.row_log.put if self.row_log else record_changes.put_in_memory
             self.snapshot, receipts = put(self.snapshot, records)
         return receipts
@@ -155,14 +155,14 @@ class Model:
     def erase(self, ids: Any) -> Receipts:
         """Erase the row with this id, or those with these ids, all or none. Files hold them until `purge`."""
         ids = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-        with _WRITING:
+        with self._writing:
             erase = self.row_log.erase if self.row_log else record_changes.erase_in_memory
             self.snapshot, receipts = erase(self.snapshot, ids)
         return receipts
 
     def refresh(self) -> None:
         """Take in the row changes that others have made since this model was loaded."""
-        with _WRITING:
+        with self._writing:
             if self.row_log:
                 self.snapshot = self.row_log.catch_up(self.snapshot)
 
@@ -176,7 +176,7 @@ class Model:
 
         check_destination(root := Path(path))
         self.refresh()
-        with _WRITING:
+        with self._writing:
             snapshot, attachments = self.snapshot, self.attachments
             version = Snapshot(snapshot.manifest, snapshot.arrays)
             at_home = self.row_log is not None and self.row_log.root.resolve() == root.resolve()

@@ -342,14 +342,14 @@ def test_the_guard_notices_a_lost_correction_and_a_lost_copy(root, ids):
 
 
 def test_changes_made_during_a_training_are_kept(root, ids):
-    model, longer = train(root, TABLE[:55], ids), TABLE
+    model = train(root, TABLE[:55], ids)
 
     def write(stage, done):
         if stage == "Building the index":
             model.add(record(ids and "new", income=1.5))
             model.erase(id_of(0, ids))
 
-    assert incomes(train(root, longer, ids, progress=write)) == sorted([*incomes_of(TABLE[1:]), 1.5])
+    assert incomes(train(root, TABLE, ids, progress=write)) == sorted([*incomes_of(TABLE[1:]), 1.5])
 
 
 @pytest.mark.parametrize("saved", [False, True])
@@ -386,3 +386,24 @@ def test_the_commands(root, tmp_path):
     training = ["train", first, "--target=bought", "--id=customer_id", "--out", root, *PINNED_FLAGS]
     assert "lacks 10 rows" in run(*training, ok=False).stderr
     assert not any(b"50001" in path.read_bytes() for path in root.glob("*/records.npy"))
+
+
+def test_a_database_of_format_1_opens_whole(root):
+    shutil.copytree(FORMATS / "1", root)
+    shutil.copy(FORMATS / "database-1" / DATABASE, root)
+    before, after = rows_of(likewise.load(root, changes=False)), rows_of(root)
+    assert [row.row for row in after] == [1, 2, *range(4, 82)]
+    assert after[1].features == before[4].features and after[2:-1] == before[3:]
+    assert after[-1].features == json.loads((FORMATS / "1.json").read_text())["features"]
+    stale = pd.DataFrame([row.features | row.info | {"bought": row.label} for row in before])
+    trained = likewise.train(stale, "bought", out=root, show="customer_id", promote=True, **PINNED)
+    assert [row.row for row in rows_of(trained)] == [1, 2, *range(4, 81)]
+
+
+def test_erasing_an_added_copy_spares_the_original_in_a_purged_version(root):
+    model = train(root, ids=False)
+    copy = model.add(TABLE[:1].drop(columns="customer_id"))[0]["id"]
+    model.erase(2)
+    likewise.purge(root)
+    likewise.retrain(root, keep_distance=True).erase(copy)
+    assert incomes(root / model.version) == incomes(root) == incomes_of(TABLE.drop(1))

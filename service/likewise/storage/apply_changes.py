@@ -110,10 +110,12 @@ class Matcher:
         known, known_until = self._known_erased()
         by_row: dict[tuple[bytes, bool], History] = defaultdict(History)
         for change in changes:
-            if change.content or change.revision > known_until:
-                by_row[change.key, change.content is None].changes.append(change)
+            by_row[change.key, change.content is None].changes.append(change)
         # Erasures first, so that an id which was added again gets a new number.
-        histories = sorted(by_row.values(), key=lambda history: not history.erased)
+        histories = [
+            each for each in by_row.values() if each.erased and each.changes[-1].revision > known_until
+        ]
+        histories += [each for each in by_row.values() if not each.erased]
         taken, sought = set(known), []
         for history in histories:
             number, certain = self._at_a_glance(history.changes[0])

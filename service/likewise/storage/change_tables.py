@@ -32,7 +32,7 @@ versions = sa.Table(
     sa.Column("erased", sa.JSON, nullable=False),
     sa.Column("erased_until", sa.BigInteger, nullable=False),
 )
-changes = sa.Table(
+changes = sa.Table(  # after `model`, the fields of a Change, in order
     "likewise_changes",
     metadata,
     sa.Column("model", sa.Text, primary_key=True),
@@ -75,7 +75,10 @@ _SINCE = _CHANGES.where(changes.c.revision > sa.bindparam("since")).order_by("re
 _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _FIND = {name: _CHANGES.where(changes.c[name].in_(_AMONG)) for name in ("key", "row", "digest")}
 _SET_BY_KEY = changes.update().where(changes.c.key.in_(_AMONG), changes.c.model == sa.bindparam("own"))
-_APPEND = changes.insert()
+_APPEND = {
+    dialect: f"INSERT INTO {changes.name} VALUES ({', '.join([mark] * len(changes.c))})"
+    for dialect, mark in (("sqlite", "?"), ("postgresql", "%s"))
+}
 
 
 class Transaction:
@@ -122,11 +125,10 @@ class Transaction:
             self._run(_SET_BY_KEY, among=part, **values)
 
     def append(self, new: Sequence[Change]) -> None:
+        """Straight to the driver: converting each parameter would double the time of a batch."""
         if new:
-            names = ("model", *Change._fields)
-            self._connection.execute(
-                _APPEND, [dict(zip(names, (self._model, *change), strict=True)) for change in new]
-            )
+            statement = _APPEND[self._connection.dialect.name]
+            self._connection.exec_driver_sql(statement, [(self._model, *change) for change in new])
 
     def set_spare_row(self, change: Change, number: int) -> None:
         itself = (changes.c.revision == change.revision) & (changes.c.position == change.position)

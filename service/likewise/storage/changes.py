@@ -41,7 +41,7 @@ class Change(NamedTuple):
     replaced: bytes | None  # digests of what the row held before; None if it is new
     content: bytes | None  # JSON. An erasure has none, and takes it from the row's earlier changes too
     digest: bytes | None  # of the content, while that is the latest
-    latest: bool
+    latest: bool = True
 
     def as_row(self) -> Row:
         return Row(self.row, *orjson.loads(self.content or b""))

@@ -1,5 +1,6 @@
 """The database beside a model's versions: connections, transactions and the format number."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,7 +33,7 @@ class Database:
 
     def __init__(self, place: Path | str) -> None:
         self._file = place if isinstance(place, Path) else None
-        self._has_tables = False
+        self._has_tables, self._process = False, os.getpid()
         if isinstance(place, Path):
             self._engine = sa.create_engine(
                 "sqlite://", creator=lambda: _open_sqlite(place), poolclass=sa.QueuePool
@@ -77,6 +78,9 @@ class Database:
 
     @contextmanager
     def _connect(self, verb: str) -> Iterator[sa.Connection]:
+        if self._process != os.getpid():  # connections do not survive a fork
+            self._engine.dispose(close=False)
+            self._process = os.getpid()
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -109,6 +113,7 @@ class Database:
             # SQLite would let everyone read it. If this fails, connecting says why.
             with suppress(OSError):
                 self._file.touch(0o660, exist_ok=False)
+                self._file.chmod(0o660)  # a service may write as another user of the group
         with self._connect("write to") as connection:
             self._begin(connection)
             if not self._file:

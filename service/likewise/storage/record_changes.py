@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from secrets import token_bytes
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -81,24 +80,20 @@ class Batch:
         pairs = placed(snapshot, rows, self._last_row)
         self._last_row += sum(not old for _, old in pairs)
         replaced = {old.row: self._digests(old, manifest, layouts) for _, old in pairs if old}
-        corrected = [] if manifest.id_column else [old for _, old in pairs if old]
-        earlier = self._earlier_keys(snapshot, corrected, replaced)
         others = any(each.version != manifest.version for each in self._manifests)
-        keys = []
+        if manifest.id_column:
+            keys = {row.row: id_key(self._salt, row.id) for row, _ in pairs}
+        else:
+            keys = self._earlier_keys(snapshot, [old for _, old in pairs if old], replaced)
+        self._transaction.supersede(list(keys.values()), erase=False)
+        target = manifest.target.name
         for row, old in pairs:
-            key = id_key(self._salt, row.id) if manifest.id_column else earlier.get(row.row)
-            keys += [key] if key else []
-            self._last_row += bool(old and others)
-            self._add(
-                manifest,
-                key=key or token_bytes(12),
-                row=row.row,
-                spare_row=self._last_row if old and others else row.row,
-                replaced=b"".join(replaced[row.row]) if old else None,
-                content=orjson.dumps(row[1:]),
-                digest=digest(self._salt, cells_of(row, manifest.target.name), own),
-            )
-        self._transaction.supersede(keys, erase=False)
+            number = spare = row.row
+            if old and others:
+                spare = self._last_row = self._last_row + 1
+            key, before = keys.get(number) or self._new_key(number), old and b"".join(replaced[number])
+            content = orjson.dumps(row[1:]), digest(self._salt, cells_of(row, target), own)
+            self._changes.append(Change(*self._origin(manifest), key, number, spare, before, *content))
         return [row for row, _ in pairs]
 
     def erase(self, snapshot: Snapshot, rows: Sequence[Row]) -> None:
@@ -111,7 +106,7 @@ class Batch:
         keys = {
             row.row: id_key(self._salt, row.id)
             if manifest.id_column
-            else earlier.get(row.row) or token_bytes(12)
+            else earlier.get(row.row) or self._new_key(row.row)
             for row in rows
         }
         # A stale file holds the row as it was before any correction.
@@ -121,18 +116,17 @@ class Batch:
         self._transaction.supersede(list(numbers), erase=True)
         for number, key in keys.items():
             digests = b"".join(dict.fromkeys(replaced[number]))
-            self._add(
-                manifest, key=key, row=number, spare_row=number, replaced=digests, content=None, digest=None
-            )
+            self._changes.append(Change(*self._origin(manifest), key, number, number, digests, None, None))
 
     def write(self) -> None:
         self._transaction.append(self._changes)
         self._transaction.set_head(Head(self.revision, self._last_row, self._salt))
 
-    def _add(self, manifest: Manifest, **fields: Any) -> None:
-        self._changes.append(
-            Change(self.revision, len(self._changes), self._time, manifest.version, latest=True, **fields)
-        )
+    def _new_key(self, number: int) -> bytes:
+        return self.revision.to_bytes(6) + number.to_bytes(6)
+
+    def _origin(self, manifest: Manifest) -> tuple[int, int, str, str]:
+        return self.revision, len(self._changes), self._time, manifest.version
 
     def _layouts(self, manifest: Manifest) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         """A version's columns, and those that it shares with each version, itself included."""

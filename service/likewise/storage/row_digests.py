@@ -1,5 +1,6 @@
 """Salted hashes, by which a row is recognised without being kept."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import compress
@@ -12,6 +13,8 @@ from likewise.predict.snapshot import Snapshot
 from likewise.rows.records import Row
 
 _SIZE = 12
+_NUMBERS = (float, int)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _ROWS_AT_ONCE = 10_000
 
 Cells = dict[str, Any]
@@ -27,11 +30,16 @@ def cells_of(row: Row, target: str) -> Cells:
 
 def digest(salt: bytes, cells: Cells, names: Sequence[str]) -> bytes:
     """Equal for equal cells in these columns, also if two trainings spell them as 3.0 and "3"."""
-    spelt = [
-        cell if cell is None or type(cell) is list else text_of(cell).casefold()
-        for cell in map(cells.get, names)
-    ]
+    given: list[Any] = list(map(cells.get, names))
+    spelt = [cell + 0.0 if type(cell) in _NUMBERS else _spelt(cell) for cell in given]
     return blake2b(orjson.dumps(spelt), digest_size=_SIZE, key=salt).digest()
+
+
+def _spelt(cell: Any) -> Any:
+    if cell is None or type(cell) is list:
+        return cell
+    text = text_of(cell).casefold()
+    return float(text) + 0.0 if _NUMBER.fullmatch(text) else text
 
 
 def split_digests(joined: bytes | None) -> list[bytes]:
