@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import call, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import float64
@@ -43,6 +43,8 @@ class CaseReader:
 
     def many(self, cases: Sequence[Any], first: int = 0) -> Floats:
         """Shape (cases, columns). Errors number the cases from `first`."""
+        if len(cases) == 1:  # several times as quick as by column
+            return cast(Floats, read_each(self.one, cases, first)[0])
         rows = read_each(self._cells, cases, first)
         return self.from_columns(list(zip(*rows, strict=True)) or [()] * len(self.names), first)
 

@@ -95,23 +95,15 @@ class Snapshot:
         return self._row_reader.read(records)
 
     def revised(self, revision: int, added: Sequence[Row], removed: Sequence[int]) -> "Snapshot":
-        """Without the `removed` row numbers. An added row replaces any row of its own number.
-
-        A row that was written under another version may lack a column, which is then missing.
-        """
-        added, names = list({row.row: row for row in added}.values()), self.cases.names
-        cells = [{name: row.features.get(name, row.info.get(name)) for name in names} for row in added]
-        values = self.cases.many(cells)
+        """Without the `removed` row numbers. An added row replaces any row of its own number."""
+        added = list(map(self.rows.layout.fitted, {row.row: row for row in added}.values()))
+        values = self.cases.many([row.features for row in added])
         arrays = {
             "values": values,
             "targets": np.array([self._row_reader.target_of(row.label) for row in added], np.float64),
             "row_numbers": np.array([row.row for row in added], np.int64),
             "offsets": self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS,
         }
-        added = [
-            row._replace(features=own, info=row.features | row.info)
-            for row, own in zip(added, cells, strict=True)
-        ]
         rows = self.rows.revised(added, arrays, self.space.transform(values), np.array(removed, np.int64))
         if not rows.count:
             raise InputError("No row would be left. To be rid of every row, delete the model.")

@@ -36,9 +36,17 @@ class RecordLayout(NamedTuple):
     def line(self, name: str) -> int:
         return 2 + self.has_id + [*self.features, *self.shown].index(name)
 
+    def fitted(self, row: Row) -> Row:
+        """A row that was written under another version may lack a column, which is then missing."""
+        if list(row.features) == self.features and list(row.info) == self.shown:
+            return row
+        cells = row.info | row.features
+        features, info = ({name: cells.get(name) for name in names} for names in (self.features, self.shown))
+        return row._replace(features=features, info=info)
+
     def write(self, row: Row) -> bytes:
-        cells = [row.row, *[row.id] * self.has_id, row.label]
-        cells += [*map(row.features.get, self.features), *map(row.info.get, self.shown)]
+        """For a row that is `fitted`."""
+        cells = [row.row, *[row.id] * self.has_id, row.label, *row.features.values(), *row.info.values()]
         return b"\n".join(map(orjson.dumps, cells)) + b"\n"
 
     def read(self, cells: list[Any]) -> list[Row]:

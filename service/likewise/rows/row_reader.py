@@ -25,7 +25,9 @@ from likewise.rows.table import RowTable
 PLAIN_CELL = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|true|false)$"
 PLAIN_ID = r"^(0|[1-9][0-9]{0,14})$"
 
-_FIELDS = ("id", "features", "label", "info")
+_FIELDS = {"id", "features", "label", "info"}
+_MAPPING = (dict, Mapping)  # the first is tested several times as quickly
+_WHOLE = re.compile(PLAIN_ID)
 
 
 class RowReader:
@@ -47,7 +49,8 @@ class RowReader:
         for at, row in enumerate(rows):
             if row.id in seen:
                 raise InputError(f"The id {quote(row.id)} is given twice.", "id").in_row(at)
-            seen |= {row.id} - {None}
+            if row.id is not None:
+                seen.add(row.id)
         columns = [
             self._spelt(column, own, rows) for column, own in zip(self._cases.columns, values.T, strict=False)
         ]
@@ -70,7 +73,7 @@ class RowReader:
         return target
 
     def _row(self, record: Any) -> Row:
-        if not isinstance(record, Mapping) or not isinstance(record.get("features"), Mapping):
+        if not isinstance(record, _MAPPING) or not isinstance(record.get("features"), _MAPPING):
             raise InputError('A row must be {"id": ..., "features": {...}, "label": ...}.', "features")
         for key in record.keys() - _FIELDS:
             message = f"{quote(key)} is not a field of a row.{suggest(str(key), _FIELDS)}"
@@ -89,14 +92,17 @@ class RowReader:
             return None
         if len(text) > LONGEST_ID:
             raise InputError(f"An id has at most {LONGEST_ID} characters.", "id")
-        whole = re.match(PLAIN_ID, text)
+        whole = _WHOLE.match(text)
         if not self._table.layout.has_id and (not whole or text == "0"):
             raise InputError(f"Without --id, an id is a row's number, which {quote(given)} is not.", "id")
         return int(text) if whole and 1 not in self._text_lines else text
 
     def _info(self, given: Any, features: Mapping[str, Any]) -> dict[str, Any]:
-        layout, info = self._table.layout, {}
-        if not isinstance(given := {} if given is None else given, Mapping):
+        layout = self._table.layout
+        info: dict[str, Any] = {}
+        if given is None and not layout.shown:
+            return info
+        if not isinstance(given := {} if given is None else given, _MAPPING):
             raise InputError("info must be an object of --show columns and values.", "info")
         for name in given.keys() - layout.shown:
             message = f"{quote(name)} is not a --show column of this model.{suggest(str(name), layout.shown)}"
@@ -121,6 +127,8 @@ class RowReader:
             return [
                 each.tolist() if isinstance(each, np.ndarray) else each for each in map(column.clean, given)
             ]
+        if column.numeric and not column.whole and not np.isnan(values).any():  # each shows as itself
+            return list(values.tolist())
         cells: list[Label | None] = list(map(column.show, values.tolist()))
         if column.ordered:
             return cells
@@ -135,6 +143,8 @@ _NUMBER = Number(name="label").parser()
 
 
 def _as_text(cell: Any, *location: str) -> str | None:
+    if type(cell) is int and abs(cell) < 2**64:
+        return str(cell)
     cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
     if is_blank(cell) or (isinstance(cell, float) and math.isnan(cell)):
         return None

@@ -14,7 +14,7 @@ from likewise.native.jit import kernel, reads, writes
 from likewise.search.index import Index, Transform
 
 _RATIO = 6  # each segment is at least this many times as large as the next
-_SMALLEST = 256  # points in any segment but the last
+_SMALLEST = 64  # points in any segment but the last
 _RARE = 300  # one point in this many is indexed afresh more quickly than it is found under a mask
 
 
