@@ -57,7 +57,7 @@ class ServiceMiddleware:
         finally:
             service.limits.release_slot(scope)
             route = getattr(scope.get("route"), "path", None) or _matching_route(scope) or "other"
-            outcome = scope["method"], route.replace(":path}", "}"), status or 500
+            outcome = scope["method"], route.replace(":any_text}", "}"), status or 500
             service.request_log.record(outcome, started, request_id)
 
 

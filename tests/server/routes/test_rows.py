@@ -46,7 +46,7 @@ def test_a_row_is_added_corrected_shown_and_erased(server):
     assert [server.http.request(each, "/rows/ann").status_code for each in ("GET", "DELETE")] == [404, 404]
 
 
-@pytest.mark.parametrize("id", ["2024/17", "/a//b/", "Ærø 東京", "50%?#&", "..", "007"])
+@pytest.mark.parametrize("id", ["2024/17", "/a//b/", "Ærø 東京", "50%?#&", "..", "007", "two\nlines"])
 def test_any_text_is_an_id_and_is_never_logged(server, id):
     path = f"/rows/{quote(id, safe='').replace('.', '%2E')}"
     assert server.http.put(path, json={"features": CASE, "label": "yes"}).json()["id"] == id
@@ -83,6 +83,7 @@ def test_a_bad_body_is_named(server):
 
     assert problem(features=CASE | {"age": "old"})["loc"] == ["body", "features", "age"]
     assert not problem(label="perhaps")["msg"].startswith("Row")
+    assert server.http.put("/rows/M%FCller", json={"features": CASE, "label": "no"}).status_code == 422
     assert problem(id="ann")["loc"] == ["body", "id"]
     assert server.http.post("/rows", json={"rows": [record(each) for each in range(51)]}).status_code == 413
     for rows in ([3], [{"id": "x", "features": [], "label": "yes"}], {}):

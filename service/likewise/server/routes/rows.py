@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
+from urllib.parse import unquote_to_bytes
 
 import orjson
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from likewise.errors import DatabaseUnavailable, InputError, ModelError, RowNotFound, quote
 from likewise.server.http import JSON, InvalidRequest, is_csv, open_csv, parse_json, reading_rows
@@ -16,8 +18,26 @@ from likewise.server.routes.schemas import Error, errors
 from likewise.server.service import Service
 from likewise.server.version import Version
 
-_ONE = "/rows/{id:path}"  # an id may hold slashes
-_Id = Annotated[str, Path(description="The row's value in the --id column; without one, its row number.")]
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # an id may hold slashes and line breaks, and its row must still be erasable
+
+
+async def _checked_id(
+    request: Request,
+    id: Annotated[str, Path(description="The row's value in the --id column; without one, its row number.")],
+) -> str:
+    """The server replaces bytes that are not UTF-8, which would make two ids one."""
+    try:
+        unquote_to_bytes(request.scope.get("raw_path") or b"").decode()
+    except UnicodeDecodeError:
+        raise InvalidRequest("Percent-encode the id as UTF-8.", "path", "id") from None
+    return id
+
+
+register_url_convertor("any_text", _AnyText())
+_ONE = "/rows/{id:any_text}"
+_Id = Annotated[str, Depends(_checked_id)]
 _NOT_FOUND = {404: {"description": "No row has this id.", "model": Error}}
 _UNAVAILABLE = {
     503: {"description": "The database is away or full, or writes are queued up.", "model": Error}
