@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -70,8 +71,10 @@ def test_a_stopped_predict_leaves_nothing(tmp_path, customers_model, name, numbe
 
     def has_written():
         links = [f"/proc/{process.pid}/fd/{each}" for each in range(64)]
-        written = [link for link in links if os.path.realpath(link).startswith(str(out))]
-        return any(os.path.getsize(link) for link in written) or list(out.glob("*/*.parquet"))  # noqa: PTH202
+        with suppress(FileNotFoundError):  # a file was closed meanwhile
+            written = [link for link in links if os.path.realpath(link).startswith(str(out))]
+            return any(map(os.path.getsize, written)) or list(out.glob("*/*.parquet"))
+        return False
 
     with start(*COMMAND, "predict", customers_model, tmp_path / "many.csv", "--out", out / name) as process:
         wait_until(has_written, process)
