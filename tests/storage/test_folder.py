@@ -47,6 +47,17 @@ def test_a_folder_of_format_1_opens_whole():
     assert model.explain(expected["features"])["plausible"] == expected["plausible"]
 
 
+def test_a_folder_of_format_2_opens_whole():
+    """Between them its versions have every column type, ids, a score, adjustments and calibration."""
+    expected = json.loads((KEPT / "2.json").read_text(), parse_float=lambda text: pytest.approx(float(text)))
+    case = json.loads((KEPT / "2.json").read_text())["features"]
+    for version, answer in expected["answers"].items():
+        model = likewise.load(KEPT / "2" / version)
+        assert model.predict(case, neighbors=2) == [answer]
+        assert model.explain(case, audience="analyst")["prediction"] == answer["prediction"]
+    assert likewise.load(KEPT / "2").version == version
+
+
 def test_the_same_file_options_and_seed_give_the_same_version(tmp_path, customers_file):
     def version(name, *options, env=None):
         run(
