@@ -1,6 +1,5 @@
 """The public face: Model, load, train and sweep."""
 
-import gc
 import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +15,7 @@ import orjson
 from likewise.answering import Answerer, Cases
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.native.arrays import Floats, Ints
+from likewise.native.garbage_collection import collection_paused
 from likewise.predict.manifest import Manifest
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Snapshot
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 _COMMA = ord(",")
 _FEW_OBJECTS = 20_000  # bytes of JSON
-_PAUSING = threading.Lock()
 _FLOAT = np.dtype(np.float64)
 
 
@@ -243,15 +242,8 @@ def _with_changes(version: Snapshot, changed: Snapshot) -> tuple[Snapshot, "Atta
 
 
 def _parsed_uncollected(text: bytes) -> Any:
-    """Answers hold no cycles, and collecting while they are made would take most of the time."""
-    with _PAUSING:  # or one thread could take another's pause for the program's own setting
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return orjson.loads(text)
-        finally:
-            if collecting:
-                gc.enable()
+    with collection_paused():
+        return orjson.loads(text)
 
 
 def load(path: str | PathLike[str], *, data: Any = None, changes: bool = True, **read_options: Any) -> Model:

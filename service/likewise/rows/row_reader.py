@@ -36,6 +36,7 @@ class RowReader:
         labels: Column = Category(name=target.name, categories=target.classes, markers=target.markers)
         labels = labels if target.classes else target.numbers or Number(name=target.name)
         self._parse_label = labels.parser()
+        self._classes = {(type(label), label): float(at) for at, label in enumerate(target.classes)}
 
     def read(self, records: Sequence[Any]) -> list[Row]:
         """Their row numbers are 0, and so far their ids may be None."""
@@ -61,6 +62,8 @@ class RowReader:
 
     def target_of(self, label: Any) -> float:
         """A label as in a `targets` array."""
+        if type(label) in (str, int, bool) and (type(label), label) in self._classes:
+            return self._classes[type(label), label]
         plain = not self._target.classes and type(label) in (int, float)
         try:
             target = (_NUMBER if plain else self._parse_label)(label)

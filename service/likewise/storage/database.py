@@ -24,6 +24,7 @@ _SQLITE_PRAGMAS = (
     "journal_mode = TRUNCATE",
     "synchronous = FULL",
     "secure_delete = ON",
+    "cache_size = -32768",  # KiB; a batch touches the indexes of hashes all over
     "cache_spill = OFF",  # or a large batch would lock readers out from its first page on
 )
 

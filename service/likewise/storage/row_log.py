@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likewise.errors import ModelError
+from likewise.native.garbage_collection import collection_paused
 from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
 from likewise.rows.records import Row
@@ -68,6 +69,7 @@ class RowLog:
         changes = [change for change in changes if change.revision <= revision or not change.content]
         return Matcher(snapshot, head.salt, versions).applied(changes, max(revision, snapshot.revision))
 
+    @collection_paused()
     def put(self, snapshot: Snapshot, records: Sequence[Mapping[str, Any]]) -> tuple[Snapshot, Receipts]:
         """Add or correct rows, all or none."""
         if not (rows := snapshot.read_rows(records)):
