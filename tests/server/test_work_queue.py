@@ -24,10 +24,10 @@ def held(*arguments, **options):
         time.sleep(0.01)
     return explain(*arguments, **options)
 
-def failing(self, values, *rest, **options):
-    if values[-1, 0] == 77:
+def failing(self, cases, *rest, **options):
+    if cases.values[-1, 0] == 77:
         raise MemoryError
-    return answer(self, values, *rest, **options)
+    return answer(self, cases, *rest, **options)
 
 Explainer.explain, Version.answer = held, failing
 main()
