@@ -21,7 +21,10 @@ def as_outputs(answers):
         "neighbor_distances": [[each["distance"] for each in answer["neighbors"]] for answer in answers],
     }
     if "votes" in answers[0]:
-        outputs["votes"] = [list(answer["votes"].values()) for answer in answers]
+        for name in ("votes", "probabilities"):
+            outputs[name] = [list(answer[name].values()) for answer in answers]
+    else:
+        outputs["interval"] = [answer["interval"] for answer in answers]
     return outputs
 
 
