@@ -97,7 +97,7 @@ class Snapshot:
     def revised(self, revision: int, added: Sequence[Row], removed: Sequence[int]) -> "Snapshot":
         """Without the `removed` row numbers. An added row replaces any row of its own number."""
         added = list(map(self.rows.layout.fitted, {row.row: row for row in added}.values()))
-        values = self.cases.many([row.features for row in added])
+        values = self.cases.many([row.features for row in added]) if added else self.values[:0]
         arrays = {
             "values": values,
             "targets": np.array([self._row_reader.target_of(row.label) for row in added], np.float64),

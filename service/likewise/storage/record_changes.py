@@ -145,7 +145,11 @@ class Batch:
         self, snapshot: Snapshot, rows: Sequence[Row], digests: dict[int, list[bytes]]
     ) -> dict[int, bytes]:
         """By row number, the key under which a row was last changed, where its id does not tell."""
-        manifest, keys = snapshot.manifest, {}
+        manifest, keys = snapshot.manifest, dict[int, bytes]()
+        if manifest.id_column and all(
+            each.id_column == manifest.id_column for each in self._versions.values()
+        ):
+            return {}
         by_number = {row.row: row for row in rows}
 
         def candidates(column: str, among: list[Any]) -> list[Change]:
