@@ -63,10 +63,7 @@ class Version:
         self.counter.count(decisions)
         return decisions
 
-    def answer(
-        self, cases: Cases, view: View, *, end: int = 0, threads: int = 1, first: int | None = None
-    ) -> bytes:
-        """An error numbers the cases from `first`."""
+    def answer(self, cases: Cases, view: View, *, end: int = 0, threads: int = 1) -> bytes:
         answerer, count = self.model.answerer, self.counter.count
         self._rounds |= view.rounded
         if not view.selection:
@@ -75,7 +72,7 @@ class Version:
             )
         return b"".join(
             own.answer(cases.part(run), view.neighbors, end, threads=threads, on_decision=count)
-            for own, run in answerer.select(cases, view.selection, first)
+            for own, run in answerer.select(cases, view.selection)
         )
 
     def slice_rows(self, view: View) -> int:
