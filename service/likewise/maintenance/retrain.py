@@ -1,7 +1,6 @@
 """A new version from a model's rows as they are now."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from likewise.explain.display_names import match_name
 from likewise.maintenance.live_dataset import live_dataset
 from likewise.model import Model, load, train_dataset
 from likewise.predict.describe import quoted
-from likewise.predict.manifest import Manifest, Split
+from likewise.predict.manifest import Manifest, Split, timestamp
 from likewise.predict.snapshot import Snapshot
 from likewise.rewriting.rewrite import new_pipeline, rewritten
 from likewise.storage import folder
@@ -65,7 +64,7 @@ def retrained(
     live = load(root).snapshot
     if keep_distance:
         snapshot = rewritten(Snapshot(live.manifest, live.arrays), live.compacted())
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        now = timestamp()
         return Model(with_version(snapshot, created=now), new_pipeline(snapshot))
     old, options = live.manifest, _options(live.manifest, given)
     dataset = live_dataset(live, drop=options.drop)

@@ -1,5 +1,6 @@
 """What a model version says about itself: the schema of manifest.json."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from likewise.columns import AnyColumn
@@ -15,6 +16,11 @@ FORMAT = 2
 
 Measure = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "rmse", "mae"]
 ERROR_MEASURES: tuple[Measure, ...] = ("rmse", "mae")  # those of regression; lower is better
+
+
+def timestamp() -> str:
+    """The present, as versions and row changes record it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Split(Record):

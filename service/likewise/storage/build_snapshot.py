@@ -1,6 +1,5 @@
 """From a dataset and a space to a model version. Training and importing both end here."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats
 from likewise.predict.adjustments import Adjustments
-from likewise.predict.manifest import Manifest
+from likewise.predict.manifest import Manifest, timestamp
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import INDEX_PREFIX, Snapshot
 from likewise.predict.vote import class_weights_for, unusual_threshold
@@ -50,7 +49,7 @@ def assemble(
         arrays["offsets"] = adjustments.offsets(dataset.values)
     weights = class_weights_for(dataset.targets, len(dataset.target.classes), balanced=settings.balanced)
     manifest = Manifest(
-        created=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        created=timestamp(),
         rows=len(points),
         last_row=int(dataset.row_numbers[-1]),
         fingerprint=fingerprint(records),

@@ -1,13 +1,12 @@
 """From a caller's rows and ids to the changes that the database records."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from likewise.errors import RowNotFound, quote
-from likewise.predict.manifest import Manifest
+from likewise.predict.manifest import Manifest, timestamp
 from likewise.predict.snapshot import Snapshot
 from likewise.rows.records import Row
 from likewise.storage.apply_changes import last_row_of, numbered
@@ -71,7 +70,7 @@ class Batch:
         self.revision = max(head.revision, *(each.revision for each in manifests)) + 1
         self._last_row = max(head.last_row, *(each.last_row for each in manifests))
         self._versions = transaction.versions()
-        self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self._time = timestamp()
         self._changes: list[Change] = []
 
     def put(self, snapshot: Snapshot, rows: Sequence[Row]) -> list[Row]:
