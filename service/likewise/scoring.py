@@ -1,4 +1,4 @@
-"""Scoring files of any size, a frame at a time: `likewise predict` and `likewise evaluate`."""
+"""Scoring files of any size, a frame at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -6,27 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from likewise.answering import Answerer, Cases
 from likewise.columns.spelling import text_of
-from likewise.errors import OptionError, TableError, quote
+from likewise.errors import OptionError, quote
 from likewise.model import Model
 from likewise.native.arrays import Bytes, Ints
-from likewise.predict.manifest import Scores
 from likewise.predict.outputs import output_arrays
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
 from likewise.predict.warnings import WARNINGS
 from likewise.rows.hashing import RowFinder
 from likewise.tables.atomic_file import whole_file
-from likewise.tables.header import column_named
 from likewise.tables.output import joined_by_spaces, write_csv, write_parquet
 from likewise.tables.sources.base import Source
-from likewise.tables.target import known_targets
 from likewise.tables.values import ValueReader, cells_of
 
 _NEIGHBORS_A_FRAME = 1 << 19
@@ -109,28 +105,6 @@ def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
             write_csv(((answered(scored), scored.figures) for scored in scoring), file)
         else:
             write_parquet(map(answered, scoring), file)
-
-
-def evaluate(scoring: Scoring, target_name: str | None) -> tuple[Scores, int]:
-    """The scores, and how many rows have a label that the model does not know."""
-    from likewise.training.evaluation.scores import choose_measure, summarise
-
-    manifest = scoring.model.manifest
-    target = manifest.target
-    scoring.label_columns = [target_name or target.name]
-    parts = []
-    for frame, decisions, *_ in scoring:
-        labels = frame[column_named(target_name or target.name, frame.columns, "the labels; see --target")]
-        truth = known_targets(labels, target, cast(Ints, decisions.input_rows), scoring.source.decimal)
-        known = ~np.isnan(truth)
-        parts.append((truth[known], decisions.vote.outcomes[known], decisions.vote.shares[known]))
-    truth, outcomes, shares = map(np.concatenate, zip(*parts, strict=True))
-    unknown = int((truth == len(target.classes)).sum()) if target.classes else 0
-    if len(truth) == unknown:
-        hint = f" The model's classes are {target.classes[:20]}." if unknown else ""
-        raise TableError(f"No row has a label that can be scored.{hint}")
-    measure = choose_measure(manifest.scores.measure if manifest.scores else None, target)
-    return summarise(target, measure, truth, outcomes, shares), unknown
 
 
 def _lines(scored: Scored, neighbors: int | None) -> Iterator[bytes]:

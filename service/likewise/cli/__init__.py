@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from likewise.cli import maintenance, models, rows, scoring, serving, training
+from likewise.cli import evaluating, explaining, maintenance, models, rows, scoring, serving, training
 from likewise.cli.printing import say, show, without_passwords
 from likewise.cli.signals import stop_on_sigterm
 from likewise.errors import LikewiseError
@@ -36,8 +36,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(serving.demo, training.train, serving.serve, scoring.predict, scoring.explain, scoring.evaluate),
-    *(training.sweep, models.versions, models.use, maintenance.retrain, maintenance.purge),
+    *(serving.demo, training.train, serving.serve, scoring.predict, explaining.explain),
+    *(evaluating.evaluate, training.sweep, models.versions, models.use),
+    *(maintenance.retrain, maintenance.purge),
 ):
     app.command()(command)
 app.command("import")(training.import_pipeline)
