@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from os import PathLike
@@ -297,7 +297,6 @@ def train_for(
     root: Path | None, data: Any, options: TrainOptions, name: str | None, progress: "Progress | None"
 ) -> Model:
     """A model that is not yet saved, and has learnt nothing from rows that were erased from `root`."""
-    from likewise.storage.build_snapshot import with_version
     from likewise.storage.publish import check_destination
     from likewise.storage.stale_tables import Erasures
     from likewise.tables.dataset import read_dataset
@@ -310,12 +309,21 @@ def train_for(
         return train_dataset(read_dataset(data, options), options, name, progress)
     check_destination(root)
     erasures, name = Erasures(RowLog(root)), root.resolve().name if name is None else name
-    model = train_dataset(read_without_erased(data, options, erasures), options, name, progress)
-    return Model(with_version(model.snapshot, revision=erasures.revision), model.attachments)
+    dataset = read_without_erased(data, options, erasures)
+    return train_dataset(dataset, options, name, progress, amend=lambda _: {"revision": erasures.revision})
 
 
-def train_dataset(dataset: "Dataset", options: TrainOptions, name: str, progress: "Progress") -> Model:
+def train_dataset(
+    dataset: "Dataset",
+    options: TrainOptions,
+    name: str,
+    progress: "Progress",
+    *,
+    amend: Callable[[Manifest], dict[str, Any]] | None = None,
+) -> Model:
+    """`amend` gives changes to the manifest. They rename the version, so they come before the report."""
     from likewise.explain.statistics import check_explanation_options
+    from likewise.storage.build_snapshot import with_version
     from likewise.training.choose_texts import choose_texts
     from likewise.training.fit import fit
 
@@ -326,6 +334,8 @@ def train_dataset(dataset: "Dataset", options: TrainOptions, name: str, progress
     held = tuning.held_out
     predictions = Predictions(held.positions, held.outcomes, held.shares) if held else None
     model = _finished(snapshot, pipeline, predictions=predictions, folds=tuning.blocked_folds, **explaining)
+    if amend:
+        model = Model(with_version(model.snapshot, **amend(model.manifest)), model.attachments)
     if options.report:
         from likewise.report.page import write_report
 
