@@ -58,6 +58,7 @@ class DataOptions(ReadOptions):
     location: Annotated[list[str], BeforeValidator(_as_pairs)] = []
     id: str | None = None
     show: Names = []
+    audit: Names = []
     na: ByColumn = []
     unit: ByColumn = []
     latest_year: Annotated[int, Field(ge=1100, le=9999)] | None = None

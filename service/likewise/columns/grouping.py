@@ -1,0 +1,63 @@
+"""How an audit column sorts rows into groups. Training fixes that, so that later comparisons line up."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likewise.columns import AnyColumn
+from likewise.columns.base import Parser
+from likewise.columns.spelling import text_of
+from likewise.errors import InputError
+from likewise.native.arrays import Bytes, Floats
+from likewise.validation import Record
+
+OTHER, MISSING = "(other)", "(missing)"
+
+
+class Grouping(Record):
+    """A group's code is its position in `groups`."""
+
+    column: AnyColumn  # reads the cells; it knows only the categories that are groups
+    edges: list[float] = []  # of an ordered column: where each band but the first begins
+    bands: list[str] = []
+    stored: bool = False  # named by --audit, so that each row's group is kept
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def groups(self) -> list[str]:
+        return [*(self.bands or [*map(text_of, self.column.categories), OTHER]), MISSING]
+
+    def codes(self, values: Floats) -> Bytes:
+        """From the floats that `column` reads."""
+        found = np.searchsorted(self.edges, values, "right") if self.bands else values
+        return np.where(np.isnan(values), len(self.groups) - 1, found).astype(np.uint8)
+
+    def codes_of(self, groups: Iterable[str | None]) -> Bytes:
+        """From groups' names. Those of another version, which this one lacks, are pooled or missing."""
+        names = self.groups
+        known = {name: code for code, name in enumerate(names)} | {None: len(names) - 1}
+        unknown = len(names) - (1 if self.bands else 2)
+        return np.array([known.get(name, unknown) for name in groups], np.uint8)
+
+    def group_of(self, cell: Any) -> str:
+        """Raises InputError."""
+        return self.groups[int(self.codes(np.array(self._parse(cell), np.float64)))]
+
+    @cached_property
+    def _parse(self) -> Parser:
+        return self.column.parser()
+
+
+def groups_of_case(groupings: Iterable[Grouping], case: Mapping[str, Any]) -> dict[str, str]:
+    """The case's group in each column that it holds. A cell that cannot be read is passed over."""
+    groups = {}
+    for grouping in groupings:
+        with suppress(KeyError, InputError):
+            groups[grouping.name] = grouping.group_of(case[grouping.name])
+    return groups
