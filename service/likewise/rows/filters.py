@@ -98,6 +98,13 @@ Condition = OneOf | Between | ShownOneOf | ShownBetween | Within
 _Relative = Callable[[Floats, Mapping[str, Any]], Condition]
 
 
+def restricted(table: RowTable, conditions: Sequence[Condition], columns: Sequence[Column]) -> RowTable:
+    """With only the rows that meet all of the `conditions`."""
+    if not conditions:
+        return table
+    return table.restricted(np.logical_and.reduce([each.mask(table, columns) for each in conditions]))
+
+
 class Filter:
     """A checked `where`. Some of its conditions depend on the case."""
 
