@@ -23,6 +23,7 @@ class Field:
     column: str = ""  # its name in a scored file, where {} is a class or an end of an interval
     optional_in: str = ""  # in place of `task`, for a field that only some of its models have
     appended: bool = False  # outputs and file columns that came later follow the others
+    spliced: bool = False  # added to the written answer by whoever knows it
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
         return handler(schema) | {"description": self.description}
@@ -104,27 +105,43 @@ class Outcome(TypedDict):
         ]
     ]
     tie: NotRequired[
-        Annotated[bool, Field("The top shares are equal.", "vote.ties", "classification", column="tie")]
+        Annotated[
+            bool,
+            Field("Another class is level with the prediction.", "vote.ties", "classification", column="tie"),
+        ]
     ]
     unusual: Annotated[bool, Field("The case is far from the training rows.", "unusual", column="unusual")]
 
 
 class Answer(Outcome):
+    review: NotRequired[
+        Annotated[
+            bool,
+            Field(
+                "A person should look: the case is close, unusual or has an impossible value.",
+                "review",
+                column="review",
+                appended=True,
+            ),
+        ]
+    ]
     neighbors: Annotated[list[Neighbor], Field("The rows that voted, nearest first.")]
     warnings: Annotated[list[str], Field("Values that were missing, never seen or out of range.")]
     model: Annotated[Identity, Field("The version, and the revision of its rows, that gave the answer.")]
     input_row: NotRequired[
         Annotated[int, Field("The case's row in a file or CSV body.", "input_rows", column="input_row")]
     ]
+    id: NotRequired[Annotated[int | str, Field("The caller's name for the case.", spliced=True)]]
+    decision: NotRequired[Annotated[str, Field("The answer's record in the decision log.", spliced=True)]]
 
 
 @cache
-def fields_of(record: Any, task: str) -> list[tuple[str, Any, Field]]:
-    """The name, type and Field of each of a class's fields that `task` has."""
+def fields_of(record: Any, task: str, *, spliced: bool = False) -> list[tuple[str, Any, Field]]:
+    """The name, type and Field of each of a class's fields that `task` has; `spliced` ones only if asked."""
     fields = []
     for name, hint in get_type_hints(record, include_extras=True).items():
         hint = hint.__args__[0] if name in record.__optional_keys__ else hint
         field = hint.__metadata__[0]
-        if (field.task or field.optional_in) in ("", task):
+        if (field.task or field.optional_in) in ("", task) and (spliced or not field.spliced):
             fields.append((name, hint.__origin__, field))
     return fields

@@ -88,7 +88,7 @@ def test_every_interface_gives_the_same_figures(tmp_path, serve, target, field, 
     cases.to_csv(tmp_path / "cases.csv", index=False)
     run("predict", "model", "cases.csv", "--out=out.csv", cwd=tmp_path)
     scored = pd.read_csv(tmp_path / "out.csv")
-    assert list(scored)[-2:] == columns
+    assert list(scored)[-3:] == [*columns, "review"]
     np.testing.assert_allclose(scored[columns], figures)
 
     restricted = http.post(

@@ -25,9 +25,14 @@ TRAIN_OPTIONS = {
         "--adjust/--no-adjust", "Adjust each neighbour's number to the case. On unless pinned plain."
     ),
     "coverage": one("How often `interval` and `plausible` hold the truth.  [default: 0.9]", "C", float),
+    "cost": several("The cost of missing a class; 1 by default. `none` clears them.", "CLASS=N"),
+    "threshold": one("Of two classes, predict this one from this probability up.", "CLASS=P"),
+    "review_rate": one("The share of ordinary cases to send to review.  [default: 0.1]", "R", float),
+    "favourable": one("The class that people hope for. Advice leads only there.", "CLASS"),
+    "audit": several("A column that is only used to compare groups, and never to decide."),
     "id": one("A column with a unique name for each row, by which it is corrected or erased.", "COLUMN"),
     "show": several("Serve a column with each neighbour, outside the distance."),
-    "changeable": several("A column that a person may be advised to change."),
+    "changeable": several("A column that a person may be advised to change; or only =up, or =down."),
     "labels": one("Readable names and units, in TOML.", "FILE", Path),
     "no_report": switch("--no-report", "Skip report.html."),
 }

@@ -8,7 +8,7 @@ import numpy as np
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.predict.holdout_search import ROWS_LEFT_OUT, HoldoutSearch
 from likewise.predict.settings import VoteRule
-from likewise.predict.snapshot import Snapshot
+from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.vote import Predictions, References, Vote, vote
 from likewise.rows.sampling import even_sample
 from likewise.validation import Record
@@ -33,6 +33,15 @@ class Conformal(Record):
     def interval(self, outcome: float) -> tuple[float, float]:
         margin = self.margins[bisect_right(self.bands, outcome)]
         return outcome - margin, outcome + margin
+
+
+def plausible_classes(
+    snapshot: Snapshot, conformal: Conformal, decision: Decisions, positions: Ints
+) -> list[int]:
+    """For one case, whose `positions` reach to `extended_k`."""
+    kept = conformal.classes(decision.vote.shares, extended_shares(snapshot, positions))[0]
+    kept[int(decision.vote.outcomes[0])] |= snapshot.review is not None
+    return list(map(int, np.flatnonzero(kept)))
 
 
 def extended_k(snapshot: Snapshot) -> int:

@@ -17,6 +17,7 @@ from likewise.columns.target import Target
 from likewise.distance.axes import Axes, CategoryAxes, NumberAxis
 from likewise.distance.space import Space
 from likewise.errors import ModelError
+from likewise.explain.review import with_review
 from likewise.interop.check_import import ImportCheck
 from likewise.interop.read_scalers import cannot_reproduce
 from likewise.interop.read_steps import Preprocessing, read_preprocessing
@@ -69,7 +70,8 @@ def import_pipeline(path: Path, data: Any, options: ReadOptions) -> tuple[Snapsh
     check = ImportCheck(steps, first, dict(zip(positions, columns, strict=True)), space)
     check.compare(dataset, preprocessing.markers)
     about: dict[str, Any] = {"name": path.stem, "scores": None, "options": {}, "notices": dataset.notices}
-    return calibrated(assemble(dataset, space, space.transform(dataset.values), settings, **about)), pipeline
+    snapshot = assemble(dataset, space, space.transform(dataset.values), settings, **about)
+    return with_review(calibrated(snapshot)), pipeline
 
 
 def _fitted(column: Column, values: Floats) -> Column:

@@ -31,6 +31,8 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "left_out": manifest.left_out,
         "settings": manifest.settings.model_dump(),
         "coverage": manifest.coverage,
+        "policy": manifest.policy.describe(manifest.target.classes),
+        "audit": [each.name for each in manifest.audit],
         "scores": scores and scores.model_dump() | {"beats_baseline": scores.beats_baseline},
         "notices": manifest.notices,
     }
@@ -46,6 +48,12 @@ def describe_split(split: Split) -> str:
 def baseline_warning(scores: Scores | None) -> str | None:
     if scores is None or scores.beats_baseline:
         return None
+    if cost := scores.cost:
+        return (
+            f"The model is no better than the baseline, within the noise: a mean cost of {cost.value:.4g} "
+            f"(standard error {cost.error:.2g}), against {cost.baseline:.4g} for giving every case the "
+            "same answer."
+        )
     return (
         f"The model is no better than the baseline, within the noise: {scores.measure} {scores.value:.4g} "
         f"(standard error {scores.error:.2g}), against {scores.baseline:.4g} for giving every case the "

@@ -4,10 +4,12 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from likewise.columns import AnyColumn
+from likewise.columns.grouping import Grouping
 from likewise.columns.place import Place
 from likewise.columns.target import Target
 from likewise.distance.axes import Axes
 from likewise.predict.calibration import COVERAGE, Margin, Temperature
+from likewise.predict.policy import Policy
 from likewise.predict.settings import UNBOUNDED, Settings
 from likewise.validation import Record
 
@@ -32,6 +34,15 @@ class Split(Record):
     reason: str = ""
 
 
+class MeanCost(Record):
+    """For each case, under the policy's costs."""
+
+    value: float
+    error: float  # standard error of `value`
+    plain: float  # had the largest vote decided
+    baseline: float  # of always giving the cheapest single answer
+
+
 class Scores(Record):
     """Measured on `rows` rows that had no part in choosing the settings."""
 
@@ -44,12 +55,23 @@ class Scores(Record):
     recall: dict[str, float | None] = {}  # None for a class that could not be scored
     confusion: list[list[int]] = []  # true class by predicted class
     split: Split | None = None  # None where it was not recorded
+    cost: MeanCost | None = None  # if the policy has costs
 
     @property
     def beats_baseline(self) -> bool:
-        """By more than two standard errors."""
+        """By more than two standard errors; in cost, if there are costs."""
+        if self.cost:
+            return self.cost.baseline - self.cost.value > 2 * self.cost.error
         gain = self.baseline - self.value if self.measure in ERROR_MEASURES else self.value - self.baseline
         return gain > 2 * self.error
+
+
+class ReviewLimits(Record):
+    """Where review begins, so that it takes the policy's share of ordinary cases."""
+
+    margin: float  # a case with less goes to review
+    distance: float  # and one with just that margin, if its mean distance is greater
+    columns: list[int]  # those in which an impossible value matters
 
 
 class Manifest(Record):
@@ -74,6 +96,9 @@ class Manifest(Record):
     scores: Scores | None
     temperature: Temperature | None = None  # for classes; format 1 has neither this nor a margin
     margin: Margin | None = None  # for regression
+    policy: Policy = Policy()
+    review: ReviewLimits | None = None  # format 1 has none, and only its explanations ask for review
+    audit: list[Grouping] = []  # the columns by which groups are compared
     coverage: float = COVERAGE  # of intervals and plausible classes
     target_range: tuple[float, float] = UNBOUNDED  # which adjusted values and intervals keep to
     statistics: dict[str, Any] = {}  # what explanations need; see explain/statistics.py

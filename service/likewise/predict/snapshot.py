@@ -16,6 +16,7 @@ from likewise.errors import InputError, OptionError
 from likewise.native.arrays import Bools, Bytes, Floats, Ints
 from likewise.predict.adjustments import Adjustments
 from likewise.predict.manifest import Manifest
+from likewise.predict.review import Review
 from likewise.predict.settings import VoteRule
 from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, most_copies, vote
 from likewise.predict.warnings import FEWER_THAN_K, MOST_LISTED, UNCALIBRATED, CellCheck
@@ -37,6 +38,7 @@ class Decisions(NamedTuple):
     flags: Bytes  # (cases, columns), as in predict/warnings.py
     probabilities: Floats | None = None  # (cases, classes)
     intervals: Floats | None = None  # (cases, 2)
+    review: Bools | None = None  # None for format 1
     without: Ints | None = None  # for each case, the stored row that was passed over, or -1
     input_rows: Ints | None = None  # for cases from a file
 
@@ -61,6 +63,7 @@ class Snapshot:
         self.cases = CaseReader(manifest.columns, ignored)
         self.notes: tuple[str, ...] = ()  # warnings that hold for every answer
         self._flags = CellCheck(manifest).flags
+        self.review = Review(manifest, manifest.review) if manifest.review else None
         names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
         index = Index(
             {name.removeprefix(INDEX_PREFIX): arrays[name] for name in names}, manifest.settings.metric
@@ -88,6 +91,8 @@ class Snapshot:
         other = copy(self)
         other.manifest = self.manifest.model_copy(update=changes)
         other.revision = changes.get("revision", self.revision)
+        limits = other.manifest.review
+        other.review = Review(other.manifest, limits) if limits else None
         return other
 
     def read_rows(self, records: Sequence[Any]) -> list[Row]:
@@ -166,23 +171,42 @@ class Snapshot:
     ) -> Decisions:
         """Search once and vote. A `reach` beyond k finds further rows, which do not vote."""
         distances, positions = self.neighbors(values, reach or self.k, without=without, threads=threads)
-        result = self.vote(values, distances, positions)
+        result = self._plain_vote(values, distances, positions)
         if self.rows.may_have_copies:
             add_matches(result, positions, self._rule, self._references, self.rows.index, without)
-        calibrated = self._calibrated(result)
+        probabilities, intervals = self._calibrated(result)
+        self._apply_policy(result, probabilities)
+        unusual, flags = self.unusual(result), self._flags(values)
+        review = self.review.needed(result, probabilities, unusual, flags) if self.review else None
         return Decisions(
-            distances, positions, result, self.unusual(result), self._flags(values), *calibrated, without
+            distances, positions, result, unusual, flags, probabilities, intervals, review, without
         )
 
     def vote(self, values: Floats, distances: Floats, positions: Ints) -> Vote:
-        """The vote of the first k of these cases' neighbours."""
+        """The vote of the first k of these cases' neighbours, with the policy's outcomes."""
+        result = self._plain_vote(values, distances, positions)
+        if self.manifest.policy.costs:
+            self._apply_policy(result, self.probabilities(result.shares))
+        return result
+
+    def probabilities(self, shares: Floats) -> Floats:
+        """Format 1 is not calibrated, so there they are the shares."""
+        temperature = self.manifest.temperature
+        return temperature.probabilities(shares, self._references.class_weights) if temperature else shares
+
+    def _apply_policy(self, result: Vote, probabilities: Floats | None) -> None:
+        policy = self.manifest.policy
+        if policy.costs and probabilities is not None:
+            result.outcomes[:], result.ties[:] = policy.predict(probabilities), policy.ties(probabilities)
+
+    def _plain_vote(self, values: Floats, distances: Floats, positions: Ints) -> Vote:
         offsets = self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS
         return vote(distances, positions, self._rule, self._references, offsets)
 
     def _calibrated(self, result: Vote) -> tuple[Floats | None, Floats | None]:
         manifest = self.manifest
         if manifest.temperature:
-            return manifest.temperature.probabilities(result.shares, self._references.class_weights), None
+            return self.probabilities(result.shares), None
         if manifest.margin and result.spreads is not None:
             return None, manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range)
         return None, None

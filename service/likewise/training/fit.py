@@ -3,6 +3,7 @@
 from typing import Any
 
 from likewise.errors import TableError
+from likewise.explain.review import with_review
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
 from likewise.predict.describe import baseline_warning
 from likewise.predict.fit_calibration import calibrated
@@ -11,6 +12,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
+from likewise.training.choose_policy import choose_policy
 from likewise.training.evaluation.saved_split import split_arrays
 from likewise.training.evaluation.unusual import unusual_beyond
 from likewise.training.options import TrainOptions
@@ -27,6 +29,7 @@ def fit(
     rows = len(dataset.values)
     if options.k and options.k > rows:
         raise TableError(f"--k {options.k} needs at least {options.k} rows, but the table has {rows}.")
+    policy = choose_policy(options, dataset.target)
     tuning = tune(dataset, options, progress)
     progress("Building the index", 0.8)
     dataset = with_encoded_blocks(dataset, tuning.space)
@@ -49,6 +52,7 @@ def fit(
         points,
         tuning.settings,
         adjustments=tuning.adjustments,
+        policy=policy,
         coverage=options.coverage,
         target_range=limits,
         name=name,
@@ -63,5 +67,6 @@ def fit(
     if tuning.blocked_folds:
         limit = unusual_beyond(snapshot, tuning.blocked_folds, shuffled=method == "shuffled")
         snapshot = snapshot.with_manifest(unusual_beyond=limit)
+    snapshot = with_review(snapshot, tuning.predictions, tuning.blocked_folds if method != "shuffled" else ())
     pipeline = finish_pipeline(preprocessing, points, dataset, snapshot)
     return snapshot, pipeline, tuning

@@ -1,0 +1,83 @@
+"""From probabilities to a prediction: the class of least expected cost."""
+
+from typing import Any
+
+import numpy as np
+
+from likewise.columns.spelling import Label, text_of
+from likewise.native.arrays import Bools, Floats
+from likewise.native.jit import kernel, reads
+from likewise.validation import Record
+
+REVIEW_RATE = 0.1
+_TIE_TOLERANCE = 1e-12
+
+
+class Cutoff(Record):
+    """Of two classes, `label` is predicted from this probability up."""
+
+    label: int
+    probability: float
+
+
+class Policy(Record):
+    """A class is named by its position. The default is the plain vote."""
+
+    costs: list[float] = []  # of missing each class, as given or as a threshold implies them
+    cutoff: Cutoff | None = None  # wherever two classes have costs
+    favourable: int | None = None
+    review_rate: float = REVIEW_RATE
+
+    def costs_of(self, classes: int) -> Floats:
+        return np.array(self.costs) if self.costs else np.ones(classes)
+
+    def predict(self, probabilities: Floats) -> Floats:
+        """Each case's class, as in `Vote.outcomes`. `probabilities` are (cases, classes)."""
+        if cutoff := self.cutoff:
+            reached = probabilities[:, cutoff.label] >= cutoff.probability
+            return np.asarray(reached if cutoff.label else ~reached, np.float64)
+        return np.asarray((probabilities * self.costs_of(probabilities.shape[1])).argmax(axis=1), np.float64)
+
+    def margins(self, probabilities: Floats) -> Floats:
+        """How far each case is from another prediction; for two classes, |probability - cut-off|."""
+        return margins(probabilities, self.costs_of(probabilities.shape[1]))
+
+    def ties(self, probabilities: Floats) -> Bools:
+        return self.margins(probabilities) <= _TIE_TOLERANCE
+
+    def mean_cost(self, truth: Floats, outcomes: Floats) -> float:
+        """For each case. A miss costs 1 without costs, or if the truth is one past the last class."""
+        costs = np.array([*self.costs, 1.0]).take(truth.astype(np.int64), mode="clip")
+        return float(np.mean(costs * (truth != outcomes)))
+
+    def agreeing(self, rounded: Floats, outcomes: Floats) -> Floats:
+        """Probabilities in whole percent, moved back where rounding took them across the cut-off."""
+        if not self.costs:
+            return rounded
+        points, own = np.round(rounded * 100), outcomes.astype(np.int64)
+        while len(wrong := np.flatnonzero((rivals := self.predict(points / 100).astype(np.int64)) != own)):
+            points[wrong, own[wrong]] += 1
+            points[wrong, rivals[wrong]] -= 1
+        return points / 100
+
+    def describe(self, classes: list[Label]) -> dict[str, Any]:
+        cutoff = self.cutoff
+        return {
+            "costs": dict(zip(map(text_of, classes), self.costs_of(len(classes)).tolist(), strict=True)),
+            "cutoff": cutoff and {"class": classes[cutoff.label], "probability": cutoff.probability},
+            "favourable": None if self.favourable is None else classes[self.favourable],
+            "review_rate": self.review_rate,
+        }
+
+
+@kernel(reads("float64", 2), reads("float64"))
+def margins(probabilities: Floats, costs: Floats) -> Floats:
+    """The expected cost that the best class saves over the next, in units of two average costs."""
+    out, unit = np.empty(len(probabilities)), 2 * costs.sum() / len(costs)
+    for case in range(len(out)):
+        best = second = 0.0
+        for label in range(len(costs)):
+            saved = probabilities[case, label] * costs[label]
+            best, second = max(best, saved), max(second, min(best, saved))
+        out[case] = (best - second) / unit
+    return out
