@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cache, partial, reduce
-from operator import and_
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from likewise.predict.review import Review
 from likewise.predict.settings import VoteRule
 from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, most_copies, vote
 from likewise.predict.warnings import FEWER_THAN_K, MOST_LISTED, UNCALIBRATED, CellCheck
-from likewise.rows.filters import Condition
+from likewise.rows.filters import Condition, restricted
 from likewise.rows.records import RecordLayout, Row, fingerprint
 from likewise.rows.row_reader import RowReader
 from likewise.rows.table import RowTable
@@ -120,9 +119,7 @@ class Snapshot:
 
     def narrowed(self, conditions: Sequence[Condition], k: int | None) -> "Snapshot":
         """For one request: only rows that meet the `conditions` are neighbours, and `k` of them vote."""
-        rows, usual = self.rows, self.manifest.settings.k
-        if conditions:
-            rows = rows.restricted(reduce(and_, (each.mask(rows, self.cases.columns) for each in conditions)))
+        rows, usual = restricted(self.rows, conditions, self.cases.columns), self.manifest.settings.k
         if not rows.count:
             raise InputError("No row meets the filter.", "where")
         other, k = copy(self), k or usual
