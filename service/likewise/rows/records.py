@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import orjson
 from numba import int64
@@ -13,6 +14,7 @@ from likewise.native.arrays import Bytes, Ints
 from likewise.native.jit import kernel, reads
 
 _NEWLINE = ord("\n")
+_as_lines = msgspec.json.Encoder().encode_lines
 WHOLE = -1  # in place of a line's number
 
 
@@ -47,7 +49,7 @@ class RecordLayout(NamedTuple):
     def write(self, row: Row) -> bytes:
         """For a row that is `fitted`."""
         cells = [row.row, *[row.id] * self.has_id, row.label, *row.features.values(), *row.info.values()]
-        return b"\n".join(map(orjson.dumps, cells)) + b"\n"
+        return _as_lines(cells)
 
     def read(self, cells: list[Any]) -> list[Row]:
         """The rows whose lines these are."""

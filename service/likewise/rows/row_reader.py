@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -40,25 +41,26 @@ class RowReader:
 
     def read(self, records: Sequence[Any]) -> list[Row]:
         """Their row numbers are 0, and so far their ids may be None."""
-        rows: list[Row] = read_each(self._row, records, 0)
+        if not records:
+            return []
+        ids, given, labels, infos = zip(*read_each(self._fields, records, 0), strict=True)
         try:
-            values = self._cases.many([row.features for row in rows])
+            values = self._cases.many(given)
         except InputError as error:
             position, *rest = error.location
             raise InputError(str(error), position, "features", *rest, kind=error.kind) from None
         seen = set()
-        for at, row in enumerate(rows):
-            if row.id in seen:
-                raise InputError(f"The id {quote(row.id)} is given twice.", "id").in_row(at)
-            if row.id is not None:
-                seen.add(row.id)
+        for at, id in enumerate(ids):
+            if id in seen:
+                raise InputError(f"The id {quote(id)} is given twice.", "id").in_row(at)
+            if id is not None:
+                seen.add(id)
         columns = [
-            self._spelt(column, own, rows) for column, own in zip(self._cases.columns, values.T, strict=False)
+            self._spelt(column, own, given)
+            for column, own in zip(self._cases.columns, values.T, strict=False)
         ]
-        return [
-            Row(0, row.id, dict(zip(self._cases.names, cells, strict=True)), row.label, row.info)
-            for row, cells in zip(rows, zip(*columns, strict=True), strict=True)
-        ]
+        features = map(dict, map(zip, repeat(self._cases.names), zip(*columns, strict=True)))
+        return list(map(Row, repeat(0), ids, features, labels, infos))
 
     def target_of(self, label: Any) -> float:
         """A label as in a `targets` array."""
@@ -75,7 +77,8 @@ class RowReader:
             raise InputError(f"{quote(label)} is not a class of this model. Train again to add one.", "label")
         return target
 
-    def _row(self, record: Any) -> Row:
+    def _fields(self, record: Any) -> tuple[Any, Any, Label, dict[str, Any]]:
+        """The id, the features as given, the label and the info."""
         if not isinstance(record, _MAPPING) or not isinstance(record.get("features"), _MAPPING):
             raise InputError('A row must be {"id": ..., "features": {...}, "label": ...}.', "features")
         for key in record.keys() - _FIELDS:
@@ -85,7 +88,7 @@ class RowReader:
         label = self._target.classes[int(target)] if self._target.classes else float(target)
         if not features.keys() <= self._cases.allowed:
             features = {tidy(str(name)): cell for name, cell in features.items()}
-        return Row(0, self._id(record.get("id")), features, label, self._info(record.get("info"), features))
+        return self._id(record.get("id")), features, label, self._info(record.get("info"), features)
 
     def _id(self, given: Any) -> int | str | None:
         text = _as_text(given, "id")
@@ -124,8 +127,8 @@ class RowReader:
         lines = [1] * layout.has_id + list(range(first, first + len(layout.shown)))
         return {line for line in lines if str in map(type, table.cells(table.sample(1000), line))}
 
-    def _spelt(self, column: Column, values: Any, rows: list[Row]) -> list[Any]:
-        given = (row.features[column.name] for row in rows)
+    def _spelt(self, column: Column, values: Any, features: Sequence[Any]) -> list[Any]:
+        given = (each[column.name] for each in features)
         if isinstance(column, WideColumn):
             return [
                 each.tolist() if isinstance(each, np.ndarray) else each for each in map(column.clean, given)

@@ -75,14 +75,15 @@ class RowTable:
             ]
             return self.index.find(np.array(numbers, np.int64))
         found, (asked, positions) = np.full(len(texts), -1), self._ids.candidates(texts)
+        if not len(asked):
+            return found
         known = positions < len(self.arrays["targets"])
         asked, positions = asked[known], positions[known]
         live = self.index.find(self.arrays["row_numbers"][positions]) == positions
-        for at, position, own in zip(
-            asked[live], positions[live], self.cells(positions[live], 1), strict=True
-        ):
-            if text_of(own) == texts[at]:
-                found[at] = position
+        asked, positions = asked[live], positions[live]
+        ids = zip(asked.tolist(), self.cells(positions, 1), strict=True)
+        same = np.array([text_of(own) == texts[at] for at, own in ids], np.bool_)
+        found[asked[same]] = positions[same]
         return found
 
     def get(self, positions: Sequence[int] | Ints) -> list[Row]:
@@ -109,13 +110,14 @@ class RowTable:
             "record_edges": len(self.arrays["records"]) + np.cumsum(list(map(len, records)), dtype=np.int64),
         }
         grown = self._growing.append(self.arrays, more) if added else self.arrays
-        gone = np.union1d(removed, arrays["row_numbers"])
+        written = arrays["row_numbers"]
+        gone = np.append(written, np.fromiter({*removed.tolist()} - {*written.tolist()}, np.int64))
         other = self._with_index(self.index.changed(gone, points, grown["row_numbers"]))
         other.arrays, other._derived = grown, dict(self._derived)
         was, own = self.index.find(gone), self._index.count
         # A corrected row counts once, and one that was added and removed again not at all.
-        numbered = self._first_numbers.searchsorted(gone).clip(max=own - 1)
-        original, stays = self._first_numbers[numbered] == gone, np.isin(gone, arrays["row_numbers"])
+        numbered = self._first_numbers[:-1].searchsorted(gone)
+        original, stays = self._first_numbers[numbered] == gone, np.arange(len(gone)) < len(written)
         before = np.where(original, (was < 0) | (was >= own), was >= 0)
         other.changed += int(np.count_nonzero(original | stays) - np.count_nonzero(before))
         if self._ids:
@@ -167,10 +169,9 @@ class _IdIndex:
     def candidates(self, texts: Sequence[str]) -> Ints:
         """Two lines: which of `texts`, and a position."""
         (hashes, order), wanted = self._sorted, np.array(list(map(hash, texts)), np.int64)
-        starts, stops = (hashes.searchsorted(wanted, side).tolist() for side in ("left", "right"))
-        pairs = [
-            (at, position)
-            for at, (text, start, stop) in enumerate(zip(texts, starts, stops, strict=True))
-            for position in (*order[start:stop], *self._added.get(text, ()))
-        ]
+        pairs = [(at, each) for at, text in enumerate(texts) for each in self._added.get(text, ())]
+        slots, last = hashes.searchsorted(wanted), len(hashes) - 1
+        while (equal := (slots <= last) & (hashes[np.minimum(slots, last)] == wanted)).any():
+            pairs += zip(np.flatnonzero(equal).tolist(), order[slots[equal]].tolist(), strict=True)
+            slots += 1  # other ids may share the hash
         return np.array(pairs, np.int64).reshape(-1, 2).T

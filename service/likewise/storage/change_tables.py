@@ -74,11 +74,10 @@ _CHANGES = _select(changes, Change._fields)
 _SINCE = _CHANGES.where(changes.c.revision > sa.bindparam("since")).order_by("revision", "position")
 _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _FIND = {name: _CHANGES.where(changes.c[name].in_(_AMONG)) for name in ("key", "row", "digest")}
-_SET_BY_KEY = changes.update().where(changes.c.key.in_(_AMONG), changes.c.model == sa.bindparam("own"))
-_APPEND = {
-    dialect: f"INSERT INTO {changes.name} VALUES ({', '.join([mark] * len(changes.c))})"
-    for dialect, mark in (("sqlite", "?"), ("postgresql", "%s"))
-}
+# These go straight to the driver, since converting each parameter would double the time of a batch.
+_MARKS = {"sqlite": "?", "postgresql": "%s"}
+_APPEND = f"INSERT INTO {changes.name} VALUES ({{marks}})"
+_SUPERSEDE = f"UPDATE {changes.name} SET latest = FALSE, digest = NULL {{more}} WHERE key IN ({{marks}}) AND model = {{mark}}"
 
 
 class Transaction:
@@ -120,19 +119,22 @@ class Transaction:
 
     def supersede(self, keys: Sequence[bytes], *, erase: bool) -> None:
         """Mark the changes so far of these rows as past ones, and perhaps empty them."""
-        values = {"latest": False, "digest": None} | ({"content": None} if erase else {})
+        more = ", content = NULL" if erase else ""
         for part in _parts(keys):
-            self._run(_SET_BY_KEY, among=part, **values)
+            statement = _SUPERSEDE.format(more=more, marks=self._marks(len(part)), mark=self._marks(1))
+            self._connection.exec_driver_sql(statement, (*part, self._model))
 
     def append(self, new: Sequence[Change]) -> None:
-        """Straight to the driver: converting each parameter would double the time of a batch."""
         if new:
-            statement = _APPEND[self._connection.dialect.name]
+            statement = _APPEND.format(marks=self._marks(len(changes.c)))
             self._connection.exec_driver_sql(statement, [(self._model, *change) for change in new])
 
     def set_spare_row(self, change: Change, number: int) -> None:
         itself = (changes.c.revision == change.revision) & (changes.c.position == change.position)
         self._run(_update(changes).where(itself), spare_row=number)
+
+    def _marks(self, count: int) -> str:
+        return ", ".join([_MARKS[self._connection.dialect.name]] * count)
 
     def _run(self, statement: sa.Executable, **parameters: Any) -> sa.CursorResult[*tuple[Any, ...]]:
         return self._connection.execute(statement, {"own": self._model, **parameters})

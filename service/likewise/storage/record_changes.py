@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import orjson
+import msgspec
 
 from likewise.errors import RowNotFound, quote
 from likewise.predict.manifest import Manifest, timestamp
@@ -85,14 +85,16 @@ class Batch:
         else:
             keys = self._earlier_keys(snapshot, [old for _, old in pairs if old], replaced)
         self._transaction.supersede(list(keys.values()), erase=False)
-        target = manifest.target.name
-        for row, old in pairs:
+        target, revision, version = manifest.target.name, self.revision, manifest.version
+        for position, (row, old) in enumerate(pairs, len(self._changes)):
             number = spare = row.row
             if old and others:
                 spare = self._last_row = self._last_row + 1
             key, before = keys.get(number) or self._new_key(number), old and b"".join(replaced[number])
-            content = orjson.dumps(row[1:]), digest(self._salt, cells_of(row, target), own)
-            self._changes.append(Change(*self._origin(manifest), key, number, spare, before, *content))
+            content, mark = msgspec.json.encode(row[1:]), digest(self._salt, cells_of(row, target), own)
+            self._changes.append(
+                Change(revision, position, self._time, version, key, number, spare, before, content, mark)
+            )
         return [row for row, _ in pairs]
 
     def erase(self, snapshot: Snapshot, rows: Sequence[Row]) -> None:
@@ -113,9 +115,12 @@ class Batch:
         for change in self._transaction.find("key", list(numbers)):
             replaced[numbers[change.key]] += split_digests(change.replaced)
         self._transaction.supersede(list(numbers), erase=True)
-        for number, key in keys.items():
-            digests = b"".join(dict.fromkeys(replaced[number]))
-            self._changes.append(Change(*self._origin(manifest), key, number, number, digests, None, None))
+        revision, version = self.revision, manifest.version
+        for position, (number, key) in enumerate(keys.items(), len(self._changes)):
+            before = b"".join(dict.fromkeys(replaced[number]))
+            self._changes.append(
+                Change(revision, position, self._time, version, key, number, number, before, None, None)
+            )
 
     def write(self) -> None:
         self._transaction.append(self._changes)
@@ -123,9 +128,6 @@ class Batch:
 
     def _new_key(self, number: int) -> bytes:
         return self.revision.to_bytes(6) + number.to_bytes(6)
-
-    def _origin(self, manifest: Manifest) -> tuple[int, int, str, str]:
-        return self.revision, len(self._changes), self._time, manifest.version
 
     def _layouts(self, manifest: Manifest) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         """A version's columns, and those that it shares with each version, itself included."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
 from typing import Any
@@ -13,15 +14,25 @@ from likewise.predict.snapshot import Snapshot
 from likewise.rows.records import Row
 
 _SIZE = 12
-_NUMBERS = (float, int)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _ROWS_AT_ONCE = 10_000
 
 Cells = dict[str, Any]
 
 
+@lru_cache(16)
+def _hasher(salt: bytes, person: bytes) -> blake2b:
+    return blake2b(digest_size=_SIZE, key=salt, person=person)
+
+
+def _hash(text: bytes, salt: bytes, person: bytes = b"") -> bytes:
+    hasher = _hasher(salt, person).copy()  # quicker than setting one up
+    hasher.update(text)
+    return hasher.digest()
+
+
 def id_key(salt: bytes, row_id: object) -> bytes:
-    return blake2b(text_of(row_id).encode(), digest_size=_SIZE, key=salt, person=b"id").digest()
+    return _hash(text_of(row_id).encode(), salt, b"id")
 
 
 def cells_of(row: Row, target: str) -> Cells:
@@ -30,9 +41,9 @@ def cells_of(row: Row, target: str) -> Cells:
 
 def digest(salt: bytes, cells: Cells, names: Sequence[str]) -> bytes:
     """Equal for equal cells in these columns, also if two trainings spell them as 3.0 and "3"."""
-    given: list[Any] = list(map(cells.get, names))
-    spelt = [cell + 0.0 if type(cell) in _NUMBERS else _spelt(cell) for cell in given]
-    return blake2b(orjson.dumps(spelt), digest_size=_SIZE, key=salt).digest()
+    given: Iterable[Any] = map(cells.get, names)
+    spelt = [cell + 0.0 if type(cell) is float or type(cell) is int else _spelt(cell) for cell in given]
+    return _hash(orjson.dumps(spelt), salt)
 
 
 def _spelt(cell: Any) -> Any:

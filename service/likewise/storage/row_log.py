@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -263,7 +264,7 @@ def _read_manifest(version: Path) -> Manifest:
 
 
 def _absent(snapshot: Snapshot, ids: Sequence[Any]) -> list[Any]:
-    return [each for each, row in zip(ids, rows_named(snapshot, ids), strict=True) if not row]
+    return list(compress(ids, snapshot.rows.find_all(ids) < 0))
 
 
 def _is_current(snapshot: Snapshot, head: Head) -> bool:
