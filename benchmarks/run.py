@@ -32,6 +32,7 @@ SERVICE_SUITES = {
     "serving": ["likewise", *SERVERS],
     "interfaces": ["likewise"],
     "files": ["likewise", "fastapi"],
+    "cluster": ["likewise"],
     "footprint": ["likewise", "fastapi", "mlserver"],
     "endurance": ["likewise"],
     "fuzz": ["likewise"],

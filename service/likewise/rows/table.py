@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.columns.spelling import text_of
-from likewise.native.arrays import Bools, Floats, Ints
+from likewise.native.arrays import Floats, Ints
 from likewise.native.simd import SPARE
 from likewise.rows.growing_arrays import Arrays, GrowingArrays
 from likewise.rows.records import WHOLE, RecordLayout, Row, gather, read_cells
@@ -34,6 +34,8 @@ class RowTable:
         self.changed = 0  # rows that were added, corrected or removed
         self._index, self._growing = index, GrowingArrays()
         self._derived: dict[Hashable, NDArray[Any]] = {}
+        self.own_count = index.count  # the version's rows, which come first in every revision's arrays
+        self.sorted_columns: dict[Hashable, tuple[NDArray[Any], Ints]] = {}  # of those rows, for filters
         self._ids = _IdIndex(self) if layout.has_id else None
 
     @cached_property
@@ -47,7 +49,7 @@ class RowTable:
     @property
     def retrain_due(self) -> bool:
         """Past this, the distance and the calibration describe other rows than those that vote."""
-        return self.changed >= _STALE_SHARE * self._index.count
+        return self.changed >= _STALE_SHARE * self.own_count
 
     def positions(self) -> Ints:
         """Of the rows that may vote, by rising row number."""
@@ -81,8 +83,8 @@ class RowTable:
         asked, positions = asked[known], positions[known]
         live = self.index.find(self.arrays["row_numbers"][positions]) == positions
         asked, positions = asked[live], positions[live]
-        ids = zip(asked.tolist(), self.cells(positions, 1), strict=True)
-        same = np.array([text_of(own) == texts[at] for at, own in ids], np.bool_)
+        held = zip(asked.tolist(), self.cells(positions, 1), strict=True)
+        same = np.array([text_of(own) == texts[at] for at, own in held], np.bool_)
         found[asked[same]] = positions[same]
         return found
 
@@ -114,7 +116,7 @@ class RowTable:
         gone = np.append(written, np.fromiter({*removed.tolist()} - {*written.tolist()}, np.int64))
         other = self._with_index(self.index.changed(gone, points, grown["row_numbers"]))
         other.arrays, other._derived = grown, dict(self._derived)
-        was, own = self.index.find(gone), self._index.count
+        was, own = self.index.find(gone), self.own_count
         # A corrected row counts once, and one that was added and removed again not at all.
         numbered = self._first_numbers[:-1].searchsorted(gone)
         original, stays = self._first_numbers[numbered] == gone, np.arange(len(gone)) < len(written)
@@ -124,9 +126,9 @@ class RowTable:
             self._ids.add([row.id for row in added], size)
         return other
 
-    def restricted(self, mask: Bools) -> "RowTable":
-        """With only the positions in `mask`."""
-        return self._with_index(self.index.restricted(mask))
+    def restricted(self, positions: NDArray[Any]) -> "RowTable":
+        """With only these positions."""
+        return self._with_index(self.index.restricted(positions))
 
     def compacted(self) -> dict[str, NDArray[Any]]:
         """Arrays of just the rows that may vote, as a version stores them."""
@@ -139,7 +141,7 @@ class RowTable:
 
     @property
     def _first_numbers(self) -> Ints:
-        return self.arrays["row_numbers"][: self._index.count]
+        return self.arrays["row_numbers"][: self.own_count]
 
     def _with_index(self, index: SegmentedIndex) -> "RowTable":
         other = copy(self)

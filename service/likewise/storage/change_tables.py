@@ -76,8 +76,10 @@ _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _FIND = {name: _CHANGES.where(changes.c[name].in_(_AMONG)) for name in ("key", "row", "digest")}
 # These go straight to the driver, since converting each parameter would double the time of a batch.
 _MARKS = {"sqlite": "?", "postgresql": "%s"}
-_APPEND = f"INSERT INTO {changes.name} VALUES ({{marks}})"
-_SUPERSEDE = f"UPDATE {changes.name} SET latest = FALSE, digest = NULL {{more}} WHERE key IN ({{marks}}) AND model = {{mark}}"
+_APPEND = "INSERT INTO {table} VALUES ({marks})"
+_SUPERSEDE = (
+    "UPDATE {table} SET latest = FALSE, digest = NULL{more} WHERE key IN ({marks}) AND model = {mark}"
+)
 
 
 class Transaction:
@@ -121,20 +123,21 @@ class Transaction:
         """Mark the changes so far of these rows as past ones, and perhaps empty them."""
         more = ", content = NULL" if erase else ""
         for part in _parts(keys):
-            statement = _SUPERSEDE.format(more=more, marks=self._marks(len(part)), mark=self._marks(1))
+            statement = self._for_driver(_SUPERSEDE, len(part), more=more)
             self._connection.exec_driver_sql(statement, (*part, self._model))
 
     def append(self, new: Sequence[Change]) -> None:
         if new:
-            statement = _APPEND.format(marks=self._marks(len(changes.c)))
+            statement = self._for_driver(_APPEND, len(changes.c))
             self._connection.exec_driver_sql(statement, [(self._model, *change) for change in new])
 
     def set_spare_row(self, change: Change, number: int) -> None:
         itself = (changes.c.revision == change.revision) & (changes.c.position == change.position)
         self._run(_update(changes).where(itself), spare_row=number)
 
-    def _marks(self, count: int) -> str:
-        return ", ".join([_MARKS[self._connection.dialect.name]] * count)
+    def _for_driver(self, statement: str, marks: int, **parts: str) -> str:
+        mark = _MARKS[self._connection.dialect.name]
+        return statement.format(table=changes.name, mark=mark, marks=", ".join([mark] * marks), **parts)
 
     def _run(self, statement: sa.Executable, **parameters: Any) -> sa.CursorResult[*tuple[Any, ...]]:
         return self._connection.execute(statement, {"own": self._model, **parameters})

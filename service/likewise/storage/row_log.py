@@ -172,7 +172,7 @@ class RowLog:
             yield batch, snapshot
             batch.write()
         if self.url:
-            self._leave_key()
+            self.leave_key()
         ChangeMarker(self.root).advance()
 
     def _in_other_versions(self, snapshot: Snapshot, ids: Sequence[Any]) -> dict[Any, tuple[Snapshot, Row]]:
@@ -198,12 +198,12 @@ class RowLog:
             if not self._opened:
                 from likewise.storage.change_tables import ChangeTables
 
-                self._check_place()
-                self._opened = ChangeTables(self.url or self.root / DATABASE, self._key() if self.url else "")
+                self.check_place()
+                self._opened = ChangeTables(self.url or self.root / DATABASE, self.key() if self.url else "")
                 weakref.finalize(self, self._opened.close)
             return self._opened
 
-    def _check_place(self) -> None:
+    def check_place(self) -> None:
         """Reading the wrong database would bring erased rows back."""
         if self.url and (self.root / DATABASE).exists():
             raise ModelError(
@@ -213,7 +213,7 @@ class RowLog:
         if not self.url and (self.root / DATABASE_KEY).exists():
             raise ModelError(f"The row changes of {self.root} are in PostgreSQL. Set {URL_VARIABLE}.")
 
-    def _key(self) -> str:
+    def key(self) -> str:
         """The model's name in a shared database. It is the same wherever the folder is mounted."""
         with suppress(FileNotFoundError):
             return (self.root / DATABASE_KEY).read_text("utf-8").strip()
@@ -221,12 +221,12 @@ class RowLog:
         oldest = min(alone or self._read_manifests(), key=lambda each: each.created, default=None)
         return oldest.name if oldest else self.root.resolve().name
 
-    def _leave_key(self) -> None:
+    def leave_key(self) -> None:
         if not (self.root / DATABASE_KEY).exists():
             with suppress(OSError):  # the folder may be read-only
                 partial = self.root / f".{DATABASE_KEY}-{os.getpid()}-{threading.get_ident()}"
                 try:
-                    partial.write_text(f"{self._key()}\n", "utf-8")
+                    partial.write_text(f"{self.key()}\n", "utf-8")
                     partial.replace(self.root / DATABASE_KEY)
                 finally:
                     partial.unlink(missing_ok=True)
@@ -237,12 +237,12 @@ class RowLog:
 
         if not self.url or not (self.root / DATABASE).exists():
             raise ModelError(f"Moving needs {URL_VARIABLE}, and a {DATABASE} in {self.root}.")
-        source, target = ChangeTables(self.root / DATABASE, ""), ChangeTables(self.url, self._key())
+        source, target = ChangeTables(self.root / DATABASE, ""), ChangeTables(self.url, self.key())
         try:
             with source.writing() as old, target.writing() as new:
                 head, there, changes = old.lock_head(), new.lock_head(), old.since(0)
                 if there.revision and there != head:  # equal if an earlier move was cut short
-                    raise ModelError(f"PostgreSQL already holds changes of a model named {self._key()!r}.")
+                    raise ModelError(f"PostgreSQL already holds changes of a model named {self.key()!r}.")
                 new.append([] if there.revision else changes)
                 for version, record in old.versions().items():
                     new.set_version(version, record)
@@ -250,7 +250,7 @@ class RowLog:
         finally:
             source.close()
             target.close()
-        self._leave_key()
+        self.leave_key()
         for path in self.root.glob(DATABASE + "*"):
             path.unlink()
         return len(changes)
