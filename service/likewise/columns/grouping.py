@@ -14,7 +14,9 @@ from likewise.errors import InputError
 from likewise.native.arrays import Bytes, Floats
 from likewise.validation import Record
 
+AUDIT = "audit"  # a version's array, (rows, stored groupings), of codes
 OTHER, MISSING = "(other)", "(missing)"
+FEWEST_IN_GROUP = 10  # a name or a figure for fewer rows would come close to quoting them
 
 
 class Grouping(Record):
@@ -52,6 +54,16 @@ class Grouping(Record):
     @cached_property
     def _parse(self) -> Parser:
         return self.column.parser()
+
+
+def stored_groupings(audit: Iterable[Grouping]) -> list[Grouping]:
+    """In the order of the AUDIT array's columns."""
+    return [grouping for grouping in audit if grouping.stored]
+
+
+def large_groups(codes: Bytes) -> int:
+    """How many groups have enough rows to be compared."""
+    return int((np.bincount(codes) >= FEWEST_IN_GROUP).sum())
 
 
 def groups_of_case(groupings: Iterable[Grouping], case: Mapping[str, Any]) -> dict[str, str]:

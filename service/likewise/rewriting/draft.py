@@ -27,6 +27,7 @@ class Draft:
         self.arrays = dict(snapshot.arrays)
         self.values: Floats = snapshot.values.copy()
         self.columns: list[Column] = list(manifest.columns)
+        self.audit = list(manifest.audit)
         self.axes = list(manifest.space)
         self.statistics: dict[str, Any] = deepcopy(manifest.statistics)
         self.target_range = manifest.target_range
@@ -51,6 +52,7 @@ class Draft:
             arrays |= {INDEX_PREFIX + name: array for name, array in index.arrays.items()}
         changes = {
             "columns": self.columns,
+            "audit": self.audit,
             "space": self.axes,
             "statistics": self.statistics,
             "target_range": self.target_range,

@@ -73,6 +73,9 @@ def _drop_coordinates(draft: Draft, at: int, stays: Bools) -> None:
 def _drop_from_profile(profile: dict[str, Any], dropped: Bools, stays: Bools, codes: Floats) -> None:
     if "counts" in profile:
         profile["counts"] = np.where(dropped, 0, profile["counts"])[stays].tolist()
+    if "levels" in profile:
+        levels = zip(profile["levels"], dropped, stays, strict=True)
+        profile["levels"] = [None if gone else own for own, gone, kept in levels if kept]
     profile["grid"] = [float(codes[int(code)]) for code in profile.get("grid", []) if not dropped[int(code)]]
     background = [
         (code if code is None else float(codes[int(code)]), weight)

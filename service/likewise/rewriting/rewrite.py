@@ -10,6 +10,7 @@ from likewise.native.arrays import Floats
 from likewise.predict.snapshot import Snapshot
 from likewise.rewriting.draft import Draft
 from likewise.rewriting.forget_categories import forget_categories, unused_categories
+from likewise.rewriting.forget_groups import forget_groups
 from likewise.rewriting.forget_numbers import forget_numbers
 from likewise.rewriting.forget_words import forget_words
 from likewise.storage.folder import PIPELINE
@@ -23,6 +24,7 @@ def rewritten(version: Snapshot, kept: Snapshot, *others: Floats) -> Snapshot:
     forget_categories(draft, unused_categories(version, kept.values, *others))
     forget_numbers(draft, version)
     forget_words(draft, kept)
+    forget_groups(draft, kept)
     if SPLIT in version.arrays:
         split = version.arrays[SPLIT]
         draft.arrays[SPLIT] = split[np.isin(split[:, 0], kept.row_numbers)]

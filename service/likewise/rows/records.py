@@ -26,6 +26,7 @@ class Row(NamedTuple):
     features: dict[str, Any]
     label: Label
     info: dict[str, Any]
+    audit: dict[str, str] | None = None  # its groups, only while it is being written; see groups.py
 
 
 class RecordLayout(NamedTuple):

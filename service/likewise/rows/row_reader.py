@@ -13,12 +13,14 @@ import orjson
 from likewise.columns.base import Column, is_blank
 from likewise.columns.cases import CaseReader, read_each
 from likewise.columns.category import Category
+from likewise.columns.grouping import Grouping, stored_groupings
 from likewise.columns.number import Number
 from likewise.columns.spelling import LONGEST_ID, SURROGATE, Label, text_of, tidy
 from likewise.columns.target import Target
 from likewise.columns.text import LONGEST_TEXT
 from likewise.columns.wide import WideColumn
 from likewise.errors import InputError, quote, suggest
+from likewise.rows.groups import read_groups
 from likewise.rows.records import Row
 from likewise.rows.table import RowTable
 
@@ -26,13 +28,16 @@ from likewise.rows.table import RowTable
 PLAIN_CELL = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|true|false)$"
 PLAIN_ID = r"^(0|[1-9][0-9]{0,14})$"
 
-_FIELDS = {"id", "features", "label", "info"}
+_FIELDS = {"id", "features", "label", "info", "audit"}
 _MAPPING = (dict, Mapping)  # the first is tested several times as quickly
 _WHOLE = re.compile(PLAIN_ID)
 
 
 class RowReader:
-    def __init__(self, cases: CaseReader, target: Target, table: RowTable) -> None:
+    def __init__(
+        self, cases: CaseReader, target: Target, table: RowTable, audit: Sequence[Grouping] = ()
+    ) -> None:
+        self._stored = stored_groupings(audit)
         self._cases, self._target, self._table = cases, target, table
         labels: Column = Category(name=target.name, categories=target.classes, markers=target.markers)
         labels = labels if target.classes else target.numbers or Number(name=target.name)
@@ -43,7 +48,7 @@ class RowReader:
         """Their row numbers are 0, and so far their ids may be None."""
         if not records:
             return []
-        ids, given, labels, infos = zip(*read_each(self._fields, records, 0), strict=True)
+        ids, given, labels, infos, groups = zip(*read_each(self._fields, records, 0), strict=True)
         try:
             values = self._cases.many(given)
         except InputError as error:
@@ -60,7 +65,7 @@ class RowReader:
             for column, own in zip(self._cases.columns, values.T, strict=False)
         ]
         features = map(dict, map(zip, repeat(self._cases.names), zip(*columns, strict=True)))
-        return list(map(Row, repeat(0), ids, features, labels, infos))
+        return list(map(Row, repeat(0), ids, features, labels, infos, groups))
 
     def target_of(self, label: Any) -> float:
         """A label as in a `targets` array."""
@@ -77,8 +82,8 @@ class RowReader:
             raise InputError(f"{quote(label)} is not a class of this model. Train again to add one.", "label")
         return target
 
-    def _fields(self, record: Any) -> tuple[Any, Any, Label, dict[str, Any]]:
-        """The id, the features as given, the label and the info."""
+    def _fields(self, record: Any) -> tuple[Any, Any, Label, dict[str, Any], dict[str, str] | None]:
+        """The id, the features as given, the label, the info and the groups."""
         if not isinstance(record, _MAPPING) or not isinstance(record.get("features"), _MAPPING):
             raise InputError('A row must be {"id": ..., "features": {...}, "label": ...}.', "features")
         for key in record.keys() - _FIELDS:
@@ -88,7 +93,8 @@ class RowReader:
         label = self._target.classes[int(target)] if self._target.classes else float(target)
         if not features.keys() <= self._cases.allowed:
             features = {tidy(str(name)): cell for name, cell in features.items()}
-        return self._id(record.get("id")), features, label, self._info(record.get("info"), features)
+        groups = read_groups(self._stored, features, record.get("audit") or {}) if self._stored else None
+        return self._id(record.get("id")), features, label, self._info(record.get("info"), features), groups
 
     def _id(self, given: Any) -> int | str | None:
         text = _as_text(given, "id")

@@ -12,6 +12,7 @@ from typing import Any
 
 from likewise.errors import InputError
 from likewise.predict.snapshot import Snapshot
+from likewise.rows.groups import with_kept_groups
 from likewise.rows.records import Row
 from likewise.storage.changes import Change, VersionRecord
 from likewise.storage.row_digests import (
@@ -57,6 +58,7 @@ class Matcher:
                 added.append(numbered(row, number, self._snapshot))
         if not (added or removed or revision > self._snapshot.revision):
             return self._snapshot
+        added = with_kept_groups(added, self._manifest.audit, self._snapshot.rows)
         return self._snapshot.revised(revision, added, removed)
 
     def erased_rows(self, changes: Sequence[Change]) -> list[int]:
@@ -77,8 +79,12 @@ class Matcher:
         cells = row.info | row.features
         if id_column := self._versions[change.version].id_column:
             cells[id_column] = row.id
+        audited = {
+            each.name: cells[each.name] for each in manifest.audit if each.stored and each.name in cells
+        }
         record: dict[str, Any] = {
-            "features": {column.name: cells.get(column.name) for column in manifest.columns},
+            "features": {column.name: cells.get(column.name) for column in manifest.columns} | audited,
+            "audit": row.audit,
             "label": row.label,
             "info": {name: cells.get(name) for name in manifest.shown},
         }
@@ -181,4 +187,4 @@ def last_row_of(snapshot: Snapshot) -> int:
 
 
 def numbered(row: Row, number: int, snapshot: Snapshot) -> Row:
-    return Row(number, row.id if snapshot.manifest.id_column else number, row.features, row.label, row.info)
+    return Row(number, row.id if snapshot.manifest.id_column else number, *row[2:])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise.columns.grouping import AUDIT
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats
 from likewise.predict.adjustments import Adjustments
@@ -47,6 +48,8 @@ def assemble(
     arrays |= _learnt_arrays(space, adjustments)
     if adjustments:
         arrays["offsets"] = adjustments.offsets(dataset.values)
+    if stored := [codes for grouping, codes in dataset.audit if grouping.stored and codes is not None]:
+        arrays[AUDIT] = np.column_stack(stored)
     weights = class_weights_for(dataset.targets, len(dataset.target.classes), balanced=settings.balanced)
     manifest = Manifest(
         created=timestamp(),
@@ -58,6 +61,7 @@ def assemble(
         places=dataset.places,
         shown=list(dataset.shown),
         left_out=dataset.left_out,
+        audit=[each.grouping for each in dataset.audit],
         target=dataset.target,
         space=space.axes,
         settings=settings,
@@ -73,6 +77,7 @@ def with_version(snapshot: Snapshot, **changes: Any) -> Snapshot:
     snapshot = snapshot.with_manifest(**changes)
     content = snapshot.manifest.model_dump(exclude={"version", "name", "created", "files"})
     learnt = _learnt_arrays(snapshot.space, snapshot.adjustments)
+    learnt |= {name: array for name, array in snapshot.arrays.items() if name == AUDIT}
     content |= {name: checksum_of(array.tobytes()) for name, array in learnt.items()}
     return snapshot.with_manifest(version=content_checksum(content)[:12])
 

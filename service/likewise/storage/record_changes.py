@@ -8,6 +8,7 @@ import msgspec
 from likewise.errors import RowNotFound, quote
 from likewise.predict.manifest import Manifest, timestamp
 from likewise.predict.snapshot import Snapshot
+from likewise.rows.groups import with_kept_groups
 from likewise.rows.records import Row
 from likewise.storage.apply_changes import last_row_of, numbered
 from likewise.storage.changes import Change, Head, VersionRecord
@@ -29,13 +30,13 @@ _MOST_COLUMNS_TO_VARY = 100
 
 def placed(snapshot: Snapshot, rows: Sequence[Row], last_row: int) -> list[tuple[Row, Row | None]]:
     """Each row with its number, beside the row that it corrects. New numbers follow `last_row`."""
-    pairs = []
-    for row, old in zip(rows, rows_named(snapshot, [row.id for row in rows]), strict=True):
+    new, olds = [], rows_named(snapshot, [row.id for row in rows])
+    for row, old in zip(rows, olds, strict=True):
         if not old and row.id is not None and not snapshot.manifest.id_column:
             raise RowNotFound(f"There is no row {quote(row.id)}. Without --id, send a new row with no id.")
         last_row += not old
-        pairs.append((numbered(row, old.row if old else last_row, snapshot), old))
-    return pairs
+        new.append(numbered(row, old.row if old else last_row, snapshot))
+    return list(zip(with_kept_groups(new, snapshot.manifest.audit, snapshot.rows), olds, strict=True))
 
 
 def not_found(row_id: object) -> RowNotFound:

@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from likewise.columns.grouping import stored_groupings
 from likewise.columns.spelling import find_name
 from likewise.columns.target import Target
 from likewise.errors import InputError, TableError
 from likewise.native.arrays import Ints
 from likewise.predict.snapshot import Snapshot
+from likewise.tables.group_reader import GroupReader
 from likewise.tables.header import column_named
 from likewise.tables.sources.base import Source
 from likewise.tables.target import known_targets
@@ -25,6 +28,7 @@ def records_from_table(
     # Only these depend on how the file spells things. The rest go as text, so that a new category survives.
     spelt = [column for column in manifest.columns if column.ordered and not column.wide]
     others = [column.name for column in manifest.columns if column not in spelt]
+    audit = GroupReader(stored := stored_groupings(manifest.audit), source)
     reader = ValueReader(spelt, source, [] if manifest.target.classes else [manifest.target.name])
     source.model_columns = manifest.columns
     for frame in source.frames():
@@ -41,6 +45,13 @@ def records_from_table(
         shown = {name: find_name(name, frame.columns) for name in manifest.shown}
         if info := {name: _cells(frame[found]) for name, found in shown.items() if found}:
             fields["info"] = _by_row(info)
+        if codes := audit.read(frame):
+            groups = {
+                each.name: np.take(each.groups, codes[each.name]).tolist()
+                for each in stored
+                if each.name in codes
+            }
+            fields["audit"] = _by_row(groups)
         if manifest.id_column:
             fields["id"] = as_text(_named(frame, manifest.id_column, "the ids")).to_list()
         records += _by_row(fields)

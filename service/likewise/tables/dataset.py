@@ -1,6 +1,6 @@
 """A training table, read whole and typed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,11 +13,13 @@ from likewise.columns.base import CATEGORY_MARKERS, Column
 from likewise.columns.category import Category
 from likewise.columns.number import Number, read_number
 from likewise.columns.place import Place
-from likewise.columns.spelling import fold, text_of
+from likewise.columns.protected import looks_protected
+from likewise.columns.spelling import find_name, fold, text_of
 from likewise.columns.target import Target
 from likewise.columns.units import unit_key
 from likewise.errors import OptionError, TableError, quote
 from likewise.native.arrays import Floats, Ints
+from likewise.tables.audit_columns import AUDIT_ONLY, Audited, audited, found_by_name, sameness_notices
 from likewise.tables.categories import spelling_counts
 from likewise.tables.context import Context
 from likewise.tables.header import column_named
@@ -32,6 +34,7 @@ from likewise.tables.time_columns import Cells, Time, named_time
 from likewise.tables.type_inference import Kind, LeftOut, read_column
 from likewise.tables.values import as_text, as_type, common_type, plain_numbers
 from likewise.tables.wide_columns import WideCells, read_wide, wide_type
+from likewise.validation import as_list
 
 MOST_COLUMNS = 10_000
 _MOST_SPELT = 2000  # categories of a column that is left out
@@ -55,6 +58,7 @@ class Dataset:
     places: list[Place] = field(default_factory=list)
     wide: dict[int, WideCells] = field(default_factory=dict)  # by position among the columns
     text_features: dict[int, Any] = field(default_factory=dict)  # see training/choose_texts.py
+    audit: list[Audited] = field(default_factory=list)  # the columns by which groups are compared
 
     @property
     def ordinary(self) -> list[int]:
@@ -102,9 +106,11 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
     if time == target_name:
         raise OptionError("--time names the target. Name the column that says when each row happened.")
     dropped, kept, shown, texts, vectors = map(named, ("drop", "keep", "show", "text", "vector"))
+    audit = list(dict.fromkeys(named("audit")))
+    _check_audit(audit, options, names)
     kept += texts + vectors
     kinds: dict[str, Kind] = dict.fromkeys(named("categorical") + named("exact"), Category)
-    if both := {*dropped} & {*kept, *kinds, *named("numeric"), target_name}:
+    if both := ({*dropped} - {*audit}) & {*kept, *kinds, *named("numeric"), target_name}:
         raise OptionError(f"{quote(both.pop())} is named by --drop and also by an option that uses it.")
     kinds |= dict.fromkeys(source.declared_categories, Category)
     kinds |= dict.fromkeys(named("numeric"), Number)
@@ -151,6 +157,8 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
         left_out |= {} if name in kept else {name: "names the rows (--id)"}
     if group in table and group not in kept:
         left_out[group] = "names the groups (--group)"
+    left_out |= dict.fromkeys(audit, AUDIT_ONLY)
+    named_audit = [_read_audit(table[name], context, markers[name], kinds.get(name)) for name in audit]
     columns: list[Column] = []
     wide: dict[int, WideCells] = {}
     values = np.empty((len(table), len(labelled)))
@@ -182,7 +190,11 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
     context.notices += _unmatched(options.na, names, columns)
     measured = [(Number(name=target.name).fitted(targets), targets)] if not target.classes else []
     context.notices += sentinel_notices([*zip(columns, values, strict=False), *measured])
+    unused = [series for series in unused if series.name not in audit or series.name == time]
     aside = (read_aside(series, context, markers[series.name]) for series in unused)
+    others = (series for series in unused if series.name not in audit)
+    traits = [*zip(columns, values, strict=False), *read_traits(others, context, markers)]
+    context.notices += sameness_notices(named_audit)
     dataset = Dataset(
         columns=columns,
         values=np.ascontiguousarray(values[: len(columns)].T),
@@ -197,6 +209,7 @@ def read_dataset(data: Any, options: DataOptions, *, skip: Sequence[int] = ()) -
         group_columns=[group] if group else [],
         aside=[cells for cells in aside if cells],
         wide=wide,
+        audit=named_audit + found_by_name(traits),
     )
     # A pinned stock scaler promises scikit-learn's answers, for which a place is two numbers.
     everywhere = getattr(options, "scaler", None) in (None, "learned", ["learned"])
@@ -208,8 +221,7 @@ def read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells
     """A column that is left out. Nothing in it may stop training, and only its first categories are spelt."""
     if series.dtype.is_nested():
         return None
-    quiet = replace(context, notices=[])
-    read = partial(read_column, context=quiet, markers=markers, kind=None, keep=True, first=False)
+    read = partial(_read_quietly, context=context, markers=markers)
     with suppress(TableError, LeftOut):
         # Reading a million names as categories takes seconds, so a sample tells the kind first.
         if read(series.drop_nulls().gather_every(1 + len(series) // 1000))[0].ordered:
@@ -219,6 +231,47 @@ def read_aside(series: pl.Series, context: Context, markers: list[str]) -> Cells
     spelt = texts.drop_nulls().unique().bottom_k(_MOST_SPELT).sort().to_list()
     codes = texts.rank("dense").cast(pl.Float64).to_numpy() - 1
     return Category(name=series.name, categories=spelt), codes
+
+
+def read_traits(
+    unused: Iterable[pl.Series],
+    context: Context,
+    markers: Mapping[str, list[str]],
+    also: Collection[str] = (),
+) -> Iterator[Cells]:
+    """The columns that look like protected traits, or are in `also`. Nothing in them may stop training."""
+    for series in unused:
+        if looks_protected(series.name) or series.name in also:
+            with suppress(TableError, LeftOut):
+                yield _read_quietly(series, context, markers.get(series.name, []))
+
+
+def _read_quietly(series: pl.Series, context: Context, markers: list[str], kind: Kind | None = None) -> Cells:
+    """Without notices, which are stored, and would quote cells of a column that is not."""
+    return read_column(
+        series, replace(context, notices=[]), markers=markers, kind=kind, keep=True, first=False
+    )
+
+
+def _read_audit(series: pl.Series, context: Context, markers: list[str], kind: Kind | None) -> Audited:
+    try:
+        return audited(*_read_quietly(series, context, markers, kind), stored=True)
+    except LeftOut as reason:
+        raise TableError(f"--audit cannot compare by {quote(series.name)}: {reason}.") from None
+
+
+def _check_audit(audit: list[str], options: DataOptions, names: list[str]) -> None:
+    uses = {
+        option: as_list(getattr(options, option))
+        for option in ("target", "keep", "show", "id", "text", "vector")
+    }
+    uses["location"] = [name for pair in options.location for name in pair.split(",")]
+    for option, given in uses.items():
+        if both := {*audit} & {find_name(name, names) for name in given}:
+            raise OptionError(
+                f"{quote(both.pop())} is named by --audit, which keeps it out of every answer, "
+                f"and also by --{option}. Choose one."
+            )
 
 
 def _whole_columns(source: Source, options: DataOptions) -> dict[str, pl.Series]:
