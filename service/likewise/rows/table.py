@@ -17,7 +17,7 @@ from likewise.rows.sampling import even_sample
 from likewise.search.index import Index
 from likewise.search.segments import SegmentedIndex
 
-_BY_ROW = ("values", "targets", "row_numbers", "offsets")
+_BY_ROW = ("values", "targets", "row_numbers", "offsets", "audit")
 _STALE_SHARE = 0.1
 _CELLS_AT_ONCE = 100_000
 
