@@ -4,10 +4,10 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -22,6 +22,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions
 from likewise.results import Answer
 from likewise.storage import folder, record_changes
+from likewise.storage.reference import Reference
 from likewise.storage.row_log import Receipts, RowLog
 from likewise.tables.options import ReadOptions, default_name
 from likewise.training.options import TrainOptions
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _COMMA = ord(",")
 _FEW_OBJECTS = 20_000  # bytes of JSON
 _FLOAT = np.dtype(np.float64)
+_Frame = TypeVar("_Frame")
 
 
 class Model:
@@ -50,6 +52,7 @@ class Model:
         self.answerer = Answerer(snapshot)
         self.attachments = attachments
         self.row_log: RowLog | None = None  # of the folder that it was loaded from or saved to
+        self._folder: Path | None = None  # of this version
         self._from_outside = False  # made with no regard to any folder's erasures
         self._writing = threading.Lock()  # or a thread could put back a snapshot that lacks another's change
 
@@ -60,6 +63,33 @@ class Model:
     @snapshot.setter
     def snapshot(self, snapshot: Snapshot) -> None:
         self.answerer = Answerer(snapshot)
+
+    def reference(self) -> Reference:
+        """What a pickle of this model holds."""
+        snapshot, log = self.snapshot, self.row_log
+        if not self._folder:
+            raise ModelError(
+                "A model reaches another process as a reference to its folder, and this one has none. "
+                "Save it first, with `save` or `likewise import`."
+            )
+        if not log and snapshot.revision != snapshot.manifest.revision:
+            raise ModelError("This model's row changes are in memory only. Save it before pickling it.")
+        revision = snapshot.revision if log else None
+        return Reference(str(self._folder), self.version, revision, in_postgres=bool(log and log.url))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unpickled, tuple(self.reference())
+
+    def __copy__(self) -> "Model":
+        other = Model.__new__(Model)
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        """A snapshot never changes, so copies can share it."""
+        other = copy(self)
+        other.attachments = dict(self.attachments)
+        return other
 
     def with_snapshot(self, snapshot: Snapshot) -> "Model":
         other = copy(self)
@@ -96,30 +126,72 @@ class Model:
         **read_options: Any,
     ) -> list[Answer]:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
-        if neighbors is not None and neighbors < 0:
-            raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
-        if where is None and k is None:
-            text = self.answerer.answer(self._read(rows, read_options), neighbors, _COMMA)
-        else:
-            selection = Selection(self.manifest, where, k)
+        _check_neighbors(neighbors)
+        answerer = self.answerer
+        if selection := answerer.selection(where, k):
             cases = self._read(rows, read_options, selection.follows)
-            runs = self.answerer.select(cases, selection, first=0)
+            runs = answerer.select(cases, selection, first=0)
             text = b"".join(own.answer(cases.part(run), neighbors, _COMMA) for own, run in runs)
+        else:
+            text = answerer.answer(self._read(rows, read_options), neighbors, _COMMA)
         parse = orjson.loads if len(text) < _FEW_OBJECTS else _parsed_uncollected
         return cast("list[Answer]", parse(b"[%b]" % text[:-1]))
 
-    def kneighbors(self, rows: Any, *, k: int | None = None, **read_options: Any) -> tuple[Floats, Ints]:
+    def predict_frame(
+        self,
+        frame: _Frame,
+        *,
+        neighbors: int | None = None,
+        where: Mapping[str, Any] | None = None,
+        k: int | None = None,
+        **read_options: Any,
+    ) -> _Frame:
+        """A pandas or polars frame with the columns that a scored file gains, as a new frame of its kind."""
+        import polars as pl
+
+        from likewise.predict.answer_columns import answer_columns, with_answers
+        from likewise.tables.sources.frame import eager_frame
+
+        _check_neighbors(neighbors)
+        answerer, table = self.answerer, eager_frame(frame, "a pandas or polars frame")
+        selection = answerer.selection(where, k)
+        cases = self._read(table, read_options, selection.follows if selection else ())
+        count, step, answers = len(cases.values), answerer.cases_at_once(selection), []
+        cases = cases._replace(input_rows=np.arange(1, count + 1))
+        for start in range(0, max(count, 1), step):
+            some = cases.part(slice(start, start + step))
+            for own, run in answerer.select(some, selection, first=start):
+                answers.append(
+                    answer_columns(own.snapshot, own.decide(some.part(run)), neighbors, table.columns)
+                )
+        scored = with_answers(table, pl.concat(answers))
+        return cast(_Frame, scored.lazy() if isinstance(frame, pl.LazyFrame) else scored)
+
+    def kneighbors(
+        self, rows: Any, *, k: int | None = None, where: Mapping[str, Any] | None = None, **read_options: Any
+    ) -> tuple[Floats, Ints]:
         """Distances and training-file row numbers, each (rows, k), nearest first."""
-        snapshot = self.snapshot
+        answerer = self.answerer
+        snapshot = answerer.snapshot
         if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= snapshot.rows.count):
             raise OptionError(f"k must be a whole number between 1 and {snapshot.rows.count}, not {k}.")
+        k, selection = k or snapshot.k, None if where is None else answerer.selection(where, None)
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
         ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
         try:
-            values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options).values
-            distances, positions = snapshot.neighbors(values, k or snapshot.k, checked=not ready)
+            if selection:
+                plain = ready and not selection.follows
+                cases = (
+                    Cases(np.ascontiguousarray(rows))
+                    if plain
+                    else self._read(rows, read_options, selection.follows)
+                )
+                distances, positions = answerer.nearest(cases, k, selection, checked=not plain)
+            else:
+                values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options).values
+                distances, positions = snapshot.neighbors(values, k, checked=not ready)
         except OverflowError:  # reading names the cell
-            return self.kneighbors(rows.tolist(), k=k)
+            return self.kneighbors(rows.tolist(), k=k, where=where)
         return distances, snapshot.row_numbers[positions]
 
     def explain(
@@ -187,6 +259,7 @@ class Model:
             named = version.with_manifest(name=root.resolve().name)
             held_back = publish(log, named, attachments, promote=promote)
             self.snapshot, self.attachments, self.row_log = log.catch_up(named), attachments, log
+            self._folder = log.root / self.version
         if held_back:
             raise NotPromoted(held_back)
         return root / self.version
@@ -222,6 +295,32 @@ class Model:
         source = open_source(rows, ReadOptions.checked(**read_options))
         values, input_rows, given = ValueReader(self.manifest.columns, source).read_all(keep=follows)
         return Cases(values, input_rows if isinstance(rows, str | PathLike) else None, given)
+
+
+class _Unpickled(Model):
+    """Opened at first use: a scheduler unpickles what it only passes on, and a pool hangs if that fails."""
+
+    def __init__(self, *reference: Any) -> None:
+        self._reference = Reference(*reference)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("answerer", "attachments", "row_log", "_folder", "_from_outside", "_writing"):
+            raise AttributeError(f"'Model' object has no attribute {name!r}")
+        for key, each in vars(opened(self._reference)).items():
+            vars(self).setdefault(key, each)
+        return vars(self)[name]
+
+    def reference(self) -> Reference:
+        return super().reference() if "answerer" in vars(self) else self._reference
+
+    def __copy__(self) -> Model:
+        self.answerer  # noqa: B018 (opens it)
+        return super().__copy__()
+
+
+def _check_neighbors(neighbors: int | None) -> None:
+    if neighbors is not None and neighbors < 0:
+        raise OptionError(f"neighbors must be 0 or more, not {neighbors}.")
 
 
 def _as_record(row: Any, manifest: Manifest) -> Any:
@@ -263,10 +362,26 @@ def load(path: str | PathLike[str], *, data: Any = None, changes: bool = True, *
         return _finished(*import_pipeline(path, data, ReadOptions.checked(**read_options)))
     version = folder.locate(path)
     manifest, arrays = folder.open_version(version)
-    others = [name for name in manifest.files if not name.endswith(".npy")]
-    model = Model(Snapshot(manifest, arrays), {name: partial(_copy, version / name) for name in others})
-    model.row_log, model._from_outside = RowLog.of(path) if changes else None, True
+    model = _from_folder(version, Snapshot(manifest, arrays), RowLog.of(path) if changes else None)
     model.refresh()
+    return model
+
+
+def opened(reference: Reference) -> Model:
+    """As it was when the reference was taken, less any rows that have been erased since."""
+    snapshot, log = reference.open()
+    model = _from_folder(Path(reference.path), snapshot, log)
+    model.answerer = _shared_answerer(snapshot)
+    return model
+
+
+_shared_answerer = lru_cache(1)(Answerer)  # a worker's tasks would each lay out answers and hash the rows
+
+
+def _from_folder(version: Path, snapshot: Snapshot, log: RowLog | None) -> Model:
+    others = [name for name in snapshot.manifest.files if not name.endswith(".npy")]
+    model = Model(snapshot, {name: partial(_copy, version.absolute() / name) for name in others})
+    model.row_log, model._folder, model._from_outside = log, version.absolute(), True
     return model
 
 

@@ -1,33 +1,37 @@
-"""Scoring files of any size, a frame at a time."""
+"""Scoring tables of any size, a frame at a time."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+import msgspec
 import polars as pl
 
 from likewise.answering import Answerer, Cases
-from likewise.columns.spelling import text_of
 from likewise.errors import OptionError, quote
 from likewise.model import Model
 from likewise.native.arrays import Bytes, Ints
-from likewise.predict.outputs import output_arrays
+from likewise.predict import warnings
+from likewise.predict.answer_columns import answer_columns
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
-from likewise.predict.warnings import WARNINGS
-from likewise.rows.hashing import RowFinder
 from likewise.tables.atomic_file import whole_file
-from likewise.tables.output import joined_by_spaces, write_csv, write_parquet
+from likewise.tables.output import write_csv, write_parquet
 from likewise.tables.sources.base import Source
 from likewise.tables.values import ValueReader, cells_of
 
-_NEIGHBORS_A_FRAME = 1 << 19
+SUFFIXES = (".jsonl", ".csv", ".parquet")
 _TEXT_AT_ONCE = 1 << 22
 _NEWLINE = ord("\n")
+_FLAGS = {
+    warnings.MISSING: "Missing values were filled in",
+    warnings.UNSEEN: "Unseen categories",
+    warnings.OUT_OF_RANGE: "Values well outside the training range",
+}
 
 
 class Scored(NamedTuple):
@@ -37,19 +41,58 @@ class Scored(NamedTuple):
     answerer: Answerer
 
 
+class Tally(msgspec.Struct):
+    """What was met in one table, or in several."""
+
+    rows: int = 0
+    training_rows: int = 0
+    blank_rows: int = 0
+    flagged: dict[int, dict[str, int]] = {}  # cells by kind of warning and column
+    passed_over: list[str] = []  # notices of other rows that are not data
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for each in tallies:
+            total.rows += each.rows
+            total.training_rows += each.training_rows
+            total.blank_rows += each.blank_rows
+            total.passed_over += [notice for notice in each.passed_over if notice not in total.passed_over]
+            for kind, counts in each.flagged.items():
+                total.flagged[kind] = dict(Counter(total.flagged.get(kind)) + Counter(counts))
+        return total
+
+    def notices(self, *, leave_self_out: bool) -> Iterator[str]:
+        yield from self.passed_over
+        if self.blank_rows:
+            yield f"{self.blank_rows:,} blank rows were passed over."
+        if self.training_rows:
+            effect = "Each finds itself, which flatters the result; --leave-self-out answers without it."
+            effect = "Each was answered without itself." if leave_self_out else effect
+            yield f"{self.training_rows:,} of {self.rows:,} rows are also training rows. {effect}"
+        for kind, what in _FLAGS.items():
+            if counts := self.flagged.get(kind):
+                yield f"{what}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}."
+
+
 @dataclass
 class Scoring:
     """One pass over a table. The counts grow as its frames are drawn."""
 
     model: Model
     source: Source
-    leave_self_out: bool
-    progress: Callable[[float], None]
+    leave_self_out: bool = False
+    progress: Callable[[float], object] = float
     label_columns: list[str] = field(default_factory=list)  # read by the caller, perhaps as numbers
     selection: Selection | None = None
+    check_rows: Callable[[int], object] = int  # is told the count before each frame is searched
     rows: int = 0
     training_rows: int = 0
-    flagged: dict[int, Counter[str]] = field(default_factory=dict)  # cells by kind of warning and column
+    flagged: dict[int, dict[str, int]] = field(default_factory=dict)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.rows, self.training_rows, self.source.blank_rows, self.flagged, self.source.notices)
 
     def __iter__(self) -> Iterator[Scored]:
         """The next frame is read and searched while the caller writes this one."""
@@ -63,20 +106,16 @@ class Scoring:
 
     def _scored_frames(self) -> Iterator[Scored]:
         answerer, selection = self.model.answerer, self.selection
-        snapshot, live = answerer.snapshot, answerer.snapshot.rows.positions()
-        reader = ValueReader(snapshot.manifest.columns, self.source, self.label_columns)
-        finder = RowFinder(snapshot.values, snapshot.row_numbers, live)
-        step = max(1, _NEIGHBORS_A_FRAME // ((selection and selection.k) or snapshot.k))
+        reader = ValueReader(answerer.snapshot.manifest.columns, self.source, self.label_columns)
+        step = answerer.cases_at_once(selection)
         for whole in self.source.frames():
+            self.check_rows(self.rows + whole.height)
             for start in range(0, max(whole.height, 1), step):
                 frame, input_rows = whole[start : start + step], self.source.input_rows[start : start + step]
                 values, row_numbers = reader.read(frame)
-                stored = finder.find(values, row_numbers)
-                runs: Iterable[tuple[Answerer, slice]] = [(answerer, slice(None))]
-                if selection and len(values):
-                    cases = Cases(values, given=cells_of(frame, selection.follows))
-                    runs = answerer.select(cases, selection, first=self.rows)
-                for own, run in runs:
+                stored = answerer.finder.find(values, row_numbers)
+                cases = Cases(values, given=cells_of(frame, selection.follows) if selection else ())
+                for own, run in answerer.select(cases, selection, first=self.rows):
                     without = stored[run] if self.leave_self_out else None
                     decisions = own.snapshot.decide(values[run], without=without)
                     self._count(decisions.flags, stored[run])
@@ -87,24 +126,40 @@ class Scoring:
     def _count(self, flags: Bytes, stored: Ints) -> None:
         self.rows += len(flags)
         self.training_rows += int((stored >= 0).sum())
-        for kind in WARNINGS if flags.any() else ():
+        for kind in _FLAGS if flags.any() else ():
             counts = dict(zip(self.model.columns, (flags == kind).sum(axis=0).tolist(), strict=True))
-            self.flagged[kind] = self.flagged.get(kind, Counter()) + Counter(counts)
+            self.flagged[kind] = dict(Counter(self.flagged.get(kind)) + Counter(counts))
 
 
 def write_answers(scoring: Scoring, out: Path, neighbors: int | None) -> None:
     """Write `out` whole or not at all, in the format that its name ends with."""
     suffix = out.suffix.lower()
-    if suffix not in (".jsonl", ".csv", ".parquet"):
+    if suffix not in SUFFIXES:
         raise OptionError(f"--out must end in .jsonl, .csv or .parquet, not {quote(out.name)}.")
-    answered = partial(_with_answers, scoring.model, neighbors=neighbors, suffix=suffix)
     with whole_file(out) as file:
-        if suffix == ".jsonl":
-            file.writelines(text for scored in scoring for text in _lines(scored, neighbors))
-        elif suffix == ".csv":
-            write_csv(((answered(scored), scored.figures) for scored in scoring), file)
-        else:
-            write_parquet(map(answered, scoring), file)
+        write_as(suffix, scoring, file, neighbors)
+
+
+def scored_csv(model: Model, source: Source, check_rows: Callable[[int], object]) -> bytes:
+    """The file that `likewise predict` would write, for a service that may have no disk to write to."""
+    write_as(".csv", Scoring(model, source, check_rows=check_rows), file := io.BytesIO(), None)
+    return file.getvalue()
+
+
+def write_as(suffix: str, scoring: Scoring, file: BinaryIO, neighbors: int | None) -> None:
+    def answered(scored: Scored) -> pl.DataFrame:
+        frame, decisions, _, own = scored
+        flat = suffix == ".csv"
+        return frame.hstack(
+            answer_columns(own.snapshot, decisions, neighbors, frame.columns, lists_as_text=flat)
+        )
+
+    if suffix == ".jsonl":
+        file.writelines(text for scored in scoring for text in _lines(scored, neighbors))
+    elif suffix == ".csv":
+        write_csv(((answered(scored), scored.figures) for scored in scoring), file)
+    else:
+        write_parquet(map(answered, scoring), file)
 
 
 def _lines(scored: Scored, neighbors: int | None) -> Iterator[bytes]:
@@ -112,25 +167,3 @@ def _lines(scored: Scored, neighbors: int | None) -> Iterator[bytes]:
     step = writer.cases_within(_TEXT_AT_ONCE, neighbors)
     for start in range(0, scored.frame.height, step):
         yield writer.write(scored.decisions.part(slice(start, start + step)), neighbors, _NEWLINE)
-
-
-def _as_lists(array: Ints) -> pl.Series:
-    return pl.Series(array, dtype=pl.Array(pl.Int64, array.shape[1])).arr.to_list()
-
-
-def _with_answers(model: Model, scored: Scored, neighbors: int | None, suffix: str) -> pl.DataFrame:
-    added: dict[str, pl.Series] = {}
-    decisions = scored.decisions._replace(positions=scored.decisions.positions[:, :neighbors])
-    for declared, array in output_arrays(model.snapshot, decisions):
-        if "{}" in (name := declared.column):
-            labels = map(text_of, model.manifest.target.classes or ["low", "high"])
-            added |= {name.format(label): pl.Series(own) for label, own in zip(labels, array.T, strict=True)}
-        elif name and array.ndim == 1:
-            added[name] = pl.Series(array)
-        elif name and array.shape[1]:
-            added[name] = joined_by_spaces(array) if suffix == ".csv" else _as_lists(array)
-    taken = set(scored.frame.columns)
-    prefix = ""
-    while taken & {prefix + name for name in added}:  # never overwrite a column of the input
-        prefix += "likewise_"
-    return scored.frame.hstack([series.alias(prefix + name) for name, series in added.items()])

@@ -18,11 +18,7 @@ from likewise.tables.sources.base import Source
 
 class FrameSource(Source):
     def read(self) -> Iterator[pl.DataFrame]:
-        data = self.data.collect() if isinstance(self.data, pl.LazyFrame) else self.data
-        if not isinstance(data, pl.DataFrame | sys.modules.get("pandas", pl).DataFrame):
-            raise TableError(
-                f"Expected a path, a URL or a pandas or polars frame, not {type(data).__name__}."
-            )
+        data = eager_frame(self.data, "a path, a URL or a pandas or polars frame")
         if not isinstance(data, pl.DataFrame):
             columns = dict(zip(column_names(data.columns), (each for _, each in data.items()), strict=True))
             self.declared_categories = {name for name, each in columns.items() if each.dtype == "category"}
@@ -34,6 +30,12 @@ class FrameSource(Source):
         return not self.model_columns
 
 
+def eager_frame(data: Any, expected: str) -> Any:
+    if not isinstance(data, pl.LazyFrame | pl.DataFrame | sys.modules.get("pandas", pl).DataFrame):
+        raise TableError(f"Expected {expected}, not {type(data).__name__}.")
+    return data.collect() if isinstance(data, pl.LazyFrame) else data
+
+
 def from_pandas(column: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and fails on columns of mixed types."""
     if str(column.dtype).startswith("period"):
@@ -43,9 +45,8 @@ def from_pandas(column: Any) -> pl.Series:
         return pl.Series(array.astype("timedelta64[us]"))
     if array.dtype.kind in "iufb":
         return pl.Series(array)
-    cells = column.to_numpy(dtype=object, copy=True)
-    cells[column.isna().to_numpy()] = None
-    return from_cells(cells.tolist())
+    # Not `copy=True` and then assigning: pandas copies nothing for a column that has been through a pickle.
+    return from_cells(np.where(column.isna().to_numpy(), np.array(None), column.to_numpy(object)).tolist())
 
 
 def from_cells(cells: Sequence[Any]) -> pl.Series:
