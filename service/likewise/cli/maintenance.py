@@ -24,7 +24,7 @@ def purge(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
 def retrain(
     folder: arg.Folder,
     keep_distance: Annotated[
-        bool, arg.flag("--keep-distance", "Learn nothing anew: only index the rows as they are now.")
+        bool, arg.flag("--keep-distance", "Learn nothing anew: index today's rows, and apply any new policy.")
     ] = False,
     *,
     promote: arg.Promote = False,

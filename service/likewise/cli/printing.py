@@ -69,7 +69,7 @@ def _extent(column: dict[str, Any]) -> str:
 
 
 def show_model(manifest: "Manifest") -> None:
-    from likewise.predict.describe import describe, describe_split
+    from likewise.predict.describe import describe, describe_policy, describe_split
 
     target, settings = manifest.target, manifest.settings
     classes = f", {len(target.classes)} classes" if target.classes else ""
@@ -95,6 +95,7 @@ def show_model(manifest: "Manifest") -> None:
         f"\nSettings: k={settings.k}, {settings.metric}, {settings.weights} weights, "
         f"{settings.scaler} scaler{score}{adjusted}{balanced}"
     )
+    show(f"Policy: {describe_policy(manifest)}")
     if manifest.scores:
         show_scores(manifest.scores, "held-out rows")
         if split := manifest.scores.split:
@@ -107,6 +108,11 @@ def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None
         f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
         f"(± one standard error; baseline, always {guess}: {figure(scores.baseline)})"
     )
+    if cost := scores.cost:
+        show(
+            f"Mean cost: {figure(cost.value)} ± {figure(cost.error)} a case (by the largest vote: "
+            f"{figure(cost.plain)}; always the cheapest single answer: {figure(cost.baseline)})"
+        )
     others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]
     show(f"Also: {', '.join(others)}")
     if scores.recall:

@@ -36,9 +36,10 @@ class Conformal(Record):
 
 
 def plausible_classes(
-    snapshot: Snapshot, conformal: Conformal, decision: Decisions, positions: Ints
+    snapshot: Snapshot, conformal: Conformal, decision: Decisions, values: Floats
 ) -> list[int]:
-    """For one case, whose `positions` reach to `extended_k`."""
+    """For one case."""
+    positions = snapshot.neighbors(values, extended_k(snapshot), threads=1)[1]
     kept = conformal.classes(decision.vote.shares, extended_shares(snapshot, positions))[0]
     kept[int(decision.vote.outcomes[0])] |= snapshot.review is not None
     return list(map(int, np.flatnonzero(kept)))

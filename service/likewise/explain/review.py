@@ -35,15 +35,15 @@ def doubt_of(
     snapshot: Snapshot,
     conformal: Conformal,
     decision: Decisions,
-    positions: Ints,
     *,
+    values: Floats,
     influential: Collection[int],
     swings: Mapping[int, float],
     notable: float,
 ) -> Doubt:
-    """For one case, whose `positions` reach to `extended_k`. Only format 1 needs the keywords."""
+    """For one case. Only format 1 needs the keywords."""
     result, flags = decision.vote, decision.flags[0]
-    classes = plausible_classes(snapshot, conformal, decision, positions) if result.shares.shape[1] else []
+    classes = plausible_classes(snapshot, conformal, decision, values) if result.shares.shape[1] else []
     if review := snapshot.review:
         close = bool(review.close(result, decision.probabilities)[0])
         columns = np.flatnonzero(review.alarms[np.arange(len(flags)), flags]).tolist()
@@ -56,22 +56,24 @@ def doubt_of(
     return Doubt(close or bool(columns) or bool(decision.unusual[0]), close, columns, classes)
 
 
-def with_review(
-    snapshot: Snapshot, predictions: Predictions | None = None, folds: Sequence[FittedFold] = ()
-) -> Snapshot:
+def held_out_distances(snapshot: Snapshot, positions: Ints, folds: Sequence[FittedFold] = ()) -> Floats:
+    """The mean, from stored rows to their neighbours. `folds` keep each from its own group or period."""
+    search = HoldoutSearch(snapshot, [fold._replace(space=snapshot.space) for fold in folds])
+    return np.asarray(search.query(positions, snapshot.k)[0].mean(axis=1))
+
+
+def with_review(snapshot: Snapshot, held_out: tuple[Predictions, Floats] | None = None) -> Snapshot:
     """With limits that send the policy's share of ordinary cases to review.
 
-    Without held-out `predictions`, stored rows are answered by all the others. `folds` keep a row from
-    being measured against its own group or period.
+    Without `held_out` answers and their distances, stored rows are answered by all the others.
     """
-    held = predictions or HoldoutSearch(snapshot).predictions()
-    search = HoldoutSearch(snapshot, [fold._replace(space=snapshot.space) for fold in folds])
-    distances = search.query(held.positions, snapshot.k)[0].mean(axis=1)
-    return snapshot.with_manifest(review=review_limits(snapshot, held, distances))
+    if not held_out:
+        held = HoldoutSearch(snapshot).predictions()
+        held_out = held, held_out_distances(snapshot, held.positions)
+    return snapshot.with_manifest(review=_limits(snapshot, *held_out))
 
 
-def review_limits(snapshot: Snapshot, held: Predictions, distances: Floats) -> ReviewLimits:
-    """`distances` are the mean ones of the `held` rows to their neighbours."""
+def _limits(snapshot: Snapshot, held: Predictions, distances: Floats) -> ReviewLimits:
     manifest, (lowest, highest) = snapshot.manifest, UNBOUNDED
     limits = partial(ReviewLimits, columns=_columns_that_matter(snapshot))
     ordinary = distances <= max(manifest.unusual_beyond, distances.min())

@@ -17,6 +17,7 @@ from likewise.columns.vector import Vector
 from likewise.distance.axes import BlockAxes, PlaceAxes
 from likewise.distance.space import Space
 from likewise.interop.export_blocks import joint_parts
+from likewise.interop.export_policy import with_policy
 from likewise.interop.export_score import adjusted_steps, with_learnt_parts
 from likewise.interop.read_steps import read_preprocessing
 from likewise.interop.standard_scalers import make_scaler
@@ -86,7 +87,7 @@ def finish_pipeline(preprocessing: Any, points: Floats, dataset: Dataset, snapsh
     if target.classes and labels.dtype.kind == "f":  # scikit-learn takes fractions for a regression
         labels = labels.astype(str)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # classes of one row each
-        knn.fit(points, labels)
+        knn = with_policy(knn.fit(points, labels), snapshot.manifest, points, labels, targets)
     sample = cleaned_table(dataset.columns, dataset.values[:100], dataset.wide)
     prepare = with_learnt_parts(preprocessing, snapshot, sample)
     return Pipeline(

@@ -11,10 +11,12 @@ from likewise.columns.category import Category
 from likewise.columns.spelling import text_of
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
+from likewise.maintenance.change_policy import POLICY_OPTIONS, with_policy
 from likewise.maintenance.live_dataset import live_dataset
 from likewise.model import Model, load, train_dataset
 from likewise.predict.describe import quoted
 from likewise.predict.manifest import Manifest, Split, timestamp
+from likewise.predict.policy import NONE
 from likewise.predict.snapshot import Snapshot
 from likewise.rewriting.rewrite import new_pipeline, rewritten
 from likewise.storage import folder
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 # The rest say how to read a file, and stored rows have been read already.
 _READING = DataOptions.model_fields.keys() - {"drop", "group", "time", "shuffle"}
+_CLASS_OPTIONS = {"cost", "threshold", "class_weight"}
 
 
 def retrain(
@@ -57,29 +60,34 @@ def retrained(
     if not folder.current_version(root):
         raise ModelError(f"{root} is not a model folder: it has no `{folder.CURRENT}`.")
     given = {name: value for name, value in given.items() if value is not None}
-    if keep_distance and given:
-        raise OptionError(f"--keep-distance learns nothing anew, so it cannot go with {_flag(min(given))}.")
+    if keep_distance and (learning := given.keys() - POLICY_OPTIONS):
+        raise OptionError(
+            f"--keep-distance learns nothing anew, so it cannot go with {_flag(min(learning))}."
+        )
     if reading := given.keys() & _READING:
         raise OptionError(f"{_flag(min(reading))} says how to read a file. Give it to `likewise train`.")
     live = load(root).snapshot
-    if keep_distance:
-        snapshot = rewritten(Snapshot(live.manifest, live.arrays), live.compacted())
-        now = timestamp()
-        return Model(with_version(snapshot, created=now), new_pipeline(snapshot))
     old, options = live.manifest, _options(live.manifest, given)
+    if keep_distance:
+        snapshot = rewritten(Snapshot(old, live.arrays), live.compacted())
+        if given.keys() & POLICY_OPTIONS:
+            snapshot = with_policy(snapshot, options)
+        return Model(with_version(snapshot, created=timestamp()), new_pipeline(snapshot))
     dataset = live_dataset(live, drop=options.drop)
     dataset, split = _with_split(dataset, live, options, given)
-    model = train_dataset(dataset, options, old.name, progress or (lambda stage, done: None))
-    new = model.manifest
-    changes: dict[str, Any] = {
-        "revision": live.revision,
-        "last_row": max(old.last_row, int(live.row_numbers.max())),
-    }
-    if split and new.scores and new.scores.split and _same_columns(split, new.scores.split):
-        changes["scores"] = new.scores.model_copy(update={"split": split})  # with the reason that it had
-    if not options.labels:
-        changes["statistics"] = _with_saved_labels(new, old)
-    return Model(with_version(model.snapshot, **changes), model.attachments)
+
+    def amend(new: Manifest) -> dict[str, Any]:
+        changes: dict[str, Any] = {
+            "revision": live.revision,
+            "last_row": max(old.last_row, int(live.row_numbers.max())),
+        }
+        if split and new.scores and new.scores.split and _same_columns(split, new.scores.split):
+            changes["scores"] = new.scores.model_copy(update={"split": split})  # with the reason that it had
+        if not options.labels:
+            changes["statistics"] = _with_saved_labels(new, old)
+        return changes
+
+    return train_dataset(dataset, options, old.name, progress or (lambda stage, done: None), amend=amend)
 
 
 def _flag(name: str) -> str:
@@ -90,6 +98,9 @@ def _options(manifest: Manifest, given: dict[str, Any]) -> TrainOptions:
     saved = {name: value for name, value in manifest.options.items() if name in TrainOptions.model_fields}
     if given.get("shuffle"):
         saved |= {"group": None, "time": None}
+    if given.keys() & _CLASS_OPTIONS:  # a new one replaces whichever was saved
+        saved = {name: value for name, value in saved.items() if name not in _CLASS_OPTIONS}
+        given = given | {name: [NONE] for name in ("cost", "threshold") if given.get(name) == []}
     if "no_report" in given:
         given = {name: value for name, value in given.items() if name != "no_report"} | {
             "report": not given["no_report"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from likewise.columns.spelling import text_of
 from likewise.errors import quote
 from likewise.predict.manifest import Manifest, Scores, Split
 
@@ -36,6 +37,20 @@ def describe(manifest: Manifest) -> dict[str, Any]:
         "scores": scores and scores.model_dump() | {"beats_baseline": scores.beats_baseline},
         "notices": manifest.notices,
     }
+
+
+def describe_policy(manifest: Manifest) -> str:
+    policy, classes = manifest.policy, [quote(text_of(label)) for label in manifest.target.classes]
+    parts = []
+    if cutoff := policy.cutoff:
+        parts.append(f"{classes[cutoff.label]} from a probability of {cutoff.probability:.3g} up")
+    elif classes:
+        parts.append("the least expected cost" if policy.costs else "the largest vote")
+    if costs := [f"{name} costs {n:.4g}" for name, n in zip(classes, policy.costs, strict=False) if n != 1]:
+        parts.append(f"missing {listed(costs)}, against 1 for any other miss")
+    if policy.favourable is not None:
+        parts.append(f"{classes[policy.favourable]} is favourable")
+    return "; ".join([*parts, f"{100 * policy.review_rate:.3g}% of ordinary cases go to review"])
 
 
 def describe_split(split: Split) -> str:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
-from likewise.native.arrays import Floats, Ints
+from likewise.native.arrays import Floats
 from likewise.predict.calibration import Margin, Temperature
 from likewise.predict.holdout_search import HoldoutSearch
 from likewise.predict.snapshot import Snapshot
@@ -22,13 +22,14 @@ def calibrated(snapshot: Snapshot, predictions: Predictions | None = None) -> Sn
     manifest, held = snapshot.manifest, predictions or HoldoutSearch(snapshot).predictions()
     truth = snapshot.targets[held.positions]
     if held.spreads is None:
-        temperature = _temperature(held.shares, truth.astype(np.int64), np.array(manifest.class_weights))
+        temperature = fit_temperature(held.shares, truth, np.array(manifest.class_weights))
         return snapshot.with_manifest(temperature=temperature)
     margin = _margin(np.abs(held.outcomes - truth), held.spreads, manifest.coverage)
     return snapshot.with_manifest(margin=margin)
 
 
-def _temperature(shares: Floats, labels: Ints, class_weights: Floats) -> Temperature:
+def fit_temperature(shares: Floats, truth: Floats, class_weights: Floats) -> Temperature:
+    labels = truth.astype(np.int64)
     cases, usual = np.arange(len(labels)), _USUAL_FLOOR / shares.shape[1]
 
     def temperature(logs: Floats) -> Temperature:

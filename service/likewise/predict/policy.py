@@ -10,6 +10,7 @@ from likewise.native.jit import kernel, reads
 from likewise.validation import Record
 
 REVIEW_RATE = 0.1
+NONE = "none"  # as an option's value, it clears the costs, the threshold or the favourable class
 _TIE_TOLERANCE = 1e-12
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from likewise.errors import ModelError
 from likewise.predict.describe import describe_split
 from likewise.predict.manifest import ERROR_MEASURES, FORMAT, Manifest, Split
+from likewise.predict.policy import NONE
 from likewise.predict.snapshot import Snapshot
 from likewise.storage import folder
 from likewise.storage.row_log import RowLog
@@ -164,6 +165,8 @@ def _objections(log: RowLog, in_service: Path, snapshot: Snapshot) -> list[str]:
         found.append(f"the classes changed from {old.target.classes} to {new.target.classes}")
     elif objection := _score_objection(old, new):
         found.append(objection)
+    if old.policy.costs and not new.policy.costs and not _plain_by_choice(new):
+        found.append("it lacks the costs or threshold of that version (give them again, or --cost none)")
     live = with_changes(log, in_service) if log.revision() else None
     if new.rows < (rows := live.rows.count if live else old.rows) * (1 - _ROW_DROP):
         found.append(f"the row count fell from {rows:,} to {new.rows:,}")
@@ -173,6 +176,11 @@ def _objections(log: RowLog, in_service: Path, snapshot: Snapshot) -> list[str]:
             f"changes, put them in the table, or run `likewise retrain {log.root}` instead)"
         )
     return found
+
+
+def _plain_by_choice(manifest: Manifest) -> bool:
+    given = [*manifest.options.get("cost", []), *manifest.options.get("threshold", [])]
+    return NONE in given or manifest.settings.balanced or not manifest.target.classes
 
 
 def _score_objection(old: Manifest, new: Manifest) -> str | None:
@@ -186,8 +194,14 @@ def _score_objection(old: Manifest, new: Manifest) -> str | None:
                 f"its score ({describe_split(now)}) is no better than the baseline, and cannot be compared "
                 f"with that of the version in service ({describe_split(was)})"
             )
-    elif (measure := new.scores.measure) in old.scores.measures:
-        before, after = old.scores.measures[measure], new.scores.value
+        return None
+    same_costs = old.policy.costs == new.policy.costs
+    if same_costs and (was_cost := old.scores.cost) and (cost := new.scores.cost):
+        worse = cost.value > was_cost.value + max(was_cost.value * _ERROR_RISE, 2 * was_cost.error)
+        return f"the mean cost went from {was_cost.value:.4g} to {cost.value:.4g}" if worse else None
+    # Other costs are meant to move the accuracy, but leave the ranking of cases alone.
+    if (measure := new.scores.measure if same_costs else "roc_auc") in old.scores.measures:
+        before, after = old.scores.measures[measure], new.scores.measures[measure]
         if after > before * (1 + _ERROR_RISE) if measure in ERROR_MEASURES else after < before - _SCORE_DROP:
             return f"the score ({measure}) went from {before:.4g} to {after:.4g}"
     return None

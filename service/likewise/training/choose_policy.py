@@ -6,29 +6,30 @@ from likewise.columns.spelling import as_json_would, find_name, text_of
 from likewise.columns.target import Target
 from likewise.errors import OptionError, quote
 from likewise.predict.describe import listed
-from likewise.predict.policy import Cutoff, Policy
-from likewise.training.options import NONE, TrainOptions
+from likewise.predict.policy import NONE, Cutoff, Policy
+from likewise.training.options import TrainOptions
 
 _MOST_COST = 1e9
 
 
 def choose_policy(options: TrainOptions, target: Target) -> Policy:
     """Raises OptionError for options that do not suit the target or each other."""
-    given = {"cost": options.cost, "threshold": options.threshold, "class-weight": options.class_weight}
+    cost, threshold = ([each for each in own if each != NONE] for own in (options.cost, options.threshold))
+    given = {"cost": cost, "threshold": threshold, "class-weight": options.class_weight}
     if len(named := [f"--{name}" for name, value in given.items() if value]) > 1:
         raise OptionError(f"{listed(named)} each say how much the classes matter. Give one of them.")
-    if not target.classes and (options.cost or options.threshold or options.favourable not in (None, NONE)):
+    if not target.classes and (cost or threshold or options.favourable not in (None, NONE)):
         name = named[0] if named else "--favourable"
         raise OptionError(f"{name} applies to classes, but this target is a number.")
-    costs, cutoff = _from_threshold(options, target) if options.threshold else _from_costs(options, target)
+    costs, cutoff = _from_threshold(threshold, target) if threshold else _from_costs(cost, target)
     favourable = None
     if options.favourable and (options.favourable != NONE or _position(NONE, target) is not None):
         favourable = _class_named(options.favourable, target, "--favourable")
     return Policy(costs=costs, cutoff=cutoff, favourable=favourable, review_rate=options.review_rate)
 
 
-def _from_costs(options: TrainOptions, target: Target) -> tuple[list[float], Cutoff | None]:
-    given = _by_class(options.cost, target, "--cost")
+def _from_costs(entries: list[str], target: Target) -> tuple[list[float], Cutoff | None]:
+    given = _by_class(entries, target, "--cost")
     for cost in given.values():
         if not 1 / _MOST_COST <= cost <= _MOST_COST:
             raise OptionError(f"--cost must be above 0, and from 1e-9 to 1e9, not {cost:g}.")
@@ -39,13 +40,13 @@ def _from_costs(options: TrainOptions, target: Target) -> tuple[list[float], Cut
     return costs, Cutoff(label=dearer, probability=costs[1 - dearer] / sum(costs))
 
 
-def _from_threshold(options: TrainOptions, target: Target) -> tuple[list[float], Cutoff]:
+def _from_threshold(entries: list[str], target: Target) -> tuple[list[float], Cutoff]:
     if len(target.classes) != 2:
         raise OptionError(
             f"--threshold needs two classes, but {quote(target.name)} has {len(target.classes)}. "
             "Give --cost CLASS=N instead."
         )
-    (label, probability), *others = _by_class(options.threshold, target, "--threshold").items()
+    (label, probability), *others = _by_class(entries, target, "--threshold").items()
     if others:
         raise OptionError("--threshold takes one class, since the other is predicted below it.")
     if not 1 / _MOST_COST <= probability <= 1 - 1 / _MOST_COST:

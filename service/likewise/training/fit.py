@@ -3,7 +3,7 @@
 from typing import Any
 
 from likewise.errors import TableError
-from likewise.explain.review import with_review
+from likewise.explain.review import held_out_distances, with_review
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
 from likewise.predict.describe import baseline_warning
 from likewise.predict.fit_calibration import calibrated
@@ -12,7 +12,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.storage.build_snapshot import assemble
 from likewise.tables.dataset import Dataset
 from likewise.tables.options import ReadOptions
-from likewise.training.choose_policy import choose_policy
+from likewise.training.evaluation.saved_answers import HELD_OUT, SavedAnswers
 from likewise.training.evaluation.saved_split import split_arrays
 from likewise.training.evaluation.unusual import unusual_beyond
 from likewise.training.options import TrainOptions
@@ -29,7 +29,6 @@ def fit(
     rows = len(dataset.values)
     if options.k and options.k > rows:
         raise TableError(f"--k {options.k} needs at least {options.k} rows, but the table has {rows}.")
-    policy = choose_policy(options, dataset.target)
     tuning = tune(dataset, options, progress)
     progress("Building the index", 0.8)
     dataset = with_encoded_blocks(dataset, tuning.space)
@@ -52,7 +51,8 @@ def fit(
         points,
         tuning.settings,
         adjustments=tuning.adjustments,
-        policy=policy,
+        policy=tuning.policy,
+        temperature=tuning.temperature,
         coverage=options.coverage,
         target_range=limits,
         name=name,
@@ -61,12 +61,22 @@ def fit(
         options=options.model_dump(mode="json", exclude={*ReadOptions.model_fields, "labels", "target"}),
         notices=notices,
     )
-    if split := split_arrays(dataset, tuning):
-        snapshot = Snapshot(snapshot.manifest, {**snapshot.arrays, **split})
-    snapshot = calibrated(snapshot, tuning.predictions)
+    if not tuning.temperature:
+        snapshot = calibrated(snapshot, tuning.predictions)
     if tuning.blocked_folds:
         limit = unusual_beyond(snapshot, tuning.blocked_folds, shuffled=method == "shuffled")
         snapshot = snapshot.with_manifest(unusual_beyond=limit)
-    snapshot = with_review(snapshot, tuning.predictions, tuning.blocked_folds if method != "shuffled" else ())
+    if (held := tuning.held_out) and (served := tuning.predictions):
+        folds = [] if method == "shuffled" else tuning.blocked_folds
+        distances = held_out_distances(snapshot, held.positions, folds)
+        saved = SavedAnswers(held.predictions, served, held.groups[held.positions], distances)
+        arrays = {
+            **snapshot.arrays,
+            **split_arrays(dataset, tuning),
+            HELD_OUT: saved.to_array(dataset.row_numbers),
+        }
+        snapshot = with_review(Snapshot(snapshot.manifest, arrays), (served, distances))
+    else:
+        snapshot = with_review(snapshot)
     pipeline = finish_pipeline(preprocessing, points, dataset, snapshot)
     return snapshot, pipeline, tuning

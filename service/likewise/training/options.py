@@ -10,13 +10,11 @@ from pydantic import BeforeValidator, Field
 from likewise.columns.spelling import text_of
 from likewise.predict.calibration import COVERAGE
 from likewise.predict.manifest import Measure
-from likewise.predict.policy import REVIEW_RATE
+from likewise.predict.policy import NONE, REVIEW_RATE
 from likewise.predict.settings import Scaler, Weights
 from likewise.search.metric import Metric
 from likewise.tables.options import DataOptions
 from likewise.validation import Names, as_list
-
-NONE = "none"  # clears a saved cost, threshold or favourable class
 
 
 def _class_name(label: Any) -> str:
@@ -25,11 +23,11 @@ def _class_name(label: Any) -> str:
 
 def _class_entries(value: Any) -> list[Any]:
     if isinstance(value, Mapping):
-        return [f"{_class_name(label)}={number}" for label, number in value.items()]
-    return [entry for entry in as_list(value) if entry != NONE]
+        return [f"{_class_name(label)}={number}" for label, number in value.items()] or [NONE]
+    return as_list(value)
 
 
-ByClass = Annotated[list[str], BeforeValidator(_class_entries)]  # of CLASS=NUMBER
+ByClass = Annotated[list[str], BeforeValidator(_class_entries)]  # of CLASS=NUMBER, or NONE
 
 
 class ScoringOptions(DataOptions):

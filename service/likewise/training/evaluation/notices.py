@@ -1,19 +1,25 @@
 """What a user should know about a trained model, in plain words."""
 
+import re
+
 import numpy as np
 
 from likewise.columns.spelling import text_of
+from likewise.columns.target import Target
 from likewise.errors import quote
 from likewise.native.arrays import Floats
 from likewise.predict.describe import listed
 from likewise.predict.manifest import Scores
-from likewise.predict.settings import Settings
 from likewise.tables.dataset import Dataset
 from likewise.training.metric_learning import binning
 from likewise.training.metric_learning.additive_model import fit_additive_model
 from likewise.training.tuning.fit_distance import enough_rows, stratified_sample
 from likewise.training.tuning.tuning_result import TuningResult
 
+_ON_THE_POLICY = re.compile(
+    "The model is no better|Class.* (mostly missed|could not be scored):"
+    "|About .* sent to review|.* no class weights"
+)
 _MOST_NAMED = 8
 _FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
 _FEWEST_TO_SUSPECT = 20
@@ -39,7 +45,15 @@ def notices_for(dataset: Dataset, tuning: TuningResult) -> list[str]:
             f"The table has too few {need} to hold any out at k={settings.k}, so there is no score."
         )
         return notices
-    return notices + (_weak_classes(dataset, settings, scores) if dataset.target.classes else [])
+    if dataset.target.classes:
+        weighted = settings.balanced or bool(tuning.policy.costs)
+        notices += weak_classes(dataset.target, dataset.targets, scores, weighted=weighted)
+    return notices
+
+
+def without_policy_notices(notices: list[str]) -> list[str]:
+    """Without those that another policy may make untrue."""
+    return [notice for notice in notices if not _ON_THE_POLICY.match(notice)]
 
 
 def _suspect_columns(dataset: Dataset) -> list[str]:
@@ -74,10 +88,10 @@ def _gives_away(bins: binning.Bins, outputs: Floats) -> bool:
     return len(np.unique(groups)) <= len(outputs) / 2 and binning.adjusted_r2(groups, outputs) >= _GIVES_AWAY
 
 
-def _weak_classes(dataset: Dataset, settings: Settings, scores: Scores) -> list[str]:
+def weak_classes(target: Target, targets: Floats, scores: Scores, *, weighted: bool) -> list[str]:
     """Classes too small to score, whose recall becomes None, and classes that are mostly missed."""
-    labels = [text_of(label) for label in dataset.target.classes]
-    sizes = np.bincount(dataset.targets.astype(np.int64), minlength=len(labels))
+    labels = [text_of(label) for label in target.classes]
+    sizes = np.bincount(targets.astype(np.int64), minlength=len(labels))
     counts = dict(zip(labels, sizes, strict=True))
     notices = []
     if small := [each for each in labels if counts[each] < _FEWEST_TO_SCORE or scores.recall[each] is None]:
@@ -92,9 +106,9 @@ def _weak_classes(dataset: Dataset, settings: Settings, scores: Scores) -> list[
         found = low if low == high else f"{low} to {high}"
         rare = min(counts[label] for label in missed) < max(counts.values()) / 1.5
         advice = (
-            "If finding them matters more than false alarms, train with --class-weight balanced "
-            "--score balanced_accuracy."
-            if rare and not settings.class_weight
+            "If finding them matters more than false alarms, say by how much with --cost CLASS=N, or train "
+            "with --class-weight balanced --score balanced_accuracy."
+            if rare and not weighted
             else "More examples, or columns that set them apart, would help."
         )
         verb, whose = ("is", "its") if len(missed) == 1 else ("are", "their")

@@ -9,7 +9,8 @@ from likewise.columns.spelling import text_of
 from likewise.columns.target import Target
 from likewise.errors import OptionError
 from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.manifest import ERROR_MEASURES, Measure, Scores
+from likewise.predict.manifest import ERROR_MEASURES, MeanCost, Measure, Scores
+from likewise.predict.policy import Policy
 
 CLASS_MEASURES: tuple[Measure, ...] = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc")
 
@@ -52,11 +53,13 @@ def summarise(
     groups: Ints | None = None,
     *,
     constants: Floats | None = None,
+    policy: Policy | None = None,
 ) -> Scores:
     """`truth` may hold one past the last class, for labels that the model never saw.
 
     `groups` numbers the rows that belong together; by default none do. `constants` is the baseline's
-    answer for each row; by default the best single answer to `truth`.
+    answer for each row; by default the best single answer to `truth`. A `policy` with costs adds the
+    mean cost of the `outcomes`.
     """
     measures = {name: measure_of(name, truth, outcomes, shares) for name in _measures(target)}
     recall: dict[str, float | None] = {}
@@ -69,18 +72,28 @@ def summarise(
             recall[text_of(label)] = float(matrix[at, at] / matrix[at].sum()) if matrix[at].any() else None
     if constants is None:
         constants = np.full(len(truth), constant_answer(measure, truth))
+    groups = np.arange(len(truth)) if groups is None else groups
     return Scores(
         measure=measure,
         value=measures[measure],
         error=standard_error(
-            lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]),
-            np.arange(len(truth)) if groups is None else groups,
+            lambda rest: measure_of(measure, truth[rest], outcomes[rest], shares[rest]), groups
         ),
         baseline=measure_of(measure, truth, constants, np.zeros_like(shares)),
         rows=len(truth),
         measures={str(name): value for name, value in measures.items()},
         recall=recall,
         confusion=confusion,
+        cost=_mean_cost(policy, truth, outcomes, shares, groups) if policy and policy.costs else None,
+    )
+
+
+def _mean_cost(policy: Policy, truth: Floats, outcomes: Floats, shares: Floats, groups: Ints) -> MeanCost:
+    return MeanCost(
+        value=policy.mean_cost(truth, outcomes),
+        error=standard_error(lambda rest: policy.mean_cost(truth[rest], outcomes[rest]), groups),
+        plain=policy.mean_cost(truth, shares.argmax(axis=1)),
+        baseline=min(policy.mean_cost(truth, np.full(1, label)) for label in range(shares.shape[1])),
     )
 
 

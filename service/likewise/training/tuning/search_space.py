@@ -9,6 +9,7 @@ import numpy as np
 from likewise.errors import OptionError
 from likewise.native.arrays import Floats
 from likewise.predict.manifest import ERROR_MEASURES, Measure
+from likewise.predict.policy import Policy
 from likewise.predict.settings import BANDWIDTH, Scaler, ScoreModel, VoteRule, Weights
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
@@ -48,10 +49,10 @@ class SearchSpace:
     def settled(self) -> bool:
         return len(self.candidates) * len(self.ks) * len(self.weightings) == 1
 
-    def losses(self, found: FoldNeighbors, measure: Measure) -> Floats:
+    def losses(self, found: FoldNeighbors, measure: Measure, policy: Policy) -> Floats:
         """(ks, weightings); lower is better, and 0 is perfect."""
         rules = [[self._rule(k, at) for at in range(len(self.weightings))] for k in self.ks]
-        return np.array([[_loss(found, rule, measure) for rule in own] for own in rules])
+        return np.array([[_loss(found, rule, measure, policy) for rule in own] for own in rules])
 
     def best(self, losses: Floats) -> Choice:
         """From `losses` of shape (candidates, ks, weightings). Of equals, the first wins."""
@@ -124,12 +125,19 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
     return list(dict.fromkeys(Distance(each.scaler, metric or each.metric) for each in distances))
 
 
-def _loss(found: FoldNeighbors, rule: VoteRule, measure: Measure) -> float:
+def _loss(found: FoldNeighbors, rule: VoteRule, measure: Measure, policy: Policy) -> float:
     votes, truth, class_weights = found.vote(rule), found.truth, found.references.class_weights
     # Where the vote itself aims at the measure, its Brier score is a steadier guide than a count of hits.
+    if policy.costs and measure != "roc_auc":  # costs as class weights, so that it is keenest at the cut-off
+        shares = votes.shares * policy.costs
+        return _brier(shares / shares.sum(axis=1, keepdims=True), truth, np.array(policy.costs))
     if measure == "accuracy" or (measure == "balanced_accuracy" and np.ptp(class_weights)):
-        labels = truth.astype(np.int64)
-        squares = np.sum(votes.shares**2, axis=1) - 2 * votes.shares[np.arange(len(truth)), labels] + 1
-        return max(float(np.average(squares, weights=class_weights[labels])), 0.0)
+        return _brier(votes.shares, truth, class_weights)
     value = measure_of(measure, truth, votes.outcomes, votes.shares)
     return value**2 if measure in ERROR_MEASURES else 1 - value
+
+
+def _brier(shares: Floats, truth: Floats, class_weights: Floats) -> float:
+    labels = truth.astype(np.int64)
+    squares = np.sum(shares**2, axis=1) - 2 * shares[np.arange(len(truth)), labels] + 1
+    return max(float(np.average(squares, weights=class_weights[labels])), 0.0)

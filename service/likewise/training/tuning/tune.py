@@ -17,11 +17,14 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from likewise.native.arrays import Floats, Ints
+from likewise.predict.calibration import Temperature
+from likewise.predict.fit_calibration import fit_temperature
 from likewise.predict.holdout_search import FittedFold
 from likewise.predict.manifest import Scores
 from likewise.predict.settings import Settings
-from likewise.predict.vote import Predictions, Vote
+from likewise.predict.vote import Predictions, Vote, class_weights_for
 from likewise.tables.dataset import Dataset
+from likewise.training.choose_policy import choose_policy
 from likewise.training.evaluation.choose_split import PERIODS, choose_split
 from likewise.training.evaluation.cross_validation import FoldIndex, Job, Result, parallel_map
 from likewise.training.evaluation.folds import Fold, fold_groups, make_folds, time_folds
@@ -51,6 +54,7 @@ def tune(dataset: Dataset, options: TrainOptions, progress: Progress) -> TuningR
 class _Tuning:
     def __init__(self, dataset: Dataset, options: TrainOptions, progress: Progress) -> None:
         self.measure = choose_measure(options.score, dataset.target, options.class_weight)
+        self.policy = choose_policy(options, dataset.target)
         dataset, self.split = choose_split(dataset, options, find=not options.shuffle)
         self.dataset, self.options, self.progress = dataset, options, progress
         self.choices = search_space(dataset, options)
@@ -93,10 +97,12 @@ class _Tuning:
             score_model=space.score and served.candidate.score_model,
             adjust=adjustments is not None,
         )
-        result = TuningResult(settings, space, adjustments, None, None, None, [], [])
+        result = TuningResult(settings, space, adjustments, None, None, None, [], [], self.policy)
         folds = [(train, self._sample(test, _MOST_SCORED)) for train, test in self.folds[: self.scored]]
         if folds and all(len(train) >= (self.options.k or 1) for train, _ in folds):
             result.held_out, result.predictions = self._hold_out(folds, fits, own, served)
+            if dataset.target.classes:
+                result.temperature = self._decide(result.held_out, result.predictions)
             result.scores = self._scores(result.held_out)
             if self.split.method != "shuffled" or (space.score and len(dataset.values) < 5 * MOST_ROWS):
                 result.blocked_folds = [
@@ -139,7 +145,7 @@ class _Tuning:
             index = self._index(fit, train, candidates[0])
             found = index.search(test, max(self.choices.ks))
             adjusted = (index.adjusted(found, test, fit.adjustments(each)) for each in candidates)
-            return [self.choices.losses(each, self.measure) for each in adjusted]
+            return [self.choices.losses(each, self.measure, self.policy) for each in adjusted]
 
         jobs = [(fit, fold, each) for fit, fold in zip(fits, folds, strict=True) for each in alike]
         losses = np.concatenate(self._stage("Trying settings", 0.45, 0.6, try_out, jobs))
@@ -175,8 +181,27 @@ class _Tuning:
         held = _joined(positions, [votes[key] for key in scored])
         spaces = [fits[at].space(each.candidate) for at, each in scored]
         adjustments = [fits[at].adjustments(each.candidate) for at, each in scored]
-        held_out = HeldOut(folds, positions, held.outcomes, held.shares, spaces, adjustments, self.groups)
+        held_out = HeldOut(
+            folds,
+            positions,
+            held.outcomes,
+            held.shares,
+            spaces,
+            adjustments,
+            self.groups,
+            spreads=held.spreads,
+        )
         return held_out, _joined(positions, [votes[at, served] for at, _ in scored])
+
+    def _decide(self, held: HeldOut, served: Predictions) -> Temperature:
+        """Calibrate the votes, and give `held` its probabilities and the policy's outcomes."""
+        targets, balanced = self.dataset.targets, bool(self.options.class_weight)
+        class_weights = class_weights_for(targets, held.shares.shape[1], balanced=balanced)
+        temperature = fit_temperature(served.shares, targets[served.positions], class_weights)
+        held.probabilities = temperature.probabilities(held.shares, class_weights)
+        if self.policy.costs:
+            held.outcomes = self.policy.predict(held.probabilities)
+        return temperature
 
     def _scores(self, held: HeldOut) -> Scores:
         targets, constants = self.dataset.targets, None
@@ -185,7 +210,14 @@ class _Tuning:
             constants = np.repeat(answers, [len(test) for _, test in held.folds])
         truth, groups = targets[held.positions], self.groups[held.positions]
         scores = summarise(
-            self.dataset.target, self.measure, truth, held.outcomes, held.shares, groups, constants=constants
+            self.dataset.target,
+            self.measure,
+            truth,
+            held.outcomes,
+            held.shares,
+            groups,
+            constants=constants,
+            policy=self.policy,
         )
         return scores.model_copy(update={"split": self.split})
 
