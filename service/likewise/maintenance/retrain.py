@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likewise.columns.category import Category
-from likewise.columns.spelling import text_of
+from likewise.columns.spelling import find_name, text_of
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
 from likewise.maintenance.change_policy import POLICY_OPTIONS, with_policy
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from likewise.training.tuning.tuning_result import Progress
 
 # The rest say how to read a file, and stored rows have been read already.
-_READING = DataOptions.model_fields.keys() - {"drop", "group", "time", "shuffle"}
+_READING = DataOptions.model_fields.keys() - {"audit", "drop", "group", "time", "shuffle"}
 _CLASS_OPTIONS = {"cost", "threshold", "class_weight"}
 
 
@@ -73,7 +73,7 @@ def retrained(
         if given.keys() & POLICY_OPTIONS:
             snapshot = with_policy(snapshot, options)
         return Model(with_version(snapshot, created=timestamp()), new_pipeline(snapshot))
-    dataset = live_dataset(live, drop=options.drop)
+    dataset = live_dataset(live, drop=options.drop, audit=options.audit)
     dataset, split = _with_split(dataset, live, options, given)
 
     def amend(new: Manifest) -> dict[str, Any]:
@@ -109,8 +109,9 @@ def _options(manifest: Manifest, given: dict[str, Any]) -> TrainOptions:
     inputs = [column.name for column in manifest.columns]
     dropped = [match_name(name, inputs, "--drop") for name in options.drop] if "drop" in given else []
     changeable = options.changeable
-    if dropped and "changeable" not in given:
-        changeable = [name for name in manifest.statistics.get("changeable", []) if name not in dropped]
+    gone = {*dropped, *(find_name(name, inputs) for name in options.audit)} - {None}
+    if gone and "changeable" not in given:
+        changeable = [name for name in manifest.statistics.get("changeable", []) if name not in gone]
     return options.model_copy(update={"drop": [*saved.get("drop", []), *dropped], "changeable": changeable})
 
 

@@ -20,6 +20,7 @@ from likewise.predict.settings import VoteRule
 from likewise.predict.vote import NO_OFFSETS, References, Vote, add_matches, most_copies, vote
 from likewise.predict.warnings import FEWER_THAN_K, MOST_LISTED, UNCALIBRATED, CellCheck
 from likewise.rows.filters import Condition, restricted
+from likewise.rows.groups import group_arrays
 from likewise.rows.records import RecordLayout, Row, fingerprint
 from likewise.rows.row_reader import RowReader
 from likewise.rows.table import RowTable
@@ -71,7 +72,7 @@ class Snapshot:
         self._most_copies = cache(partial(most_copies, index.arrays["next_copy"]))
         layout = RecordLayout(bool(manifest.id_column), self.cases.names, manifest.shown)
         self._use(RowTable(arrays, index, layout), manifest.settings.k)
-        self._row_reader = RowReader(self.cases, manifest.target, self.rows)
+        self._row_reader = RowReader(self.cases, manifest.target, self.rows, manifest.audit)
 
     def _use(self, rows: RowTable, k: int) -> None:
         self.rows, self.k, arrays, manifest = rows, min(k, rows.count), rows.arrays, self.manifest
@@ -102,11 +103,12 @@ class Snapshot:
         """Without the `removed` row numbers. An added row replaces any row of its own number."""
         added = list(map(self.rows.layout.fitted, {row.row: row for row in added}.values()))
         values = self.cases.many([row.features for row in added]) if added else self.values[:0]
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "values": values,
             "targets": np.array([self._row_reader.target_of(row.label) for row in added], np.float64),
             "row_numbers": np.array([row.row for row in added], np.int64),
             "offsets": self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS,
+            **group_arrays(added, self.manifest.audit),
         }
         rows = self.rows.revised(added, arrays, self.space.transform(values), np.array(removed, np.int64))
         if not rows.count:

@@ -4,6 +4,7 @@ from typing import Any
 
 from likewise.errors import TableError
 from likewise.explain.review import held_out_distances, with_review
+from likewise.fairness.training import audit_notices
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
 from likewise.predict.describe import baseline_warning
 from likewise.predict.fit_calibration import calibrated
@@ -78,5 +79,7 @@ def fit(
         snapshot = with_review(Snapshot(snapshot.manifest, arrays), (served, distances))
     else:
         snapshot = with_review(snapshot)
+    gaps = audit_notices(dataset, snapshot.manifest, held.predictions if held else None)
+    snapshot = snapshot.with_manifest(notices=snapshot.manifest.notices + gaps)
     pipeline = finish_pipeline(preprocessing, points, dataset, snapshot)
     return snapshot, pipeline, tuning

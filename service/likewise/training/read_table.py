@@ -25,10 +25,11 @@ def read_without_erased(data: Any, options: DataOptions, erasures: Erasures) -> 
     id_column = None if dataset.ids is None else dataset.ids.name
     # A row is recognised by the columns that it had, also by those that this training leaves out.
     if unused := erasures.needed_columns(id_column) & dataset.left_out.keys() - dataset.shown.keys():
-        dropped = {name for name in unused if fold(name) in map(fold, options.drop)}
+        dropped = {name for name in unused if fold(name) in map(fold, [*options.drop, *options.audit])}
         wider = {
             "drop": [name for name in options.drop if fold(name) not in map(fold, dropped)],
             "show": [*options.show, *unused - dropped],
+            "audit": [],
         }
         probe = read_dataset(source, options.model_copy(update=wider))
     names = {*(column.name for column in probe.columns), *probe.shown, probe.target.name}

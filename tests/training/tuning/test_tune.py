@@ -97,9 +97,9 @@ def test_a_folds_own_errors_have_no_part_in_its_settings(monkeypatch):
     before, losses = tuned(dataset), SearchSpace.losses
     fold = before.held_out.folds[0][1]
 
-    def upside_down(self, found, measure):
+    def upside_down(self, found, *aims):
         own = np.array_equal(found.truth, dataset.targets[fold])
-        return 1e6 / losses(self, found, measure) if own else losses(self, found, measure)
+        return 1e6 / losses(self, found, *aims) if own else losses(self, found, *aims)
 
     monkeypatch.setattr(SearchSpace, "losses", upside_down)
     after = tuned(dataset)

@@ -18,7 +18,7 @@ from likewise.training.tuning.tuning_result import TuningResult
 
 _ON_THE_POLICY = re.compile(
     "The model is no better|Class.* (mostly missed|could not be scored):"
-    "|About .* sent to review|.* no class weights"
+    "|About .* sent to review|.* no class weights|Answers differ by "
 )
 _MOST_NAMED = 8
 _FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
