@@ -164,7 +164,7 @@ class Model:
                 answers.append(
                     answer_columns(own.snapshot, own.decide(some.part(run)), neighbors, table.columns)
                 )
-        scored = with_answers(table, pl.concat(answers))
+        scored = with_answers(table, pl.concat(answers), self.manifest)
         return cast(_Frame, scored.lazy() if isinstance(frame, pl.LazyFrame) else scored)
 
     def kneighbors(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import msgspec
 import polars as pl
@@ -16,7 +16,7 @@ from likewise.errors import OptionError, quote
 from likewise.model import Model
 from likewise.native.arrays import Bytes, Ints
 from likewise.predict import warnings
-from likewise.predict.answer_columns import answer_columns
+from likewise.predict.answer_columns import answer_columns, with_answers
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
 from likewise.tables.atomic_file import whole_file
@@ -150,9 +150,8 @@ def write_as(suffix: str, scoring: Scoring, file: BinaryIO, neighbors: int | Non
     def answered(scored: Scored) -> pl.DataFrame:
         frame, decisions, _, own = scored
         flat = suffix == ".csv"
-        return frame.hstack(
-            answer_columns(own.snapshot, decisions, neighbors, frame.columns, lists_as_text=flat)
-        )
+        answers = answer_columns(own.snapshot, decisions, neighbors, frame.columns, lists_as_text=flat)
+        return cast(pl.DataFrame, with_answers(frame, answers, own.snapshot.manifest))
 
     if suffix == ".jsonl":
         file.writelines(text for scored in scoring for text in _lines(scored, neighbors))

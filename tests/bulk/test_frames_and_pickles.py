@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import likewise
 from conftest import CASE, PINNED, clean_environment, make_customers
-from likewise.scoring import Scoring, write_answers
+from likewise.scoring import Scoring, scored_csv, write_answers
 from likewise.tables.options import ReadOptions
 from likewise.tables.sources import open_source
 
@@ -150,3 +150,11 @@ def test_a_filter_that_the_caller_changes_is_read_again(model):
         assert {each["features"]["region"] for each in model.predict(CASE, where=where)[0]["neighbors"]} == {
             region
         }
+
+
+def test_an_audit_column_is_not_passed_on():
+    table = make_customers()
+    model = likewise.train(table, "bought", audit="region", **PINNED)
+    text = table.rename(columns={"region": "Region"}).to_csv(index=False).encode()
+    assert b"north" not in scored_csv(model, open_source(text, ReadOptions()), int)
+    assert {"age", "region"} & set(model.predict_frame(table)) == {"age"}

@@ -6,8 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from likewise.columns.spelling import text_of
+from likewise.columns.grouping import stored_groupings
+from likewise.columns.spelling import find_name, text_of
 from likewise.native.arrays import Ints
+from likewise.predict.manifest import Manifest
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.tables.output import joined_by_spaces
@@ -47,10 +49,13 @@ def answer_columns(
     )
 
 
-def with_answers(frame: Any, answers: pl.DataFrame) -> Any:
-    """A new pandas or polars frame, with the answers after its own columns."""
+def with_answers(frame: Any, answers: pl.DataFrame, manifest: Manifest) -> Any:
+    """A new pandas or polars frame: its own columns, but for those that are only audited, then the answers."""
+    names = {str(name): name for name in frame.columns}
+    audited = (find_name(each.name, list(names)) for each in stored_groupings(manifest.audit))
+    hidden = [names[name] for name in audited if name]
     if isinstance(frame, pl.DataFrame):
-        return frame.hstack(answers)
+        return frame.drop(hidden).hstack(answers)
     pandas = sys.modules["pandas"]
     # polars' own conversion needs pyarrow. Text is named as such, or an empty column would be of objects.
     columns = {
@@ -58,7 +63,7 @@ def with_answers(frame: Any, answers: pl.DataFrame) -> Any:
         for series in answers
     }
     added = pandas.DataFrame(columns).set_axis(frame.index)
-    return pandas.concat([frame, added], axis=1)
+    return pandas.concat([frame.drop(columns=hidden), added], axis=1)
 
 
 def _prefix(prefix: str, names: Iterable[str], taken: Sequence[Any]) -> str:
