@@ -50,7 +50,7 @@ def answer_columns(
 
 
 def with_answers(frame: Any, answers: pl.DataFrame, manifest: Manifest) -> Any:
-    """A new pandas or polars frame: its own columns, but for those that are only audited, then the answers."""
+    """A new pandas or polars frame: its own columns, less any that are only audited, then the answers."""
     names = {str(name): name for name in frame.columns}
     audited = (find_name(each.name, list(names)) for each in stored_groupings(manifest.audit))
     hidden = [names[name] for name in audited if name]

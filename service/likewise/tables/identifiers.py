@@ -127,7 +127,8 @@ def group_evidence(
         return "possible" if count >= (10 if coded or named else max(30, many)) else None
     if named or _SUBJECT.fullmatch(noun):
         return "possible"
-    if count < max(20, many / 2) or _MEASUREMENT.fullmatch(noun):
+    years = distinct[0] >= 1800 and distinct[-1] <= 2100
+    if count < max(20, many / 2) or years or any(map(_MEASUREMENT.fullmatch, words)):
         return None
     # Numbers that are handed out are long, or spread evenly; measurements thin out towards their ends.
     low, lower, upper, high = np.quantile(distinct, [0, 0.25, 0.75, 1])
