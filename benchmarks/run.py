@@ -25,11 +25,14 @@ SERVERS = ["fastapi", "mlserver", "bentoml", "litserve"]
 PINS = {
     "likewise": [ROOT / "requirements-dev.txt"],
     "search": [ROOT / "requirements.txt", PEERS / "search.txt"],
-    **{name: [PEERS / "common.txt", PEERS / f"{name}.txt"] for name in SERVERS},
+    "howso": [PEERS / "howso.txt"],
+    **{name: [PEERS / "common.txt", PEERS / f"{name}.txt"] for name in (*SERVERS, "shap")},
 }
 # Each suite's environments; it runs in the first.
 SERVICE_SUITES = {
     "serving": ["likewise", *SERVERS],
+    "serving_explanations": ["likewise", "shap"],
+    "against_howso": ["likewise", "howso"],
     "interfaces": ["likewise"],
     "files": ["likewise", "fastapi"],
     "cluster": ["likewise"],
@@ -44,7 +47,15 @@ SUITES = SERVICE_SUITES | {
 }
 NOTABLE = {
     *("likewise", "numba", "numpy", "pandas", "polars", "scikit-learn", "scipy", "uvicorn", *SERVERS),
-    *("faiss-cpu", "pykdtree", "scikit-learn-intelex", "schemathesis"),
+    *(
+        "faiss-cpu",
+        "pykdtree",
+        "scikit-learn-intelex",
+        "schemathesis",
+        "catboost",
+        "lightgbm",
+        "howso-engine",
+    ),
 }
 
 
@@ -52,7 +63,7 @@ def install(name: str, work: Path) -> Path:
     """The environment's Python."""
     folder = work / "envs" / name
     python = folder / "bin" / "python"
-    ours = name not in SERVERS
+    ours = name in ("likewise", "search")
     wanted = "".join(path.read_text() for path in PINS[name]) + (str(ROOT) if ours else "")
     stamp, digest = folder / "installed", hashlib.sha256(wanted.encode()).hexdigest()
     if not stamp.exists() or stamp.read_text() != digest:

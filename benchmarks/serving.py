@@ -3,20 +3,21 @@
     python benchmarks/run.py --data FOLDER serving
 
 Servers take turns, each with one worker on one core and the others paused; wrk runs on another core.
-Likewise has its key and metrics on. The peers have neither, and run the same pipeline in the form that
-is fastest for them (see peers/ and harness/peer_model.py). Each must first give Likewise's answers:
-class, shares, and every neighbour's row, label, distance, weight and features.
+Likewise has its key and metrics on. The peers have neither. They search once, and run the same model in
+the form that is fastest for them (see peers/ and harness/peer_model.py). Each must first give
+Likewise's answers: class, shares, and every neighbour's row, label, distance, weight and features.
 
 Singles are 2,000 unseen rows in turn over 16 connections. Batches are 1,000 unseen rows each, over
 one connection. A figure is the median of five rounds, in each of which every server runs once.
-"Batching" is a server's own grouping of concurrent requests. BentoML and LitServe are not timed on
-CSV and V2.
+"Batching" is the grouping of concurrent requests: a model server's own, or written by hand for FastAPI.
+The "usual app" runs pipeline.joblib's predict, predict_proba and kneighbors.
 
-Targets are judged against the fastest peer that runs the usual app: predict, predict_proba and
-kneighbors. The FastAPI app with one search and a hand-written vote is shown beside it.
+Likewise is also timed with an X-Request-ID header and an `id` that differ each time, so that no
+request's head repeats; with those and the decision log; and, at k=5, as its first release.
 """
 
 import sys
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -30,8 +31,13 @@ from harness.load import CONNECTIONS, V2_PATH, Load, Speed, csv_batch, in_turns,
 from harness.processes import Request, serving
 from harness.suite import figure, print_table, read_options, verdict
 
-US, ONE_SEARCH = "Likewise", "FastAPI, one search"
-PLAIN_APPS = ["FastAPI, async def", "FastAPI, def"]
+US, WITH_IDS, WITH_LOG, RELEASE = OURS = [
+    "Likewise",
+    "Likewise, ids",
+    "Likewise, ids and log",
+    "Likewise 0.1.0",
+]
+USUAL = "FastAPI, usual app"
 SINGLE, BATCH_ROWS, CHECKED_SINGLES = "single", 1000, 10
 
 
@@ -63,24 +69,37 @@ def from_text_tensor(reply: Any) -> list[Answer]:
     return [orjson.loads(text) for text in reply["outputs"][0]["data"]]
 
 
-SERVERS = {
-    "likewise": [singles(US), *batches(US)],
-    "fastapi": [
-        *(singles(PLAIN_APPS[0]), singles(PLAIN_APPS[1], "/def/predict"), *batches(PLAIN_APPS[0])),
-        *(singles(ONE_SEARCH, "/one-search/predict"), *batches(ONE_SEARCH, "/one-search")),
-    ],
-    "mlserver": [
-        singles("MLServer"),
-        Entry("MLServer, batching", SINGLE, as_text_tensor, from_text_tensor),
-        *batches("MLServer"),
-    ],
-    "bentoml": [
-        singles("BentoML"),
-        Entry("BentoML, batching", SINGLE, lambda row: Request.json("/batching", {"rows": [row]}), list),
-        batches("BentoML")[0],
-    ],
-    "litserve": [singles("LitServe, batching"), batches("LitServe", path="/predict")[0]],
-}
+def with_ids(label: str) -> Entry:
+    def request(row: dict[str, Any]) -> Request:
+        return single(row, id=uuid.uuid4().hex)._replace(request_id=str(uuid.uuid4()))
+
+    return singles(label)._replace(request=request)
+
+
+SERVERS = [
+    ("likewise", {}, [singles(US), with_ids(WITH_IDS), *batches(US)]),
+    ("likewise", {"LIKEWISE_LOG_DECISIONS": "true"}, [with_ids(WITH_LOG)]),
+    ("release", {}, [singles(RELEASE)]),
+    (
+        "fastapi",
+        {"PEER_USUAL": "1"},
+        [
+            *(singles(USUAL, "/usual/predict"), *batches(USUAL, "/usual")),
+            *(singles("FastAPI"), singles("FastAPI, batching", "/batching/predict"), *batches("FastAPI")),
+        ],
+    ),
+    (
+        "mlserver",
+        {},
+        [Entry("MLServer, batching", SINGLE, as_text_tensor, from_text_tensor), *batches("MLServer")],
+    ),
+    (
+        "bentoml",
+        {},
+        [Entry("BentoML, batching", SINGLE, lambda row: Request.json("/batching", {"rows": [row]}), list)],
+    ),
+    ("litserve", {}, [singles("LitServe, batching")]),
+]
 
 
 def measure(case: Case) -> dict[str, dict[str, Speed]]:
@@ -89,9 +108,11 @@ def measure(case: Case) -> dict[str, dict[str, Speed]]:
     expected: dict[str, list[Answer]] = {}
     loads: dict[str, dict[str, Load]] = {}
     with ExitStack() as running:
-        for name, entries in SERVERS.items():
+        for name, variables, entries in SERVERS:
+            if case.tuned and name == "release":
+                continue
             print(f"Checking {name} on {case}", file=sys.stderr)
-            server = running.enter_context(serving(name, case, PEER_ONE_SEARCH="1"))
+            server = running.enter_context(serving(name, case, **variables))
             for label, work, request, answers in entries:
                 if case.tuned and work != SINGLE:
                     continue
@@ -107,52 +128,55 @@ def measure(case: Case) -> dict[str, dict[str, Speed]]:
 
 
 def fastest(speeds: dict[str, Speed], among: Callable[[str], bool] = bool) -> str:
-    peers = [label for label in speeds if label not in (US, ONE_SEARCH) and among(label)]
-    return max(peers, key=lambda label: speeds[label].rate)
+    return max(
+        (label for label in speeds if label not in OURS and among(label)),
+        key=lambda label: speeds[label].rate,
+    )
 
 
-def times(speeds: dict[str, Speed], label: str) -> float:
-    return speeds[US].rate / speeds[label].rate
+def times(speeds: dict[str, Speed], label: str, ours: str = US) -> float:
+    return speeds[ours].rate / speeds[label].rate
 
 
-def single_ratios(case: Case, speeds: dict[str, Speed]) -> list[Any]:
-    best, target = fastest(speeds), 10 if case.tuned else 20
-    tail = speeds[best].p99_ms / speeds[US].p99_ms
-    plain = times(speeds, fastest(speeds, PLAIN_APPS.__contains__))
-    targets = [verdict(f"{target}x", times(speeds, best) >= target)]
-    if not case.tuned:
-        targets.append(verdict("p99 10x lower", tail > 10))
-    if not case.tuned and case.table_name == "wine":
-        targets.append(verdict("15x plain FastAPI", plain >= 15))
-    unbatched = times(speeds, fastest(speeds, lambda label: "batching" not in label))
-    ratios = (times(speeds, best), tail, unbatched, plain, times(speeds, ONE_SEARCH))
-    return [case, best, *(f"{figure(ratio)}x" for ratio in ratios), "; ".join(targets)]
+def single_ratios(case: Case, speeds: dict[str, Speed]) -> dict[str, str]:
+    best, server = fastest(speeds), fastest(speeds, lambda label: "FastAPI" not in label)
+    target = {"wine": 15, "adult": 40}[case.table_name]
+    ratios = {
+        "Against the strongest peer": (times(speeds, best), target * case.tuned),
+        "The same, with ids": (times(speeds, best, WITH_IDS), 0),
+        "The same, with ids and the log": (times(speeds, best, WITH_LOG), 3),
+        "Its p99 over ours": (speeds[best].p99_ms / speeds[US].p99_ms, 0),
+        "Against the strongest model server": (times(speeds, server), 0),
+        "Against the usual app": (times(speeds, USUAL), 0),
+    } | ({} if case.tuned else {"Against 0.1.0": (times(speeds, RELEASE), 0.9)})
+    return {"Strongest peer": best} | {
+        name: f"{figure(ratio)}x" + (f" ({verdict(f'{goal}x', ratio >= goal)})" if goal else "")
+        for name, (ratio, goal) in ratios.items()
+    }
 
 
 def print_singles(results: list[tuple[Case, dict[str, Speed]]]) -> None:
-    print_table(
-        "`/predict`: requests a second (p99 in ms)",
-        ["Server", *(str(case) for case, _ in results)],
-        ([label, *(speeds[label] for _, speeds in results)] for label in results[0][1]),
-    )
-    against = ["Against it", "p99 lower by", "Against the fastest without batching", "Against plain FastAPI"]
-    print_table(
-        "`/predict`: Likewise's ratios",
-        ["Model", "Fastest peer", *against, "Against one search", "Target"],
-        (single_ratios(*result) for result in results),
-    )
+    for title, columns in (
+        ("requests a second (p99 in ms)", [speeds for _, speeds in results]),
+        ("Likewise's ratios", [single_ratios(*result) for result in results]),
+    ):
+        print_table(
+            f"`/predict`: {title}",
+            ["", *(str(case) for case, _ in results)],
+            ([label, *(column.get(label, "") for column in columns)] for label in columns[0]),
+        )
 
 
 def print_batches(results: list[tuple[str, dict[str, Speed]]]) -> None:
     labels = list(results[0][1])
     print_table(
         f"Batches of {BATCH_ROWS:,}: rows a second",
-        ["Work", *labels, "Against the fastest peer", "Against one search", "Target"],
+        ["Work", *labels, "Against the fastest peer", "Against the usual app", "Target"],
         (
             [
                 work,
                 *(speeds[label].rate * BATCH_ROWS if label in speeds else "" for label in labels),
-                *(f"{figure(times(speeds, label))}x" for label in (fastest(speeds), ONE_SEARCH)),
+                *(f"{figure(times(speeds, label))}x" for label in (fastest(speeds), USUAL)),
                 verdict("3x", times(speeds, fastest(speeds)) >= 3),
             ]
             for work, speeds in results

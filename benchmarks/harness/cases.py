@@ -1,5 +1,8 @@
 """The tables, their models, and unseen rows to ask about."""
 
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +19,7 @@ from harness.suite import Options
 from likewise.predict.manifest import Manifest
 
 PLAIN = {"k": 5, "scaler": "standard", "metric": "euclidean", "weights": "uniform"}
+RELEASE = "ead99c4"  # 0.1.0
 FILES = {"adult": ("adult.csv", ",", "income"), "bank": ("bank.csv", ";", "y")}
 
 
@@ -54,6 +58,30 @@ class Case:
         return folder
 
     @cached_property
+    def release_folder(self) -> Path:
+        """The plain model, as the first release trains it."""
+        folder, file = self.folder.with_name("release"), self.folder.with_name("table.csv")
+        self.table.to_csv(file, index=False)
+        train = [
+            sys.executable,
+            "-m",
+            "likewise",
+            "train",
+            file,
+            "--target=target",
+            "--out",
+            folder,
+            "--no-report",
+        ]
+        subprocess.run(
+            [*train, *(f"--{name}={value}" for name, value in PLAIN.items())],
+            env=os.environ | {"PYTHONPATH": str(release_source(self.options))},
+            check=True,
+            capture_output=True,
+        )
+        return folder
+
+    @cached_property
     def manifest(self) -> Manifest:
         """The model is not kept open: this process would then count as sharing the workers' memory."""
         return likewise.load(self.folder).manifest
@@ -78,6 +106,14 @@ class Case:
             moved = rows[name] * random.normal(1, 0.05, count)
             rows[name] = moved.round().astype(int) if rows[name].dtype.kind == "i" else moved.round(4)
         return rows.reset_index(drop=True)
+
+
+def release_source(options: Options) -> Path:
+    folder = options.work / RELEASE
+    if not folder.exists():
+        subprocess.run(["git", "clone", "-q", "--no-checkout", Path(__file__).parents[2], folder], check=True)
+        subprocess.run(["git", "-C", folder, "checkout", "-q", RELEASE, "--", "service"], check=True)
+    return folder / "service"
 
 
 def records(rows: pd.DataFrame) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ import httpx
 import orjson
 import psutil
 
-from harness.cases import Case, records
+from harness.cases import Case, records, release_source
 from harness.suite import Options
 
 KEY = secrets.token_hex(16)
@@ -42,6 +42,7 @@ class Request(NamedTuple):
     body: bytes
     content_type: str = "application/json"
     key: str = KEY
+    request_id: str = ""
 
     @classmethod
     def json(cls, path: str, content: Any) -> "Request":
@@ -49,7 +50,8 @@ class Request(NamedTuple):
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"Content-Type": self.content_type, "Authorization": f"Bearer {self.key}"}
+        headers = {"Content-Type": self.content_type, "Authorization": f"Bearer {self.key}"}
+        return headers | {"X-Request-ID": self.request_id} if self.request_id else headers
 
 
 @dataclass
@@ -87,11 +89,13 @@ def peer_python(options: Options, name: str) -> str:
 
 @contextmanager
 def serving(name: str, case: Case, *, one_core: bool = True, **variables: str) -> Iterator[Server]:
-    """Run "likewise" or a peer on `case`, from its first answer on."""
+    """Run "likewise", its first "release" or a peer on `case`, from its first answer on."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    if name == "likewise":
-        command = [*LIKEWISE, "serve", str(case.folder), "--host", "127.0.0.1", "--port", str(port)]
+    if name in ("likewise", "release"):
+        folder = case.folder if name == "likewise" else case.release_folder
+        command = [*LIKEWISE, "serve", str(folder), "--host", "127.0.0.1", "--port", str(port)]
+        variables |= {} if name == "likewise" else {"PYTHONPATH": str(release_source(case.options))}
     else:
         command = [peer_python(case.options, name), "-m", f"peers.{name}_app"]
         variables |= {"PEER_MODEL": str(case.peer_model), "PEER_PORT": str(port)}

@@ -1,9 +1,12 @@
-"""A suite's options, and the tables that it prints."""
+"""A suite's options, its timer, and the tables that it prints. Peers import this too."""
 
 import argparse
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 MIB = 2**20
 
@@ -22,6 +25,15 @@ def read_options(description: str | None) -> Options:
     parser.add_argument("--quick", action="store_true", help="a smoke test, whose figures mean little")
     given = parser.parse_args()
     return Options(given.data.resolve(), given.work.resolve(), given.quick)
+
+
+def median_milliseconds(call: Callable[[Any], object], inputs: Iterable[Any]) -> float:
+    timings = []
+    for each in inputs:
+        started = time.perf_counter()
+        call(each)
+        timings.append(time.perf_counter() - started)
+    return 1000 * median(timings)
 
 
 def figure(value: float) -> str:

@@ -1,9 +1,9 @@
 """The scikit-learn code behind every peer: what one would write to give Likewise's answer.
 
-The usual app transforms the rows once, then calls predict, predict_proba and kneighbors. With
-`one_search` it calls kneighbors alone and counts the vote in numpy. Either way it checks no key,
-keeps no metrics, and validates no more than scikit-learn does. `harness/peer_model.py` writes the
-file that it opens, with the fastest transformer and search algorithm for the table.
+The usual app runs the pipeline's transformer, then predict, predict_proba and kneighbors. With
+`one_search` it transforms by hand (`coordinates.py`), calls kneighbors alone, and counts the vote in
+NumPy. Either way it checks no key, keeps no metrics, and gives no probabilities or warnings.
+`harness/peer_model.py` writes the file that it opens, with the fastest search algorithm for the table.
 """
 
 import gc
@@ -17,6 +17,7 @@ import joblib
 import numpy as np
 import orjson
 import pandas as pd
+import sklearn
 
 FEW = 16  # up to so many rows go to the algorithm that is fastest for few
 Case = dict[str, Any]
@@ -39,15 +40,23 @@ class Answerer:
         self._cells, self._codes = np.asarray(saved["cells"]), np.asarray(saved["codes"])
         self.classes = np.asarray(self._for_few.classes_)
         self._keys = [str(label) for label in self.classes.tolist()]
-        self._one_search = one_search
+        self._one_search, self._coordinates = one_search, saved["coordinates"]
+        self._bandwidth = saved["bandwidth"]
         self._stored = cache(self._read_stored)
 
     def decide(self, columns: Mapping[str, Any]) -> Decisions:
-        points = self._prepare.transform(model_input(columns, self.names, self.categories))
+        if self._one_search:
+            points = self._coordinates.transform(columns)
+        else:
+            points = self._prepare.transform(model_input(columns, self.names, self.categories))
         knn = self._for_few if len(points) <= FEW else self._for_many
         distances, positions = knn.kneighbors(points)
-        weights = knn.weights(distances) if callable(knn.weights) else np.ones_like(distances)
-        if knn.weights == "distance":
+        weights = np.ones_like(distances)
+        if callable(knn.weights):
+            weights = np.exp(
+                -0.5 * (distances / np.maximum(distances[:, -1:], 1e-300) / self._bandwidth) ** 2
+            )
+        elif knn.weights == "distance":
             exact = distances == 0
             weights = np.where(exact.any(axis=1, keepdims=True), exact, 1 / np.where(exact, 1, distances))
         weights /= weights.sum(axis=1, keepdims=True)
@@ -112,7 +121,8 @@ def model_input(columns: Mapping[str, Any], names: list[str], categories: list[s
     )
 
 
-def from_environment(*, one_search: bool = False) -> Answerer:
+def from_environment(*, one_search: bool = True) -> Answerer:
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     answerer = Answerer(os.environ["PEER_MODEL"], one_search=one_search)
     gc.freeze()  # as Likewise does: full collections would otherwise lengthen the peers' p99
     return answerer

@@ -1,4 +1,4 @@
-"""BentoML: one worker, without access log or metrics, with and without adaptive batching."""
+"""BentoML: one worker, without access log or metrics, with adaptive batching on /batching."""
 
 import os
 from typing import Any
@@ -18,11 +18,6 @@ class Service:
     @bentoml.api
     async def predict(self, features: dict[str, Any]) -> Any:
         return Response(orjson.dumps(self.answerer.for_rows([features])[0]), media_type="application/json")
-
-    @bentoml.api(route="/predict/batch")
-    async def batch(self, rows: list[Any]) -> Any:
-        answers = self.answerer.for_rows(rows)
-        return Response(orjson.dumps({"results": answers}), media_type="application/json")
 
     @bentoml.api(batchable=True, max_batch_size=FEW)
     async def batching(self, rows: list[Any]) -> list[Any]:

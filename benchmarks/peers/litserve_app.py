@@ -1,7 +1,4 @@
-"""LitServe: one worker, with request batching and its fast queue, without access log.
-
-It has one route, which takes {"features": ...} or {"rows": [...]}.
-"""
+"""LitServe: one worker, with request batching and its fast queue, without access log."""
 
 import os
 from typing import Any
@@ -18,8 +15,6 @@ class Api(litserve.LitAPI):
         self.answerer = from_environment()
 
     def predict(self, requests: list[Case]) -> list[Case]:
-        if "rows" in requests[0]:
-            return [{"results": self.answerer.for_rows(request["rows"])} for request in requests]
         return self.answerer.for_rows([request["features"] for request in requests])
 
     def encode_response(self, output: Any) -> Response:
