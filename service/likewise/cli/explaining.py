@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ import typer
 from likewise.cli import arguments as arg
 from likewise.cli.arguments import flag, option
 from likewise.cli.printing import say, show, show_json
-from likewise.errors import InputError, ModelError, quote
+from likewise.errors import InputError, ModelError, OptionError, quote
 
 if TYPE_CHECKING:
     from likewise.model import Model
@@ -34,7 +35,7 @@ def explain(
     if not isinstance(case, dict) or not isinstance(case.get("features"), dict):
         raise InputError(f'{file} must hold {{"features": {{"column": value, ...}}}}.')
     if "prediction" not in case and (
-        unknown := case.keys() - {"features", "audience", "fixed", "where", "k", "model"}
+        unknown := case.keys() - {"features", "audience", "fixed", "where", "k", "model", "id"}
     ):
         raise InputError(f"{file} has the unknown field {quote(unknown.pop())}.")
     saved = case["model"] if isinstance(case.get("model"), dict) else {}
@@ -61,10 +62,34 @@ def explain(
                 "voted, or been the only row to share a value with this case."
             )
         answer["time"] = str(case.get("time", answer["time"]))
+    answer |= {key: case[key] for key in ("id", "decision") if isinstance(case.get(key), str | int)}
     if as_json:
         show_json(answer)
     else:
         show((notice_html if html else notice_text)(answer, loaded.manifest))
+
+
+def labels(
+    model: Annotated[
+        Path | None,
+        typer.Argument(help="A model folder, whose columns and present labels are then included."),
+    ] = None,
+    template: Annotated[
+        str | None, option("Print the notice's built-in template instead.", "html|text")
+    ] = None,
+) -> None:
+    """Print a labels file to start from, with every sentence that a notice can hold."""
+    from likewise.explain.labels_file import starting_file
+    from likewise.explain.notice import built_in_template
+    from likewise.model import load
+
+    if template not in (None, "html", "text"):
+        raise OptionError(f"--template must be html or text, not {quote(template)}.")
+    if template:
+        text = built_in_template(html=template == "html")
+    else:
+        text = starting_file(load(model, changes=False).manifest if model else None)
+    sys.stdout.buffer.write(text.encode())  # these files are UTF-8, whatever the terminal is
 
 
 def _agree(saved: Any, replayed: Any) -> bool:

@@ -1,15 +1,14 @@
 """A distance taken apart into the user's columns."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from likewise.native.arrays import Bools, Floats, Ints
+from likewise.native.arrays import Floats, Ints
 from likewise.predict.snapshot import Snapshot
 from likewise.search.metric import distance_terms, norms
 
 _SAMPLE_ROWS = 512
-_UNLIKE_NEIGHBORS = 24
 _BLOCK_CELLS = 1 << 18
 
 
@@ -22,7 +21,10 @@ class Attribution:
         self._order = np.argsort(sources, kind="stable")
         self._source_columns, self._starts = np.unique(sources[self._order], return_index=True)
         self._sample = snapshot.rows.sample(_SAMPLE_ROWS)
-        self._sample_points = self._points(self._sample)
+
+    @cached_property
+    def _sample_points(self) -> Floats:
+        return self._points(self._sample)
 
     def shares(self, case: Floats, positions: Ints) -> Floats:
         """Each column's share of the distance from a row of values to each stored row: (rows, columns)."""
@@ -49,21 +51,6 @@ class Attribution:
         apart = (apart - apart.mean()) / (apart.std() or 1.0)
         # The second part keeps a heavily weighted column in view when it counts only jointly with another.
         return np.asarray((terms * apart[:, None]).mean(axis=0) + 0.05 * terms.std(axis=0))
-
-    def unlike_neighbors(
-        self, point: Floats, near: Ints, wanted: Callable[[Floats], Bools], columns: list[int]
-    ) -> list[tuple[int, list[int]]]:
-        """Rows with a `wanted` target that differ from the case mainly in two of `columns`, and which two."""
-        if len(columns) < 2:
-            return []
-        rows = np.union1d(self._sample, near)
-        rows = rows[np.argsort(self._snapshot.row_numbers[rows])]  # as after a purge
-        rows = rows[wanted(self._snapshot.targets[rows])]
-        terms = self._by_column(point, self._points(rows))
-        widest = np.array(columns)[np.argsort(-terms[:, columns], axis=1, kind="stable")[:, :2]]
-        left_over = terms.sum(axis=1) - 0.95 * np.take_along_axis(terms, widest, axis=1).sum(axis=1)
-        best = np.argsort(left_over, kind="stable")[:_UNLIKE_NEIGHBORS]
-        return list(zip(rows[best].tolist(), widest[best].tolist(), strict=True))
 
     def nearest_other(self, case: Floats, label: float) -> tuple[float, int] | None:
         """The distance and position of the nearest stored row that is not of class `label`."""

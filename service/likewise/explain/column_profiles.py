@@ -20,6 +20,9 @@ _FEW_VALUES = 24
 _SLICES = np.array([0, 0.04, 0.15, 0.32, 0.5, 0.68, 0.85, 0.96, 1])
 _BACKGROUND_SIZE = len(_SLICES) - 1
 
+# How a category compares with all rows on one class: low and high by the rows, then by the model.
+Level = tuple[float, float, float]
+
 
 class Profile(Record):
     rounding: Rounding = Rounding()
@@ -28,6 +31,9 @@ class Profile(Record):
     discrete: bool = False  # the grid holds every value that the column has
     background: list[float | None] = []  # the values that effects are averaged over; None is a missing cell
     weights: list[float] = []  # the share of rows that each background value stands for
+    # See trends.py. Each has an entry for each class, or one for regression:
+    trend: list[int] = []  # of a number; empty if it has no clear one
+    levels: list[list[Level] | None] = []  # of each category; None for a rare one
 
 
 def profile_columns(columns: list[Column], values: Floats, joint: Collection[int]) -> list[Profile]:

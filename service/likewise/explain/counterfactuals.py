@@ -1,203 +1,235 @@
-"""Counterfactuals: the search for small changes that give another outcome.
+"""Counterfactuals: the search for small, sound changes that give another outcome.
 
-Every candidate is a real prediction. The search starts from the answers that measuring effects
-left behind, spends further batches where the vote is closest to turning, and then pulls each
-find back towards the case.
+A column may move only the way that its trend favours the outcome aimed for. Along each such path the
+search finds where the outcome turns and stays turned, narrows that down, and then pushes the find
+further to see that it holds. Every candidate is a real prediction.
 """
 
 import math
 from bisect import bisect_left, bisect_right
-from itertools import combinations, islice, pairwise, product, starmap
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from likewise.explain.column_profiles import FEWEST_ROWS_TOLD, Profile
-from likewise.explain.what_if import Edit, WhatIf, WhatIfs
+from likewise.explain.column_profiles import Profile
+from likewise.explain.trends import advantage, direction
+from likewise.explain.what_if import Edit, WhatIfs
 from likewise.native.arrays import Floats, Ints
 from likewise.native.jit import kernel, reads
 
 MOST_CHANGES = 3
 
-_BATCH = 32
-_ROUNDS = 10
-_PAIR_COLUMNS = 6
-_SHRINKS = 5
+_MOST_AIMS = 3
+_MOST_CATEGORIES = 12
+_PAIR_COLUMNS = 4
+_NARROWINGS = 2  # each to a quarter
+_PUSHES = (0.1, 0.25, 0.5, 1.0)  # further, as shares of the change itself
+_ATTEMPTS = 4
 _CATEGORY_COST = 0.3  # as moving a number past 30% of its grid
-_PAIR_COST = 0.15
 _LARGE = 0.55  # a change that costs more is listed only if there is no other
 
 
+class Path(NamedTuple):
+    """Ever larger changes to one column, or to two in step."""
+
+    aim: int  # a class; for regression, 1 for a higher answer and -1 for a lower
+    legs: list[tuple[int, list[float]]]  # a column, and its values from the case's own outwards
+    marks: list[int]  # the steps that are tried first, rising
+
+    def edit(self, step: int) -> Edit:
+        steps = max(len(values) for _, values in self.legs)
+        return tuple(
+            (column, values[((step + 1) * len(values) - 1) // steps]) for column, values in self.legs
+        )
+
+
+class Find(NamedTuple):
+    path: Path
+    short: int  # a step that does not turn the outcome, or -1
+    steps: list[int]  # further ones that all do, rising
+
+
 class CounterfactualSearch:
-    def __init__(self, what_ifs: WhatIfs, profiles: dict[int, Profile], *, private: bool) -> None:
-        """`profiles` has the columns that may change; `private` keeps clear of rare values."""
-        self._what_ifs = what_ifs
-        self._profiles = profiles
+    def __init__(
+        self, what_ifs: WhatIfs, profiles: dict[int, Profile], directions: Mapping[int, int], *, private: bool
+    ) -> None:
+        """`profiles` has the columns that may change; `directions` holds some to 1, up, or -1, down."""
+        self._what_ifs, self._profiles, self._directions = what_ifs, profiles, directions
         self._private = private
         self._columns = what_ifs.snapshot.manifest.columns
-        self._categories = [at for at, column in enumerate(self._columns) if not column.ordered]
-        self._grid = {
-            column: [
-                point
-                for point in profile.grid
-                if point != what_ifs.case[column]
-                and not (private and profile.counts and profile.counts[int(point)] < FEWEST_ROWS_TOLD)
-            ]
-            for column, profile in profiles.items()
-        }
-        self._offered = {
-            (column, point): at for column, grid in self._grid.items() for at, point in enumerate(grid)
-        }
-        self._by_point: dict[int, dict[int, WhatIf]] = {column: {} for column in profiles}
-        self._filed = 0  # how many what-ifs `_by_point` has seen
-        self._costs: dict[Edit, float] = {}
-        self._allowed: dict[Edit, bool] = {}
 
-    def find(self, unlike_neighbors: list[tuple[int, list[int]]]) -> list[Edit]:
-        """Up to three changes, smallest first, no two to the same column.
+    def find(self) -> list[Edit]:
+        """Up to three changes, smallest first, no two to the same column."""
+        singles = [
+            path for aim in self._aims() for column in self._profiles for path in self._paths(column, aim)
+        ]
+        edits = sorted(self._follow(singles) or self._follow(self._pairs(singles)), key=self._cost)
+        return edits[:1] + [edit for edit in edits[1:] if self._cost(edit) <= _LARGE]
 
-        `unlike_neighbors` are rows of another outcome, each with two columns to copy: they give a direction
-        where no one column stirs the vote.
-        """
-        run = self._what_ifs.run
-        self._what_ifs.effects(self._profiles)  # already known, unless the table is wide
-        run(self._ends() + [edit for unlike in unlike_neighbors if (edit := self._towards(*unlike))])
-        for attempt in range(_ROUNDS):
-            found = len(self._best())
-            if found >= (MOST_CHANGES if attempt < 4 else 1):
-                break
-            run(self._singles() + (self._pairs() if attempt % 2 else []))
-        for _ in range(_SHRINKS):
-            run(smaller for edit in self._best() for smaller in self._shrunk(edit))
-        best = sorted(self._best(), key=self._cost)
-        return best[:1] + [edit for edit in best[1:] if self._cost(edit) <= _LARGE]
+    def _aims(self) -> list[int]:
+        what_ifs, favourable = self._what_ifs, self._what_ifs.snapshot.manifest.policy.favourable
+        if not what_ifs.shares:
+            return [1, -1]
+        others = [
+            at for at in range(len(what_ifs.shares)) if at != what_ifs.outcome and favourable in (None, at)
+        ]
+        if len(others) > _MOST_AIMS:
+            reached = np.max([what_ifs.shares, *(each.shares for each in what_ifs.tried.values())], axis=0)
+            others.sort(key=lambda at: -reached[at])
+        return others[:_MOST_AIMS]
 
     def _start(self, column: int) -> float:
         own = self._what_ifs.case[column]
         return self._profiles[column].rounding.centre if math.isnan(own) else own
 
-    def _ends(self) -> list[Edit]:
-        numbers = [column for column, grid in self._grid.items() if grid and self._columns[column].ordered]
-        return [((column, self._grid[column][end]),) for column in numbers for end in (0, -1)]
+    def _paths(self, column: int, aim: int) -> Iterator[Path]:
+        profile, what_ifs = self._profiles[column], self._what_ifs
+        output, sign, away = (aim, 1, int(what_ifs.outcome)) if what_ifs.shares else (0, aim, None)
+        if not self._columns[column].ordered:  # a rare category has no level, so none is proposed
+            own = what_ifs.case[column]
+            better = (code for code in profile.grid if sign * advantage(profile, output, code, own) > 0)
+            for code in [code for code in better if profile.levels[int(code)]][:_MOST_CATEGORIES]:
+                yield Path(aim, [(column, [code])], [0])
+            return
+        way, grid, start = sign * direction(profile, output, away), profile.grid, self._start(column)
+        if not way or self._directions.get(column, way) != way:
+            return
+        values = grid[bisect_right(grid, start) :] if way > 0 else grid[: bisect_left(grid, start)][::-1]
+        if values:
+            marks = sorted(values.index(value) for value in profile.background if value in values)
+            yield Path(aim, [(column, values)], sorted({*marks, len(values) - 1}))
 
-    def _towards(self, row: int, columns: list[int]) -> Edit:
-        edit = []
-        for column in sorted(columns):
-            grid, cell = self._grid[column], float(self._what_ifs.snapshot.values[row, column])
-            if self._columns[column].ordered and grid and abs(cell - self._start(column)) > 0:
-                edit.append((column, grid[min(bisect_left(grid, cell), len(grid) - 1)]))
-            elif (column, cell) in self._offered:
-                edit.append((column, cell))
-        return tuple(edit)
+    def _pairs(self, singles: list[Path]) -> list[Path]:
+        """The columns that came nearest alone, two at a time, and short of their extremes."""
+        pairs = []
+        for aim in dict.fromkeys(path.aim for path in singles):
+            legs: dict[int, list[float]] = {}
+            for path in sorted(
+                (path for path in singles if path.aim == aim), key=self._progress, reverse=True
+            ):
+                ((column, values),) = path.legs
+                legs.setdefault(column, values[: path.marks[-min(2, len(path.marks))] + 1])
+            for both in combinations(list(legs.items())[:_PAIR_COLUMNS], 2):
+                steps = max(len(values) for _, values in both)
+                pairs.append(Path(aim, sorted(both), sorted({(steps * part - 1) // 3 for part in (1, 2, 3)})))
+        return pairs
 
-    def _known(self, column: int) -> dict[int, WhatIf]:
-        """The one-column what-ifs so far, by position among the column's grid."""
-        tried = self._what_ifs.tried
-        if self._filed < len(tried):
-            for edit, what_if in islice(tried.items(), self._filed, None):
-                if len(edit) == 1 and edit[0] in self._offered:
-                    self._by_point[edit[0][0]][self._offered[edit[0]]] = what_if
-            self._filed = len(tried)
-        return self._by_point[column]
+    def _progress(self, path: Path) -> float:
+        answers = [self._what_ifs.tried[path.edit(step)] for step in path.marks]
+        return max(each.shares[path.aim] if each.shares else path.aim * each.outcome for each in answers)
 
-    def _singles(self) -> list[Edit]:
-        """The untried grid points that look likeliest to turn the vote."""
-        own = self._what_ifs.own
-        ranked: list[tuple[float, int, float]] = []
-        for column, grid in self._grid.items():
-            known = self._known(column)
-            if not self._columns[column].ordered:
-                lead = min(what_if.lead for what_if in [own, *known.values()])
-                untried = [point for at, point in enumerate(grid) if at not in known]
-                ranked += [
-                    (max(lead, 0) - 0.3 + 0.01 * at, column, point) for at, point in enumerate(untried)
-                ]
-                continue
-            marks: dict[float, WhatIf] = {bisect_left(grid, self._start(column)) - 0.5: own}
-            marks.update(known.items())
-            for low, high in pairwise(sorted(marks)):
-                first, last = math.floor(low) + 1, math.ceil(high) - 1
-                if first > last:
-                    continue
-                lead = max(min(marks[low].lead, marks[high].lead), 0)
-                lead += 0.5 * (marks[low].unusual and marks[high].unusual)
-                room = 1.5 * math.sqrt((last - first + 1) / len(grid))
-                ranked.append((lead - room, column, grid[(first + last) // 2]))
-        return [((column, point),) for _, column, point in sorted(ranked)[:_BATCH]]
+    def _turns(self, edit: Edit, aim: int) -> bool:
+        what_if = self._what_ifs.tried[edit]
+        if what_if.shares:
+            return what_if.outcome == aim
+        return what_if.differs and (what_if.outcome - self._what_ifs.outcome) * aim > 0
 
-    def _pairs(self) -> list[Edit]:
-        """The most telling one-column moves, two at a time, among columns that do not suffice alone."""
-        taken = {column for edit in self._best() for column, _ in edit}
-        moves = []
-        for column in sorted(self._grid.keys() - taken):
-            known, grid = self._known(column), self._grid[column]
-            ranked = sorted(
-                (what_if.lead + what_if.unusual + 0.05 * self._cost(((column, grid[at]),)), column, grid[at])
-                for at, what_if in known.items()
-            )
-            moves.append(ranked[:3])
-        moves = sorted(filter(None, moves))[:_PAIR_COLUMNS]
-        pairs = sorted(
-            (one[0] + other[0], tuple(sorted([one[1:], other[1:]])))
-            for these, those in combinations(moves, 2)
-            for one, other in product(these, those)
+    def _follow(self, paths: list[Path]) -> list[Edit]:
+        self._what_ifs.run(path.edit(step) for path in paths for step in path.marks)
+        waiting = sorted(
+            filter(None, map(self._bracket, paths)),
+            key=lambda find: self._cost(find.path.edit(find.steps[0])),
         )
-        return [edit for _, edit in pairs if edit not in self._what_ifs.tried][: _BATCH // 2]
+        edits: list[Edit] = []
+        for _ in range(_ATTEMPTS):
+            taken, finds = {column for edit in edits for column, _ in edit}, []
+            for find in list(waiting):
+                columns = {column for column, _ in find.path.legs}
+                if len(edits) + len(finds) < MOST_CHANGES and not columns & taken:
+                    waiting.remove(find)
+                    finds.append(find)
+                    taken |= columns
+            edits += self._sound(self._narrowed(finds))
+        return edits
 
-    def _shrunk(self, edit: Edit) -> list[Edit]:
-        """The change without one of its parts, or with a number part of the way back to the case's own."""
-        smaller: list[Edit] = [(part,) for part in edit]
-        for leg, (column, value) in enumerate(edit):
-            if self._columns[column].ordered:
-                grid, (low, high) = self._grid[column], sorted([value, self._start(column)])
-                between = grid[bisect_right(grid, low) : bisect_left(grid, high)]
-                between = between if value == high else between[::-1]
-                for fraction in (0.15, 0.5, 0.8) if between else ():
-                    point = between[int(fraction * len(between))]
-                    smaller.append((*edit[:leg], (column, point), *edit[leg + 1 :]))
-        return smaller
+    def _bracket(self, path: Path) -> Find | None:
+        """The first mark that turns the outcome, if the next one does too."""
+        marks, turned = path.marks, [self._turns(path.edit(step), path.aim) for step in path.marks]
+        for at in range(len(marks)):
+            if all(turned[at : at + 2]):
+                return Find(path, marks[at - 1] if at else -1, marks[at : at + 2])
+        return None
+
+    def _narrowed(self, finds: list[Find]) -> list[Find]:
+        for _ in range(_NARROWINGS):
+            probes = [
+                sorted({short + (steps[0] - short) * part // 4 for part in (1, 2, 3)} - {short}, reverse=True)
+                for _, short, steps in finds
+            ]
+            self._what_ifs.run(
+                find.path.edit(step) for find, own in zip(finds, probes, strict=True) for step in own
+            )
+            finds = list(map(self._drawn_in, finds, probes))
+        return finds
+
+    def _drawn_in(self, find: Find, nearer: list[int]) -> Find:
+        for step in nearer:
+            edit = find.path.edit(step)
+            if not (self._turns(edit, find.path.aim) and self._what_ifs.tried[edit].firm):
+                return find._replace(short=step)
+            find = find._replace(steps=[step, *find.steps])
+        return find
+
+    def _sound(self, finds: list[Find]) -> list[Edit]:
+        """Of each find, the smallest change that is allowed and that holds when pushed further."""
+        edits = []
+        options = [(path.aim, filter(self._is_allowed, map(path.edit, steps))) for path, _, steps in finds]
+        while trials := [
+            (aim, rest, edit, self._pushed(edit)) for aim, rest in options if (edit := next(rest, None))
+        ]:
+            self._what_ifs.run(further for *_, pushed in trials for further in pushed)
+            options = []
+            for aim, rest, edit, pushed in trials:
+                if all(self._turns(further, aim) for further in pushed):
+                    edits.append(edit)
+                else:
+                    options.append((aim, rest))
+        return edits
+
+    def _pushed(self, edit: Edit) -> list[Edit]:
+        pushed = [
+            tuple((column, self._beyond(column, value, share)) for column, value in edit) for share in _PUSHES
+        ]
+        if len(edit) == 2:  # each part alone, too
+            pushed += [(edit[0], pushed[-2][1]), (pushed[-2][0], edit[1])]
+        return pushed
+
+    def _beyond(self, column: int, value: float, share: float) -> float:
+        if not self._columns[column].ordered:
+            return value
+        grid, further = self._profiles[column].grid, (value - self._start(column)) * share
+        further = math.copysign(math.ceil(abs(further)), further) if self._columns[column].whole else further
+        return min(max(value + further, grid[0]), grid[-1])
 
     def _cost(self, edit: Edit) -> float:
-        if edit not in self._costs:
-            self._costs[edit] = sum(starmap(self._move_cost, edit), _PAIR_COST * (len(edit) - 1))
-        return self._costs[edit]
+        return sum(self._move_cost(column, value) for column, value in edit)
 
     def _move_cost(self, column: int, value: float) -> float:
         if not self._columns[column].ordered:
             return _CATEGORY_COST
-        grid, (low, high) = self._grid[column], sorted([value, self._start(column)])
+        grid, (low, high) = self._profiles[column].grid, sorted([value, self._start(column)])
         return (bisect_right(grid, high) - bisect_left(grid, low)) / (len(grid) + 1)
 
-    def _best(self) -> list[Edit]:
-        tried, offered = self._what_ifs.tried, self._offered.__contains__
-        turning = [edit for edit, what_if in tried.items() if what_if.differs and all(map(offered, edit))]
-        chosen: list[Edit] = []
-        taken: set[int] = set()
-        for edit in sorted(turning, key=lambda edit: (len(edit), self._cost(edit), tried[edit].lead)):
-            columns = {column for column, _ in edit}
-            if len(chosen) < MOST_CHANGES and not columns & taken:
-                if edit not in self._allowed:
-                    self._allowed[edit] = self._is_allowed(edit, tried[edit])
-                if self._allowed[edit]:
-                    chosen.append(edit)
-                    taken |= columns
-        return chosen
-
-    def _is_allowed(self, edit: Edit, what_if: WhatIf) -> bool:
-        snapshot = self._what_ifs.snapshot
+    def _is_allowed(self, edit: Edit) -> bool:
+        snapshot, what_if = self._what_ifs.snapshot, self._what_ifs.tried[edit]
         # A record that is hit exactly can decide alone, so the advice would be that person's own figures.
         lone_record = what_if.on_a_row and snapshot.manifest.settings.weights != "uniform"
         revealing = self._private and lone_record and not all(self._profiles[c].discrete for c, _ in edit)
-        if what_if.unusual or revealing:
+        if what_if.unusual or revealing or not what_if.firm:
             return False
+        if all(self._columns[column].ordered for column, _ in edit):
+            return True
         case = self._what_ifs.values[0].copy()
         for column, value in edit:
             case[column] = value
         # An unseen category, or a gap in a column that had none, was never beside anything.
         others = [
             at
-            for at in self._categories
-            if case[at] < len(self._columns[at].categories)
-            or (math.isnan(case[at]) and self._columns[at].missing)
+            for at, column in enumerate(self._columns)
+            if not column.ordered
+            and (case[at] < len(column.categories) or (math.isnan(case[at]) and column.missing))
         ]
         return all(
             _seen_beside(

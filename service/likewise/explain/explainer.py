@@ -1,67 +1,84 @@
 """One case, explained: the decision, the reasons for it, what would change it, and how sure it is."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from functools import cache, cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 import orjson
 
 from likewise.columns.base import Column
+from likewise.columns.spelling import text_of
 from likewise.columns.vector import Vector
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.attribution import Attribution
-from likewise.explain.column_profiles import rows_as_background
-from likewise.explain.conformal import extended_k, extended_shares
+from likewise.explain.column_profiles import Profile, rows_as_background
 from likewise.explain.counterfactuals import CounterfactualSearch
-from likewise.explain.joint_columns import explained_names, joint_slots
+from likewise.explain.joint_columns import explained_names, joint_slots, kilometres_around, telling_words
+from likewise.explain.phrasebook import Phrasebook
+from likewise.explain.reasons import Chosen, choose_reasons, told_effect
+from likewise.explain.review import doubt_of
 from likewise.explain.rounding import PERSON_STEPS, rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
-from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistics
-from likewise.explain.what_if import Edit, Effect, WhatIfs
-from likewise.explain.wording import TIE, UNUSUAL, Wording
+from likewise.explain.statistics import MOST_COLUMNS, Statistics, make_statistics, trended_profiles
+from likewise.explain.what_if import Background, Edit, WhatIfs
+from likewise.explain.wording import Wording
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.answer_writer import AnswerWriter
 from likewise.predict.snapshot import Decisions, Snapshot
-from likewise.predict.warnings import matches_warning
 from likewise.results import Outcome
 from likewise.validation import as_list
 
-_MOST_REASONS = 4
 _CELLS_SEARCHED = 1 << 27
-_MATTERS = 0.1  # a swing in the outcome's share
+_SPARE_ROWS = 20  # beyond the k that vote, so that a place is set against enough rows
 
 
 class Explainer:
     """Holds nothing of a request, so threads may share one."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        stored = snapshot.manifest.statistics or make_statistics(snapshot)[0]
-        self._statistics = statistics = Statistics.model_validate(stored)
-        self._rounding = statistics.target_rounding
+    def __init__(self, snapshot: Snapshot, writer: AnswerWriter | None = None) -> None:
+        self._snapshot, self._writer = snapshot, writer or AnswerWriter(snapshot)
+        manifest = snapshot.manifest
+        self._statistics = statistics = Statistics.model_validate(
+            manifest.statistics or make_statistics(snapshot)[0]
+        )
+        self._rounding, self._book = statistics.target_rounding, Phrasebook(manifest, statistics)
         self._attribution = Attribution(snapshot)
-        self._writer = AnswerWriter(snapshot)
-        self._columns = snapshot.manifest.columns
-        self._classes = snapshot.manifest.target.classes
-        self._names, self._joint = explained_names(snapshot.manifest), joint_slots(snapshot.manifest)
-        self._profiles = dict(enumerate(statistics.profiles))
-        self._profiles |= dict.fromkeys(self._joint, rows_as_background(snapshot.rows))
-        self._places = {place.latitude: place for place in snapshot.manifest.places}
+        self._columns, self._classes = manifest.columns, manifest.target.classes
+        self._names, self._joint = explained_names(manifest), joint_slots(manifest)
+        self._places = {place.latitude: place for place in manifest.places}
+        self._directions = {
+            at: 1 if statistics.directions[name] == "up" else -1
+            for at, name in self._names.items()
+            if name in statistics.directions
+        }
         # Every column is measured, unless the table is both wide and long.
         affordable = _CELLS_SEARCHED // (snapshot.rows.count * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
         self._notable = max(statistics.conformal.usual_error, self._rounding.spread / 20)
 
+    @cached_property
+    def _profiles(self) -> list[Profile]:
+        profiles, rows = (
+            trended_profiles(self._snapshot, self._statistics),
+            rows_as_background(self._snapshot.rows),
+        )
+        return [rows if at in self._joint else profile for at, profile in enumerate(profiles)]
+
+    @cached_property
+    def _whole_background(self) -> Background:
+        return self._background(self._statistics.active_columns)
+
     def explain(
         self,
         values: Floats,
         *,
+        features: Mapping[str, Any],
         audience: Audience = "person",
         fixed: Sequence[str] = (),
         held: Sequence[str] = (),
-        features: Mapping[str, Any] | None = None,
         on_decision: Callable[[Decisions], object] = lambda decision: None,
     ) -> dict[str, Any]:
         """The answer of `/explain`. `values` is (1, columns), read from the caller's `features`.
@@ -69,62 +86,62 @@ class Explainer:
         The filter follows the `held` columns, so a change to one would be answered by other rows.
         """
         snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
-        fixed = self._checked(fixed)
-        words = Wording(snapshot, statistics, private=private)
-        point = snapshot.space.transform(values)
-        decision = snapshot.decide(values, reach=extended_k(snapshot), threads=1)
-        positions, decision = decision.positions, snapshot.with_all_matches(decision)
-        result = decision.vote
-        outcome = float(result.outcomes[0])
+        fixed, words = self._checked(fixed), Wording(snapshot, statistics, self._book, private=private)
+        decision = snapshot.with_all_matches(snapshot.decide(values, threads=1))
+        outcome, voters = float(decision.vote.outcomes[0]), decision.positions[0, : snapshot.k]
         notable = max(self._notable, 2 * self._rounding.step(outcome, PERSON_STEPS))  # outlasts rounding
-        what_ifs = WhatIfs(snapshot, values, result, notable)
+        what_ifs = WhatIfs(snapshot, values, decision, notable)
         given = {
             column.name: _echo(column, value, features)
             for column, value in zip(self._columns, what_ifs.case, strict=True)
         }
 
-        contrast = self._attribution.contrast(point, outcome, positions[0, : snapshot.k])
-        ranked = sorted(statistics.active_columns, key=lambda at: -contrast[at])
-        effects = what_ifs.effects({at: self._profiles[at] for at in ranked[: self._measured]})
-        reasons = []
-        for at, effect in self._leading(effects, contrast, private=private):
-            name, value = self._names[at], what_ifs.case[at]
-            if at in self._joint:
-                own = self._joint_cell(at, values, given)
-                text = words.joint_reason(at, own, words.effect(effect, outcome), values, positions[0])
-            else:
-                text = words.reason(at, value, effect, outcome, snapshot.values[positions[0], at])
-                own = None if math.isnan(value) else self._columns[at].show(value)
-                own = given[name] if own is None and not math.isnan(value) else own
-            reasons.append({"column": name, "value": own, "effect": effect, "text": text})
+        @cache
+        def contrast() -> Floats:
+            return self._attribution.contrast(snapshot.space.transform(values), outcome, voters)
 
-        free = {*(statistics.changeable if private else snapshot.cases.names)}.difference(fixed, held)
-        free -= {self._columns[at].name for at in self._joint}
-        movable = [at for at in ranked if self._columns[at].name in free][:MOST_COLUMNS]
-        unlike = self._attribution.unlike_neighbors(point, positions[0], what_ifs.differs, movable)
-        profiles = {at: statistics.profiles[at] for at in movable}
-        edits = CounterfactualSearch(what_ifs, profiles, private=private).find(unlike)
-        changes = [self._change(edit, what_ifs, words) for edit in edits]
-        plausible, doubts = self._plausible(decision, positions, words, private=private)
-        causes = [TIE] * bool(result.ties[0]) + doubts + [UNUSUAL] * what_ifs.own.unusual
-        flags = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
-        matters = {at: self._matters(at, effects) for at in flags}
-        warnings = [*snapshot.notes, *causes]
-        warnings += [words.cell_warning(at, flags[at], matters=matters[at]) for at in flags]
-        most_matches, too_many = matches_warning(snapshot.manifest.settings, snapshot.k)
-        warnings += [too_many] * bool(result.matches[0] > most_matches and not private)
+        ranked = statistics.active_columns
+        if len(ranked) > MOST_COLUMNS:
+            ranked = sorted(ranked, key=(-contrast()).__getitem__)
+        movable, note = self._movable(ranked, outcome, {*fixed, *held}, private=private)
+        whole = len(ranked) <= self._measured
+        effects = what_ifs.effects(
+            self._whole_background if whole else self._background(ranked[: self._measured]), movable
+        )
+        told_as = partial(told_effect, target=None if self._classes else self._rounding, private=private)
+        reasons = choose_reasons(what_ifs, effects, self._profiles, told=told_as, contrast=contrast)
+        edits = (
+            CounterfactualSearch(what_ifs, movable, self._directions, private=private).find()
+            if movable
+            else []
+        )
+        doubt = doubt_of(
+            snapshot,
+            statistics.conformal,
+            decision,
+            values=values,
+            influential=statistics.influential_columns,
+            swings={at: effect.swing for at, effect in effects.items()},
+            notable=self._notable,
+        )
 
-        written = self._written(self.rounded(decision) if private else decision, 0 if private else None)
+        told = self.rounded(decision) if private else decision
+        written = self._written(told, 0 if private else None)
         answer: dict[str, Any] = {
             name: each for name, each in written.items() if name in Outcome.__annotations__
-        } | {
-            "summary": words.summary(result, positions[0]),
-            "reasons": reasons,
-            "changes": changes,
-            "changes_note": words.changes_note(searched=bool(free), found=bool(changes)),
-            "plausible": plausible,
-            "review": bool(causes) or any(matters.values()),
-            "warnings": warnings,
+        }
+        answer["summary"] = words.summary(decision, told, close=doubt.close)
+        answer["reasons"] = [self._reason(reason, what_ifs, given, words) for reason in reasons]
+        if not reasons:
+            answer["reasons_note"] = self._book.say("no_reasons")
+        answer |= {
+            "changes": [self._change(edit, what_ifs, words) for edit in edits],
+            "changes_note": self._book.say("changes_found" if edits else note),
+            "plausible": [self._classes[at] for at in doubt.classes]
+            if self._classes
+            else self._interval(decision, private=private),
+            "review": doubt.review,
+            "warnings": words.warnings(decision, doubt),
         }
         if not private:
             answer["neighbors"] = self._with_attribution(written["neighbors"], values, decision)
@@ -136,82 +153,100 @@ class Explainer:
             "features": given,
             "audience": audience,
             "fixed": fixed,
-            "time": datetime.now(UTC).strftime(TIME_FORMAT),
+            "time": time.strftime(TIME_FORMAT, time.gmtime()),
         }
 
     def rounded(self, decisions: Decisions) -> Decisions:
         """Decisions as a person gets them."""
-        return rounded(decisions, self._rounding)
+        return rounded(decisions, self._rounding, self._snapshot.manifest.policy)
 
     def _checked(self, fixed: Sequence[str]) -> list[str]:
         manifest, names = self._snapshot.manifest, self._snapshot.cases.names
-        known = {*names, *manifest.left_out, *self._names.values()}
         for name in as_list(fixed):
-            if not isinstance(name, str) or name not in known:
+            if not isinstance(name, str) or name not in (*names, *manifest.left_out, *self._names.values()):
                 problem = f"fixed names {quote(name)}, which is not a column of this model."
                 raise InputError(problem + suggest(str(name), names), "fixed")
         return list(dict.fromkeys(as_list(fixed)))
 
-    def _joint_cell(self, at: int, values: Floats, given: dict[str, Any]) -> Any:
-        if at not in self._places:
-            return given[self._names[at]]
-        both = values[0, self._joint[at]]
-        return None if np.isnan(both).any() else both.tolist()
+    def _background(self, columns: list[int]) -> Background:
+        return Background({at: self._profiles[at] for at in columns}, self._joint)
 
-    def _prediction(self, outcome: float, words: Wording) -> Any:
-        return self._classes[int(outcome)] if self._classes else words.figure(outcome)
+    def _movable(
+        self, ranked: list[int], outcome: float, kept: set[str], *, private: bool
+    ) -> tuple[dict[int, Profile], str]:
+        """The columns that a change may alter, and the sentence for when it finds none."""
+        if outcome == self._snapshot.manifest.policy.favourable:
+            return {}, "changes_not_needed"
+        offered = set(self._statistics.changeable if private else self._snapshot.cases.names)
+        offered -= {
+            self._columns[at].name
+            for slots in self._joint.values()
+            for at in slots[:2]
+            if at < len(self._columns)
+        }
+        if not (free := offered - kept):
+            return {}, "changes_fixed" if offered else "changes_not_offered"
+        movable = [
+            at
+            for at in ranked
+            if self._columns[at].name in free and (self._profiles[at].trend or self._profiles[at].levels)
+        ]
+        return {at: self._profiles[at] for at in movable[:MOST_COLUMNS]}, "changes_not_found"
 
-    def _leading(
-        self, effects: dict[int, Effect], contrast: Floats, *, private: bool
-    ) -> list[tuple[int, float]]:
-        """The columns that did most for the outcome, with their effects as the audience gets them."""
-        sizes = {at: effect.size for at, effect in effects.items()}
-        if self._classes:
-            told = {at: round(size, 2 if private else 4) + 0.0 for at, size in sizes.items()}
+    def _reason(
+        self, reason: Chosen, what_ifs: WhatIfs, given: dict[str, Any], words: Wording
+    ) -> dict[str, Any]:
+        at, name, value = reason.column, self._names[reason.column], what_ifs.case[reason.column]
+        if at in self._joint:
+            own, more = self._joint_reason(reason, what_ifs, given, words)
         else:
-            least, digits = self._rounding.spread / (200 if private else 1e6), 2 if private else 6
-            told = {
-                at: float(f"{size:.{digits}g}") if abs(size) > least else 0.0 for at, size in sizes.items()
-            }
-            sizes = {at: abs(size) for at, size in sizes.items()}
-        order = sorted(sizes, key=lambda at: (-round(sizes[at], 12), -contrast[at]))
-        # Where columns back each other up, none has an effect alone; those that set the case apart are named.
-        leading = (
-            [at for at in order if told[at] and sizes[at] > 0]
-            or [at for at in order if not told[at] and contrast[at] > 0]
-            or order[:1]
+            own = self._columns[at].show(value)
+            own = given[name] if own is None else own  # a category that was never seen
+            more = {"text": words.reason(reason, value, what_ifs.outcome)}
+        code = self._statistics.codes.get(name)
+        return (
+            {"column": name, "value": own, "effect": reason.effect} | more | ({"code": code} if code else {})
         )
-        return [(at, told[at]) for at in leading[:_MOST_REASONS]]
+
+    def _joint_reason(
+        self, reason: Chosen, what_ifs: WhatIfs, given: dict[str, Any], words: Wording
+    ) -> tuple[Any, dict[str, Any]]:
+        """For a text, a vector or a place: its value, and the reason's further fields."""
+        snapshot, at, values = self._snapshot, reason.column, what_ifs.values
+        near: Ints = snapshot.neighbors(
+            values, min(snapshot.k + _SPARE_ROWS, snapshot.rows.count), threads=1
+        )[1][0]
+        detail, more = "", {}
+        if place := self._places.get(at):
+            both = values[0, self._joint[at]]
+            own = None if np.isnan(both).any() else both.tolist()
+            if own and (around := kilometres_around(snapshot, place, values, near)):
+                detail = words.kilometres(around)
+        elif (own := given[self._names[at]]) and (
+            named := telling_words(snapshot, at, text_of(own), near[: snapshot.k])
+        ):
+            detail, more = words.words(named), {"words": named}
+        return own, {
+            "text": words.whole_reason(reason, what_ifs.outcome, detail, missing=own is None),
+            **more,
+        }
 
     def _change(self, edit: Edit, what_ifs: WhatIfs, words: Wording) -> dict[str, Any]:
         outcome = what_ifs.tried[edit].outcome
         return {
             "features": {self._columns[at].name: self._columns[at].show(value) for at, value in edit},
-            "prediction": self._prediction(outcome, words),
+            "prediction": self._classes[int(outcome)] if self._classes else words.figure(outcome),
             "text": words.change(edit, what_ifs.case, outcome),
         }
 
-    def _plausible(
-        self, decision: Decisions, positions: Ints, words: Wording, *, private: bool
-    ) -> tuple[list[Any], list[str]]:
-        """The plausible outcomes, and the warning if they are not just the answer."""
-        conformal, result = self._statistics.conformal, decision.vote
-        outcome = float(result.outcomes[0])
-        if not self._classes:
-            if decision.intervals is None:
-                low, high = conformal.interval(outcome)
-                low = max(low, 0.0) if self._rounding.positive else low
-            else:
-                low, high = decision.intervals[0].tolist()
-            return self._rounding.widened(low, high, outcome) if private else [low, high], []
-        extended = extended_shares(self._snapshot, positions)
-        kept = np.flatnonzero(conformal.classes(result.shares, extended)).tolist()
-        return [self._classes[at] for at in kept], [] if kept == [outcome] else [words.doubt(kept, outcome)]
-
-    def _matters(self, at: int, effects: dict[int, Effect]) -> bool:
-        enough = _MATTERS if self._classes else self._notable
-        at = next((lead for lead, place in self._places.items() if place.longitude == at), at)
-        return at in self._statistics.influential_columns or (at in effects and effects[at].swing >= enough)
+    def _interval(self, decision: Decisions, *, private: bool) -> list[float]:
+        outcome = float(decision.vote.outcomes[0])
+        if decision.intervals is None:
+            low, high = self._statistics.conformal.interval(outcome)
+            low = max(low, 0.0) if self._rounding.positive else low
+        else:
+            low, high = decision.intervals[0].tolist()
+        return self._rounding.widened(low, high, outcome) if private else [low, high]
 
     def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
         return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
@@ -258,11 +293,8 @@ class Explainer:
         return rows
 
 
-def _echo(column: Column, value: float, features: Mapping[str, Any] | None) -> Any:
+def _echo(column: Column, value: float, features: Mapping[str, Any]) -> Any:
     """The cell as JSON that reads back as the same value."""
-    if features is None:
-        unseen = not column.ordered and value == len(column.categories)
-        return "(a value not seen in training)" if unseen else column.show(value)
     cell = features[column.name]
     cell = cell.item() if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64) else cell
     if math.isnan(value):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from likewise.native.arrays import Floats
+from likewise.predict.policy import Policy
 from likewise.predict.snapshot import Decisions
 from likewise.validation import Record
 
@@ -58,20 +59,17 @@ class Rounding(Record):
         return [float(f"{steps * step:.15g}") for steps in (math.floor(low / step), math.ceil(high / step))]
 
 
-def rounded(decisions: Decisions, rounding: Rounding) -> Decisions:
+def rounded(decisions: Decisions, rounding: Rounding, policy: Policy) -> Decisions:
     """With coarse figures, and no sign of exact matches. `rounding` is the target's."""
     result = decisions.vote._replace(matches=np.zeros_like(decisions.vote.matches))
     probabilities, intervals = decisions.probabilities, decisions.intervals
     if not len(result.outcomes):
         return decisions
     if result.shares.shape[1]:
-        result = result._replace(shares=np.array(list(map(_whole_percent, *result[:2], result.ties))))
+        result = result._replace(shares=np.array(list(map(_whole_percent, result.shares.tolist()))))
         if probabilities is not None:
-            second, first = np.sort(probabilities, axis=1)[:, [-min(2, probabilities.shape[1]), -1]].T
-            level = np.isclose(first, second, rtol=1e-9, atol=0)
-            probabilities = np.array(
-                list(map(_whole_percent, probabilities.argmax(axis=1), probabilities, level))
-            )
+            coarse = np.array(list(map(_whole_percent, probabilities.tolist())))
+            probabilities = policy.agreeing(coarse, result.outcomes)
     else:
         outcomes = result.outcomes.tolist()
         result = result._replace(outcomes=np.array([rounding.rounded(x, PERSON_STEPS) for x in outcomes]))
@@ -80,16 +78,16 @@ def rounded(decisions: Decisions, rounding: Rounding) -> Decisions:
     return decisions._replace(vote=result, probabilities=probabilities, intervals=intervals)
 
 
-def _whole_percent(outcome: float, shares: Floats, tie: bool) -> Floats:
-    """Shares that add up, keep the winner first, and leave a tie level."""
-    exact = shares * 100
-    if tie:
-        return np.array([round(share / 100, 2) for share in exact.round(6).tolist()])
-    points = np.floor(exact + 1e-9)
-    points[np.argsort(points - exact, kind="stable")[: round(100 - points.sum())]] += 1
-    winner = int(outcome)
-    rivals = [at for at in np.flatnonzero(points >= points[winner]).tolist() if at != winner]
-    if rivals:
+def _whole_percent(shares: list[float]) -> list[float]:
+    """Shares that add up, keep the largest first, and leave a tie level."""
+    exact, classes = [share * 100 for share in shares], range(len(shares))
+    winner = exact.index(max(exact))
+    if sum(share >= exact[winner] * (1 - 1e-9) for share in exact) > 1:
+        return [round(round(share, 6) / 100, 2) for share in exact]
+    points = [math.floor(share + 1e-9) for share in exact]
+    for at in sorted(classes, key=lambda at: points[at] - exact[at])[: 100 - sum(points)]:
+        points[at] += 1
+    if rivals := [at for at in classes if points[at] >= points[winner] and at != winner]:
         points[winner] += 1
         points[rivals[0]] -= 1
-    return np.asarray(points / 100)
+    return [each / 100 for each in points]

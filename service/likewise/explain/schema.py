@@ -21,6 +21,8 @@ class Reason(TypedDict):
         ),
     ]
     text: str
+    code: NotRequired[Annotated[str, Field("The column's reason code, from the labels file.")]]
+    words: NotRequired[Annotated[list[str], Field("For a text, the words that mattered most.")]]
 
 
 class Change(TypedDict):
@@ -40,6 +42,7 @@ class ComparedRow(Neighbor):
 class Explanation(Outcome):
     summary: str
     reasons: list[Reason]
+    reasons_note: NotRequired[Annotated[str, Field("Why there is no reason, if there is none.")]]
     changes: list[Change]
     changes_note: Annotated[str, Field("What the changes mean, or why there is none.")]
     plausible: Annotated[
@@ -59,3 +62,5 @@ class Explanation(Outcome):
     where: NotRequired[dict[str, Any]]
     k: NotRequired[int]
     time: Annotated[str, Field("When the answer was given, in UTC.")]
+    id: NotRequired[Annotated[int | str, Field("The caller's name for the case.")]]
+    decision: NotRequired[Annotated[str, Field("The answer's record in the decision log.")]]

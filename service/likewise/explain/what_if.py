@@ -1,89 +1,121 @@
 """Variations on one case, put to the model in batches and remembered."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise.explain.column_profiles import Profile
-from likewise.explain.joint_columns import joint_slots
 from likewise.native.arrays import Bools, Floats
-from likewise.predict.snapshot import Snapshot
-from likewise.predict.vote import Vote
+from likewise.predict.snapshot import Decisions, Snapshot
 
 Edit = tuple[tuple[int, float], ...]  # (column, new value), by rising column
+
+_FIRM = 0.02  # of probability past the cut-off, or less for a cut-off near 0 or 1
+_FIRM_MOVE = 1.2  # times the least move of a regression answer
 
 
 class WhatIf(NamedTuple):
     outcome: float
-    support: float  # the share of the case's own outcome; for regression, the answer
-    lead: float  # how firmly the case's own outcome holds, from 1 down; about 0 where it gives way
+    shares: list[float]  # empty for regression
     differs: bool
+    firm: bool  # it is clear of the line between outcomes
     unusual: bool
     on_a_row: bool
 
 
 class Effect(NamedTuple):
-    size: float  # support as it is, less support without the column
-    swing: float  # how far the column's other values move the support, either way
+    size: float  # the outcome's share, or the regression answer, less what it is without the column
+    swing: float  # how far the column's other values move that, either way
+    turned: float  # the share of its values that give another outcome
+
+
+class Background:
+    """The background values of some columns, laid out so that one batch tries them all."""
+
+    def __init__(self, profiles: dict[int, Profile], joint: dict[int, list[int]]) -> None:
+        self.measured = list(profiles)
+        self.joint = {at: slots for at, slots in joint.items() if at in profiles}
+        entries = [
+            (place, at, math.nan if value is None else value, weight / (sum(profile.weights) or 1.0))
+            for place, (at, profile) in enumerate(profiles.items())
+            for value, weight in zip(profile.background, profile.weights, strict=True)
+        ]
+        places, columns, self.values, self.weights = np.array(entries).reshape(-1, 4).T.copy()
+        self.places, self.columns = places.astype(np.int64), columns.astype(np.int64)
+        self.copied = np.isin(self.columns, list(self.joint))  # the value is a stored row to copy from
 
 
 class WhatIfs:
     """`notable` is how far a regression answer must move to count as another outcome."""
 
-    def __init__(self, snapshot: Snapshot, values: Floats, result: Vote, notable: float) -> None:
-        self.snapshot = snapshot
-        self.values = values
+    def __init__(self, snapshot: Snapshot, values: Floats, decision: Decisions, notable: float) -> None:
+        self.snapshot, self.values, self.notable = snapshot, values, notable
         self.case: list[float] = values[0, : len(snapshot.manifest.columns)].tolist()
-        self._joint = joint_slots(snapshot.manifest)
-        self._outcome = float(result.outcomes[0])
-        self._notable = notable
-        self.own = self._judge(result, np.ones(1))[0]
+        self.outcome = float(decision.vote.outcomes[0])
+        self.shares: list[float] = decision.vote.shares[0].tolist()
+        self.support = self.shares[int(self.outcome)] if self.shares else self.outcome
         self.tried: dict[Edit, WhatIf] = {}
 
     def run(self, edits: Iterable[Edit]) -> None:
         fresh = [edit for edit in dict.fromkeys(edits) if edit not in self.tried]
         if not fresh:
             return
-        cases = np.repeat(self.values, len(fresh), axis=0)
+        cases = self.values.repeat(len(fresh), axis=0)
         for at, edit in enumerate(fresh):
             for column, value in edit:
-                if slots := self._joint.get(column):  # the value is the stored row to copy
-                    cases[at, slots] = self.snapshot.values[int(value), slots]
-                else:
-                    cases[at, column] = value
-        distances, _, result, *_ = self.snapshot.decide(cases, threads=1)
-        self.tried.update(zip(fresh, self._judge(result, distances[:, 0]), strict=True))
+                cases[at, column] = value
+        self.tried.update(
+            zip(fresh, map(WhatIf, *self._judge(self.snapshot.decide(cases, threads=1))), strict=True)
+        )
 
-    def effects(self, profiles: dict[int, Profile]) -> dict[int, Effect]:
-        """Take each column's information away: average the answers over the column's background values."""
-        edits = {
-            column: [((column, math.nan if value is None else value),) for value in profile.background]
-            for column, profile in profiles.items()
-        }
-        self.run(edit for column, own in edits.items() for edit in own if edit[0][1] != self.case[column])
-        effects = {}
-        for column, profile in profiles.items():
-            drops = [self.own.support - self.tried.get(edit, self.own).support for edit in edits[column]]
-            total = sum(profile.weights) or 1.0
-            parts = [drop * weight / total for drop, weight in zip(drops, profile.weights, strict=True)]
-            effects[column] = Effect(sum(parts), sum(map(abs, parts)))
-        return effects
+    def effects(self, background: Background, remember: Collection[int] = ()) -> dict[int, Effect]:
+        """Take each column's information away: average the answers over the column's background values.
 
-    def differs(self, outcomes: Floats) -> Bools:
-        """Which of these count as another outcome than the case's own."""
-        least = 1 if self.snapshot.manifest.target.classes else self._notable
-        return np.asarray(np.abs(outcomes - self._outcome) >= least)
+        The answers for the columns in `remember` are kept in `tried`.
+        """
+        other = np.flatnonzero((background.values != self.values[0, background.columns]) | background.copied)
+        columns, values, weights = (
+            background.columns[other],
+            background.values[other],
+            background.weights[other],
+        )
+        cases = self.values.repeat(len(other), axis=0)
+        cases[np.arange(len(other)), columns] = values
+        for at, slots in background.joint.items():
+            own = np.flatnonzero(columns == at)
+            cases[own[:, None], slots] = self.snapshot.values[values[own].astype(np.int64)[:, None], slots]
+        decisions = self.snapshot.decide(cases, threads=1)
+        if remember:
+            for column, value, *what_if in zip(
+                columns.tolist(), values.tolist(), *self._judge(decisions), strict=True
+            ):
+                if column in remember:
+                    self.tried[(column, value),] = WhatIf._make(what_if)
+        result, places = decisions.vote, background.places[other]
+        drops = (
+            self.support - (result.shares[:, int(self.outcome)] if self.shares else result.outcomes)
+        ) * weights
+        parts = drops, np.abs(drops), self._differs(result.outcomes) * weights
+        sums = (np.bincount(places, each, len(background.measured)).tolist() for each in parts)
+        return dict(zip(background.measured, map(Effect, *sums), strict=True))
 
-    def _judge(self, result: Vote, nearest: Floats) -> list[WhatIf]:
-        if result.shares.shape[1]:
-            own = int(self._outcome)
-            support = result.shares[:, own]
-            lead = support - np.delete(result.shares, own, axis=1).max(axis=1, initial=0.0)
+    def _differs(self, outcomes: Floats) -> Bools:
+        return np.asarray(np.abs(outcomes - self.outcome) >= (1 if self.shares else self.notable))
+
+    def _judge(self, decisions: Decisions) -> list[list[float]]:
+        """The fields of WhatIf, a list each."""
+        result, policy = decisions.vote, self.snapshot.manifest.policy
+        if self.shares:
+            by_policy = policy.costs and decisions.probabilities is not None
+            costs = policy.costs or [1.0]
+            least = min(_FIRM, min(costs) / (min(costs) + max(costs)) / 5)
+            firm = policy.margins(decisions.probabilities if by_policy else result.shares) >= least  # type: ignore[arg-type]
         else:
-            support = result.outcomes
-            lead = 1 - np.abs(support - self._outcome) / self._notable
-        differs = self.differs(result.outcomes)
-        fields = (result.outcomes, support, lead, differs, self.snapshot.unusual(result), nearest == 0)
-        return list(map(WhatIf, *(field.tolist() for field in fields)))
+            firm = np.abs(result.outcomes - self.outcome) >= _FIRM_MOVE * self.notable
+        differs, on_a_row = self._differs(result.outcomes), decisions.distances[:, 0] == 0
+        return [
+            each.tolist()
+            for each in (result.outcomes, result.shares, differs, firm, decisions.unusual, on_a_row)
+        ]
