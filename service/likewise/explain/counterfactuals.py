@@ -134,7 +134,8 @@ class CounterfactualSearch:
         )
         edits: list[Edit] = []
         for _ in range(_ATTEMPTS):
-            taken, finds = {column for edit in edits for column, _ in edit}, []
+            taken = {column for edit in edits for column, _ in edit}
+            finds: list[Find] = []
             for find in list(waiting):
                 columns = {column for column, _ in find.path.legs}
                 if len(edits) + len(finds) < MOST_CHANGES and not columns & taken:

@@ -72,8 +72,13 @@ def check_template(source: str, name: str, *, html: bool) -> None:
     """Try a user's template on notices with everything and with nothing. Raises OptionError."""
     detail = {"column": "text", "name": "text", "value": "text"}
     full = Content(
-        **dict.fromkeys(("issuer", "id", "decision", "range"), "text"),  # type: ignore[arg-type]
-        **dict.fromkeys(("closing", "warnings", "rows"), ["text"]),  # type: ignore[arg-type]
+        issuer="text",
+        closing=["text"],
+        id="text",
+        decision="text",
+        range="text",
+        warnings=["text"],
+        rows=["text"],
         reasons=[detail | {"text": "text", "effect": 0.5, "code": "text", "code_text": "text"}],
         advice=True,
         changes=[{"text": "text"}],

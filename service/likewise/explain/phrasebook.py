@@ -51,7 +51,7 @@ def capital(text: str) -> str:
 
 def plain_name(name: str) -> str:
     """`monthly_charges`, `monthly.charges` and `MonthlyCharges` as words."""
-    parts = []
+    parts: list[str] = []
     for part in re.split(r"_+|(?<=[^\W\d]{2})\.(?=[^\W\d]{2})", name):
         words = _CAMEL_WORD.findall(part)
         parts += words if "".join(words) == part and any(len(word) > 3 for word in words[1:]) else [part]

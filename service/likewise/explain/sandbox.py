@@ -38,13 +38,18 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(autoescape=html, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         self.globals.clear()
         self.filters = {name: self.filters[name] for name in _FILTERS.split()}
-        self.filters |= {"round": lambda number, digits=0: round(float(number), digits), _STEPS: _counted}
+        self.filters |= {"round": _round, _STEPS: _counted}
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if not (isinstance(left, int | float) and isinstance(right, int | float)):
             raise TemplateError(f"{operator} takes numbers only")
         result = _ARITHMETIC[operator](float(left), right)
         return int(result) if result.is_integer() else result
+
+
+def _round(number: float, digits: int = 0) -> float:
+    """Jinja's own raises ten to the power of `digits`."""
+    return round(float(number), digits)
 
 
 @pass_context

@@ -59,7 +59,7 @@ def direction(profile: Profile, aim: int, away: int | None = None) -> int:
 
 
 def advantage(profile: Profile, aim: int, category: float, other: float = math.nan) -> int:
-    """1 if `category` clearly favours `aim` more than `other` does, or than all rows do; -1 if less; else 0."""
+    """1 if `category` clearly favours `aim` more than `other` or, without one, all rows do; -1 if less."""
     (low, high, model), (other_low, other_high, other_model) = (
         own[aim] if code < len(profile.levels) and (own := profile.levels[int(code)]) else _OVERALL
         for code in (category, other)
