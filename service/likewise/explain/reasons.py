@@ -94,11 +94,7 @@ def choose_reasons(
         fitting = (
             chosen(at, alone=False) for at in sorted(order, key=lambda at: -apart[at]) if apart[at] > 0
         )
-        reasons = [
-            each
-            for each in fitting
-            if each.effect >= 0 and (each.standing.agrees > 0 or not profiles[each.column].grid)
-        ]
+        reasons = [each for each in fitting if each.effect >= 0 and each.standing.agrees >= 0]
         reasons = sorted(reasons[:MOST_REASONS], key=lambda each: -each.effect)
     return reasons[:MOST_REASONS]
 
