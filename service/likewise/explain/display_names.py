@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from likewise.columns.spelling import find_name
+from likewise.columns.spelling import Label, find_name
 from likewise.errors import OptionError, quote, suggest
 from likewise.predict.manifest import Manifest
 from likewise.validation import Record
@@ -17,6 +17,7 @@ class DisplayName(Record):
     suffix: str = ""
     singular: str = ""  # the suffix after exactly 1, if it was given
     values: dict[str, str] = {}
+    example: Label | None = None  # what the page's form opens with
 
 
 class Letterhead(Record):

@@ -32,6 +32,7 @@ class LabelEntry(Record):
     suffix: str = ""
     code: Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)] = ""
     values: dict[str, str] = {}
+    example: Label | None = None
 
 
 EntryOrName = Annotated[
@@ -129,6 +130,7 @@ def _display_name(name: str, entry: LabelEntry, values: dict[str, str]) -> Displ
         suffix=suffix + entry.suffix,
         singular=affixes(entry.singular)[1],
         values=values,
+        example=entry.example,
     )
 
 
@@ -168,19 +170,14 @@ def starting_file(manifest: Manifest | None) -> str:
         parts[0] += "# This version has a template of its own. To keep it, name its file again here.\n"
     if manifest and labels:
         classes = {text: text for text in map(text_of, manifest.target.classes)} | labels.target.values
-        entries = {
-            column.name: _entry(display) | {"values": display.values}
-            for column, display in zip(manifest.columns, labels.names, strict=True)
-        }
-        entries |= {
-            each.name: {"name": labels.place_names.get(each.name, each.name)} for each in manifest.places
-        }
-        for name, entry in entries.items():
-            entries[name] = {
-                key: each for key, each in (entry | {"code": labels.codes.get(name)}).items() if each
-            }
+        columns = zip(manifest.columns, labels.names, strict=True)
+        entries = {column.name: display.model_dump(exclude_defaults=True) for column, display in columns}
+        for place in manifest.places:
+            entries[place.name] = {"name": labels.place_names.get(place.name, place.name)}
+        for name in entries.keys() & labels.codes.keys():
+            entries[name]["code"] = labels.codes[name]
         parts += [
-            _table("target", _entry(labels.target)),
+            _table("target", labels.target.model_dump(exclude={"values"}, exclude_defaults=True)),
             _table("classes", classes),
             _table("columns", entries),
         ]
@@ -190,10 +187,6 @@ def starting_file(manifest: Manifest | None) -> str:
     )
     parts += [_table("formats", formats), _table("sentences", people)]
     return "\n".join([*parts, "# Only analysts see these.\n" + _lines(analysts)])
-
-
-def _entry(display: DisplayName) -> dict[str, Any]:
-    return display.model_dump(exclude={"values"}, exclude_defaults=True)
 
 
 def _table(name: str, content: Mapping[str, Any]) -> str:
