@@ -56,20 +56,24 @@ def doubt_of(
     return Doubt(close or bool(columns) or bool(decision.unusual[0]), close, columns, classes)
 
 
-def held_out_distances(snapshot: Snapshot, positions: Ints, folds: Sequence[FittedFold] = ()) -> Floats:
-    """The mean, from stored rows to their neighbours. `folds` keep each from its own group or period."""
+def as_served(
+    snapshot: Snapshot, held: Predictions, folds: Sequence[FittedFold] = ()
+) -> tuple[Predictions, Floats]:
+    """Held-out answers with the served model's spreads, and its mean distances to their neighbours.
+
+    Both shrink as rows are added, so a fold's would not do. `folds` keep a row from its own group or period.
+    """
     search = HoldoutSearch(snapshot, [fold._replace(space=snapshot.space) for fold in folds])
-    return np.asarray(search.query(positions, snapshot.k)[0].mean(axis=1))
+    result = snapshot.vote(snapshot.values[held.positions], *search.query(held.positions, snapshot.k))
+    return held._replace(spreads=result.spreads), result.mean_distance
 
 
 def with_review(snapshot: Snapshot, held_out: tuple[Predictions, Floats] | None = None) -> Snapshot:
     """With limits that send the policy's share of ordinary cases to review.
 
-    Without `held_out` answers and their distances, stored rows are answered by all the others.
+    Without `held_out` answers from `as_served`, stored rows are answered by all the others.
     """
-    if not held_out:
-        held = HoldoutSearch(snapshot).predictions()
-        held_out = held, held_out_distances(snapshot, held.positions)
+    held_out = held_out or as_served(snapshot, HoldoutSearch(snapshot).predictions())
     return snapshot.with_manifest(review=_limits(snapshot, *held_out))
 
 

@@ -58,7 +58,13 @@ def _rescored(snapshot: Snapshot, saved: SavedAnswers, old: Scores) -> Scores:
     manifest, held = snapshot.manifest, under_policy(snapshot, saved.scored)
     truth = snapshot.targets[held.positions]
     scores = summarise(
-        manifest.target, old.measure, truth, held.outcomes, held.shares, saved.groups, policy=manifest.policy
+        manifest.target,
+        old.measure,
+        truth,
+        held.outcomes,
+        held.shares,
+        saved.clusters,
+        policy=manifest.policy,
     )
     return scores.model_copy(update={"baseline": old.baseline, "split": old.split})
 

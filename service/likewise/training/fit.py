@@ -3,7 +3,7 @@
 from typing import Any
 
 from likewise.errors import TableError
-from likewise.explain.review import held_out_distances, with_review
+from likewise.explain.review import as_served, with_review
 from likewise.fairness.training import audit_notices
 from likewise.interop.export_pipeline import finish_pipeline, fit_preprocessing
 from likewise.predict.describe import baseline_warning
@@ -69,8 +69,8 @@ def fit(
         snapshot = snapshot.with_manifest(unusual_beyond=limit)
     if (held := tuning.held_out) and (served := tuning.predictions):
         folds = [] if method == "shuffled" else tuning.blocked_folds
-        distances = held_out_distances(snapshot, held.positions, folds)
-        saved = SavedAnswers(held.predictions, served, held.groups[held.positions], distances)
+        served, distances = as_served(snapshot, served, folds)
+        saved = SavedAnswers(held.predictions, served, held.clusters, distances)
         arrays = {
             **snapshot.arrays,
             **split_arrays(dataset, tuning),

@@ -143,6 +143,33 @@ def test_a_trend_is_held_out_by_time(spelling, option, tmp_path):
     assert (scores.split.method, scores.split.time) == ("time", list(columns))
 
 
+def wandering(calm):
+    """Five periods, in which the price swings by 10 either way, but for the `calm` one."""
+    table = sales(slope=0)
+    days = (table.when - table.when.min()).dt.days
+    return table.assign(y=table.y + 10 * np.sin(np.pi * days / 80) * (days // 160 != calm))
+
+
+def test_one_calm_period_does_not_set_the_score_or_the_intervals():
+    lucky, usual = (train(wandering(calm), time="when", drop="when", k=45) for calm in (4, 0))
+    assert (lucky.manifest.scores.rows, usual.manifest.scores.rows) == (320, 160)
+    later = wandering(None)
+    low, high = np.transpose([answer["interval"] for answer in lucky.predict(later, neighbors=0)])
+    assert lucky.manifest.scores.value > 4.5 and later.y.between(low, high).mean() > 0.7
+
+
+def test_errors_that_follow_the_time_widen_the_standard_error():
+    scores = train(wandering(0), time="when", drop="when").manifest.scores
+    assert scores.error > 1.5 * scores.value / np.sqrt(2 * scores.rows)
+
+
+def test_a_year_is_no_identifier_whatever_its_name_ends_in():
+    people = visits(people=60, each=12)
+    assert split_of(people.assign(who=people.who + 1950).rename(columns={"who": "Year_Remod_Add"})) == (
+        "shuffled",
+    )
+
+
 def test_a_time_without_drift_leaves_the_folds_shuffled():
     assert split_of(sales(slope=0)) == ("shuffled",)
 

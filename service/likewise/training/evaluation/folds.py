@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from likewise.native.arrays import Floats, Ints
@@ -13,6 +14,7 @@ from likewise.tables.dataset import Dataset
 
 Fold = tuple[Ints, Ints]  # (train rows, test rows), as rising positions in the dataset
 
+_STRETCHES = 8  # of a period
 _FEWEST_DISTINCT = 10  # with fewer different rows than this, repeats are all that a table has
 
 
@@ -53,6 +55,14 @@ def time_folds(times: Floats, groups: Ints, rows: Ints, *, periods: int, count: 
         if fold := _apart(rows, period, groups):
             folds.append(fold)
     return folds
+
+
+def stretches(times: Floats, folds: list[Fold]) -> Ints:
+    """A number for each test row, fold after fold, which it shares with the rows of about its time."""
+    ranks = [rankdata(times[test], "ordinal") - 1 for _, test in folds]
+    return np.concatenate(
+        [_STRETCHES * at + _STRETCHES * own // len(own) for at, own in enumerate(ranks)]
+    ).astype(np.int64)
 
 
 def _apart(earlier: Ints, period: Ints, groups: Ints) -> Fold | None:

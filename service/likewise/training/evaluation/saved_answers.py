@@ -9,7 +9,7 @@ from likewise.predict.snapshot import Snapshot
 from likewise.predict.vote import Predictions
 from likewise.rows.sampling import even_sample
 
-HELD_OUT = "held_out"  # a line for each row: its number, group and mean distance, then both answers
+HELD_OUT = "held_out"  # a line for each row: its number, cluster and mean distance, then both answers
 _MOST_FIGURES = 500_000  # of one set of answers
 
 
@@ -18,7 +18,7 @@ class SavedAnswers(NamedTuple):
 
     scored: Predictions  # by each fold's own settings
     served: Predictions  # by the settings that are served
-    groups: Ints
+    clusters: Ints  # as in HeldOut
     distances: Floats  # the mean, to the row's neighbours
 
     def to_array(self, row_numbers: Ints) -> Floats:
@@ -26,7 +26,7 @@ class SavedAnswers(NamedTuple):
             each.shares if each.spreads is None else np.column_stack([each.outcomes, each.spreads])
             for each in (self.scored, self.served)
         ]
-        lines = np.column_stack([row_numbers[self.scored.positions], self.groups, self.distances, *figures])
+        lines = np.column_stack([row_numbers[self.scored.positions], self.clusters, self.distances, *figures])
         return lines[even_sample(len(lines), _MOST_FIGURES // figures[0].shape[1])]
 
     @classmethod

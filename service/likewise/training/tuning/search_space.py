@@ -52,7 +52,7 @@ class SearchSpace:
     def losses(self, found: FoldNeighbors, measure: Measure, policy: Policy) -> Floats:
         """(ks, weightings); lower is better, and 0 is perfect."""
         rules = [[self._rule(k, at) for at in range(len(self.weightings))] for k in self.ks]
-        return np.array([[_loss(found, rule, measure, policy) for rule in own] for own in rules])
+        return np.array([[loss_of(found, rule, measure, policy) for rule in own] for own in rules])
 
     def best(self, losses: Floats) -> Choice:
         """From `losses` of shape (candidates, ks, weightings). Of equals, the first wins."""
@@ -125,7 +125,7 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
     return list(dict.fromkeys(Distance(each.scaler, metric or each.metric) for each in distances))
 
 
-def _loss(found: FoldNeighbors, rule: VoteRule, measure: Measure, policy: Policy) -> float:
+def loss_of(found: FoldNeighbors, rule: VoteRule, measure: Measure, policy: Policy) -> float:
     votes, truth, class_weights = found.vote(rule), found.truth, found.references.class_weights
     # Where the vote itself aims at the measure, its Brier score is a steadier guide than a count of hits.
     if policy.costs and measure != "roc_auc":  # costs as class weights, so that it is keenest at the cut-off

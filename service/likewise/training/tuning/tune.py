@@ -5,7 +5,7 @@ those that did best over all folds. A fold is scored with those that did best on
 no row's own error has a part in the settings that answer it.
 
 A time split scores the latest period, which is the most like what the served model will meet. Its
-other folds are the periods before it.
+other folds are the periods before it, and one of those is scored too if the latest was a lucky one.
 """
 
 import warnings
@@ -27,20 +27,22 @@ from likewise.tables.dataset import Dataset
 from likewise.training.choose_policy import choose_policy
 from likewise.training.evaluation.choose_split import PERIODS, choose_split
 from likewise.training.evaluation.cross_validation import FoldIndex, Job, Result, parallel_map
-from likewise.training.evaluation.folds import Fold, fold_groups, make_folds, time_folds
+from likewise.training.evaluation.folds import Fold, fold_groups, make_folds, stretches, time_folds
 from likewise.training.evaluation.notices import notices_for
 from likewise.training.evaluation.scores import choose_measure, constant_answer, summarise
 from likewise.training.options import TrainOptions
 from likewise.training.score_learning.learner import MOST_ROWS
 from likewise.training.tuning.candidates import Candidate, FittedCandidates
 from likewise.training.tuning.fit_distance import enough_rows, stratified_sample
-from likewise.training.tuning.search_space import Choice, search_space
+from likewise.training.tuning.search_space import Choice, loss_of, search_space
 from likewise.training.tuning.tuning_result import HeldOut, Progress, TuningResult
 
 _FOLDS, _FEWEST_FOLDS = 5, 3
 _ENOUGH_SCORED = 4000  # further folds are not scored
 _MOST_SCORED = 10_000  # of one fold
 _MOST_TRIED = 2000  # of one fold
+_PERIODS_TRIED = 3
+_LUCKY = 1.5  # times the latest period's loss
 _TREE_COUNTS = (50, 100, 200, 400, 800)
 _MOST_TREE_OUTPUTS = 2400  # trees times classes
 
@@ -63,8 +65,10 @@ class _Tuning:
             rows = np.arange(len(self.groups))
             folds = time_folds(dataset.time.days, self.groups, rows, periods=PERIODS, count=1)
             for train, _ in folds[:1]:
-                folds += time_folds(dataset.time.days, self.groups, train, periods=PERIODS - 1, count=2)
-            self.scored = min(len(folds), 1)
+                folds += time_folds(
+                    dataset.time.days, self.groups, train, periods=PERIODS - 1, count=_PERIODS_TRIED - 1
+                )
+            self.scored = len(folds)
         else:
             folds = make_folds(dataset, self.groups, _FOLDS, options.seed)
             before = np.cumsum([0, *(len(test) for _, test in folds)])[:-1]
@@ -99,7 +103,14 @@ class _Tuning:
         )
         result = TuningResult(settings, space, adjustments, None, None, None, [], [], self.policy)
         folds = [(train, self._sample(test, _MOST_SCORED)) for train, test in self.folds[: self.scored]]
-        if folds and all(len(train) >= (self.options.k or 1) for train, _ in folds):
+        if folds and all(map(self._has_k_rows, folds[: 1 if dataset.time else None])):
+            if dataset.time:
+                kept = self._periods_to_score(folds, fits, own)
+                folds, fits, own = (
+                    [folds[at] for at in kept],
+                    [fits[at] for at in kept],
+                    [own[at] for at in kept],
+                )
             result.held_out, result.predictions = self._hold_out(folds, fits, own, served)
             if dataset.target.classes:
                 result.temperature = self._decide(result.held_out, result.predictions)
@@ -155,6 +166,27 @@ class _Tuning:
         served, *own = map(self.choices.best, _totals(losses))
         return served, own
 
+    def _has_k_rows(self, fold: Fold) -> bool:
+        return len(fold[0]) >= (self.options.k or 1)
+
+    def _periods_to_score(
+        self, folds: list[Fold], fits: list[FittedCandidates], own: list[Choice]
+    ) -> list[int]:
+        """The latest; and if both before it fared markedly worse, the easier of those as well.
+
+        A period's errors rise and fall together, so one calm period says little of the next. Earlier ones
+        had fewer rows to learn from, so the harder would overstate the error.
+        """
+        if len(folds) < _PERIODS_TRIED or not all(map(self._has_k_rows, folds)):
+            return [0]
+        losses = []
+        for (train, test), fit, (candidate, rule) in zip(folds, fits, own, strict=True):
+            index, test = self._index(fit, train, candidate), self._sample(test, _MOST_TRIED)
+            found = index.adjusted(index.search(test, rule.k), test, fit.adjustments(candidate))
+            losses.append(loss_of(found, rule, self.measure, self.policy))
+        easier = 1 + int(np.argmin(losses[1:]))
+        return [0, easier] if losses[easier] > _LUCKY * losses[0] else [0]
+
     def _hold_out(
         self, folds: list[Fold], fits: list[FittedCandidates], own: list[Choice], served: Choice
     ) -> tuple[HeldOut, Predictions]:
@@ -189,9 +221,13 @@ class _Tuning:
             spaces,
             adjustments,
             self.groups,
+            stretches(time.days, folds) if (time := self.dataset.time) else self.groups[positions],
             spreads=held.spreads,
         )
-        return held_out, _joined(positions, [votes[at, served] for at, _ in scored])
+        by_served = [votes[at, served] for at, _ in scored]
+        if self.dataset.time:  # or wide spreads would mark the harder period, and not the harder cases
+            by_served = [_with_spreads_like(each, by_served[0]) for each in by_served]
+        return held_out, _joined(positions, by_served)
 
     def _decide(self, held: HeldOut, served: Predictions) -> Temperature:
         """Calibrate the votes, and give `held` its probabilities and the policy's outcomes."""
@@ -208,14 +244,13 @@ class _Tuning:
         if self.dataset.time:  # the baseline may not know a period's average in advance either
             answers = [constant_answer(self.measure, targets[train]) for train, _ in held.folds]
             constants = np.repeat(answers, [len(test) for _, test in held.folds])
-        truth, groups = targets[held.positions], self.groups[held.positions]
         scores = summarise(
             self.dataset.target,
             self.measure,
-            truth,
+            targets[held.positions],
             held.outcomes,
             held.shares,
-            groups,
+            held.clusters,
             constants=constants,
             policy=self.policy,
         )
@@ -248,6 +283,12 @@ class _Tuning:
 def _totals(losses: Floats) -> list[Floats]:
     """The folds' losses summed: all of them, then all but the first, all but the second, and so on."""
     return [losses.sum(axis=0), *(np.delete(losses, at, axis=0).sum(axis=0) for at in range(len(losses)))]
+
+
+def _with_spreads_like(vote: Vote, other: Vote) -> Vote:
+    if vote.spreads is None or other.spreads is None:
+        return vote
+    return vote._replace(spreads=vote.spreads * (other.spreads.mean() / (vote.spreads.mean() or 1.0)))
 
 
 def _joined(positions: Ints, votes: list[Vote]) -> Predictions:

@@ -28,6 +28,7 @@ class HeldOut:
     spaces: list[Space]  # for each fold, the distance as fitted on its train rows alone
     adjustments: list[Adjustments | None]  # likewise
     groups: Ints  # for every row of the dataset, as in folds.py
+    clusters: Ints  # for `positions`: the rows whose errors rise and fall together
     probabilities: Floats | None = None  # for classes
     spreads: Floats | None = None  # for regression
 
