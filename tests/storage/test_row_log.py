@@ -207,6 +207,36 @@ def test_models_share_postgresql_without_mixing(tmp_path, postgres_url, monkeypa
         likewise.load(tmp_path / "one")
 
 
+def test_two_models_of_one_name_are_told_apart(tmp_path, postgres_url, monkeypatch):
+    monkeypatch.setenv("LIKEWISE_DATABASE_URL", postgres_url)
+    east, west, fresh = (tmp_path / name / "sales" for name in ("east", "west", "fresh"))
+    ours, theirs = train(east), train(west, make_customers(60, seed=1))
+    ours.erase(50_001)
+    for use in (theirs.refresh, lambda: theirs.erase(50_002), lambda: train(fresh, TABLE.head(50))):
+        with pytest.raises(likewise.ModelError, match="none of its versions"):
+            use()
+    (west / "database-key").write_text("west-sales")
+    likewise.load(west).add(record("a"))
+    fresh.mkdir(parents=True)
+    (fresh / "database-key").write_text("sales")
+    alone = shutil.copytree(east / likewise.retrain(east).version, tmp_path / "alone")
+    assert [len(rows_of(each)) for each in (east, west, alone, train(fresh, TABLE.head(50)))] == [
+        59,
+        61,
+        59,
+        49,
+    ]
+
+
+def test_a_rollback_says_which_rows_it_passes_over(root):
+    old = train(root)
+    new = train(root, TABLE.assign(bought=TABLE.bought.mask(TABLE.age > 70, "maybe")), promote=True)
+    new.add([record("a", "maybe"), record("b"), record(50_001, "maybe")])
+    assert "2 added or corrected rows" in run("use", root, old.version).stderr
+    listed = json.loads(run("versions", root, "--json").stdout)
+    assert [entry["passed_over"] for entry in listed] == [2, 0]
+
+
 def test_changes_move_from_sqlite_to_postgresql(root, postgres_url, monkeypatch):
     model = train(root)
     model.add(record("a"))

@@ -62,6 +62,16 @@ def erase_in_memory(snapshot: Snapshot, ids: Sequence[Any]) -> tuple[Snapshot, l
     return snapshot.revised(revision, [], list(rows)), receipts(rows.values(), revision)
 
 
+def record_versions(transaction: "Transaction", manifests: Iterable[Manifest]) -> dict[str, VersionRecord]:
+    """Gives all recorded versions, which then include these."""
+    versions = transaction.versions()
+    for manifest in manifests:
+        if manifest.version not in versions:
+            versions[manifest.version] = VersionRecord.of(manifest)
+            transaction.set_version(manifest.version, versions[manifest.version])
+    return versions
+
+
 class Batch:
     """One revision in the making, under the database's lock."""
 
@@ -133,8 +143,7 @@ class Batch:
     def _layouts(self, manifest: Manifest) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         """A version's columns, and those that it shares with each version, itself included."""
         if manifest.version not in self._versions:
-            self._versions[manifest.version] = VersionRecord.of(manifest)
-            self._transaction.set_version(manifest.version, self._versions[manifest.version])
+            self._versions = record_versions(self._transaction, [manifest, *self._manifests])
         own = self._versions[manifest.version].names
         records = [*self._versions.values(), *map(VersionRecord.of, self._manifests)]
         return tuple(own), sorted({shared_names(own, each.names) for each in records})

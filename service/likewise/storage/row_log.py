@@ -21,7 +21,7 @@ from likewise.storage import folder
 from likewise.storage.apply_changes import Matcher, last_row_of
 from likewise.storage.change_marker import ChangeMarker
 from likewise.storage.changes import Head, VersionRecord
-from likewise.storage.record_changes import Batch, not_found, receipts
+from likewise.storage.record_changes import Batch, not_found, receipts, record_versions
 from likewise.storage.row_digests import row_named, rows_named
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class RowLog:
         self._manifests: dict[str, Manifest] = {}
         self._opened: ChangeTables | None = None
         self._opening = threading.Lock()
+        self._owns_name = not self.url  # in a shared database, that has to be shown first
 
     @classmethod
     def of(cls, path: Path, url: str | None = None) -> "RowLog | None":
@@ -116,6 +117,16 @@ class RowLog:
             self.mark_erased(manifest, numbers, head.revision)
         return numbers
 
+    def passed_over(self, version: Snapshot) -> int:
+        """How many added or corrected rows a version cannot hold, such as those of a class that it lacks."""
+        with self.reading() as found:
+            if not found:
+                return 0
+            transaction, head = found
+            changes, versions = transaction.latest(erased=False), transaction.versions()
+        later = [change for change in changes if change.revision > version.manifest.revision]
+        return Matcher(version, head.salt, versions).rows_of(later).count(None)
+
     def mark_erased(self, manifest: Manifest, numbers: Sequence[int], revision: int) -> None:
         """Record which of a version's rows the erasures up to `revision` mean."""
         with self._writing() as (transaction, _):
@@ -133,6 +144,8 @@ class RowLog:
                 if change.spare_row <= manifest.last_row:
                     transaction.set_spare_row(change, last_row := last_row + 1)
             transaction.set_head(head._replace(last_row=last_row))
+            if self.url and self._owns_name:
+                record_versions(transaction, [manifest])
 
     def scrub(self) -> None:
         """Leave nothing of an erased row in the database's free space."""
@@ -151,12 +164,16 @@ class RowLog:
             return
         with self._tables().reading() as transaction:
             head = transaction.head() if transaction else None
+            if transaction and head:
+                self._check_owner(transaction)
             yield (transaction, head) if transaction and head else None
 
     @contextmanager
     def _writing(self) -> Iterator[tuple["Transaction", Head]]:
         with self._tables().writing() as transaction:
-            yield transaction, transaction.lock_head()
+            head = transaction.lock_head()
+            self._check_owner(transaction)
+            yield transaction, head
 
     @contextmanager
     def _batch(self, snapshot: Snapshot) -> Iterator[tuple[Batch, Snapshot]]:
@@ -213,15 +230,36 @@ class RowLog:
         if not self.url and (self.root / DATABASE_KEY).exists():
             raise ModelError(f"The row changes of {self.root} are in PostgreSQL. Set {URL_VARIABLE}.")
 
+    def _check_owner(self, transaction: "Transaction") -> None:
+        """Another model may have this one's name. The name is ours if it goes with one of our versions."""
+        if self._owns_name or not (recorded := transaction.versions()):
+            return
+        ours = any(each.version in recorded for each in self._own_manifests())
+        if not ours and not (self.root / DATABASE_KEY).exists():
+            raise ModelError(
+                f"PostgreSQL holds records of a model named {self.key()!r}, but none of its versions is in "
+                f"{self.root}. If this is that model, write that name to {self.root / DATABASE_KEY}. "
+                "If it is another, write a name of its own there."
+            )
+        self._owns_name = True
+
+    def _own_manifests(self) -> list[Manifest]:
+        alone = (self.root / folder.MANIFEST).exists()
+        return [folder.read_manifest(self.root)] if alone else self._read_manifests()
+
     def key(self) -> str:
         """The model's name in a shared database. It is the same wherever the folder is mounted."""
         with suppress(FileNotFoundError):
             return (self.root / DATABASE_KEY).read_text("utf-8").strip()
-        alone = [folder.read_manifest(self.root)] if (self.root / folder.MANIFEST).exists() else []
-        oldest = min(alone or self._read_manifests(), key=lambda each: each.created, default=None)
+        oldest = min(self._own_manifests(), key=lambda each: each.created, default=None)
         return oldest.name if oldest else self.root.resolve().name
 
     def leave_key(self) -> None:
+        """Claim the name in the shared database, and note it in the folder."""
+        if not self._owns_name and not (self.root / DATABASE).exists():  # a move makes its own claim
+            with self._writing() as (transaction, _):
+                record_versions(transaction, self._own_manifests())
+            self._owns_name = True
         if not (self.root / DATABASE_KEY).exists():
             with suppress(OSError):  # the folder may be read-only
                 partial = self.root / f".{DATABASE_KEY}-{os.getpid()}-{threading.get_ident()}"
@@ -243,6 +281,7 @@ class RowLog:
                 head, there, changes = old.lock_head(), new.lock_head(), old.since(0)
                 if there.revision and there != head:  # equal if an earlier move was cut short
                     raise ModelError(f"PostgreSQL already holds changes of a model named {self.key()!r}.")
+                self._check_owner(new)
                 new.append([] if there.revision else changes)
                 for version, record in old.versions().items():
                     new.set_version(version, record)
