@@ -43,7 +43,7 @@ def evaluate(scoring: Scoring, target_name: str | None) -> Evaluation:
         hint = f" The model's classes are {target.classes[:20]}." if unknown else ""
         raise TableError(f"No row has a label that can be scored.{hint}")
     measure = choose_measure(manifest.scores.measure if manifest.scores else None, target)
-    scores = summarise(target, measure, truth[known], outcomes[known], shares[known])
+    scores = summarise(target, measure, truth[known], outcomes[known], shares[known], policy=manifest.policy)
     codes = {name: np.concatenate([each[name] for each in coded]) for name in coded[-1]}
     groups = compare_groups(manifest, codes, Answered(truth, outcomes, probabilities, intervals))
     compared = {each["column"] for each in groups}

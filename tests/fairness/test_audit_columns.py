@@ -16,6 +16,7 @@ KEY = "write-key-of-some-length"
 def customers(rows=300, seed=0):
     """`clan` goes with income, and so with the answer. Rows 11 to 22 are the only Zorgs."""
     table = make_customers(rows, seed)
+    table["bought"] = table.bought.where(table.age > 70, np.where(table.income > 50_000, "yes", "no"))
     table["clan"] = np.where(table.income > 45_000, "Quuxian", "Blorbish")
     table.loc[10:21, "clan"] = "Zorgish"
     table.loc[30, "clan"] = "Xyzzyan"
@@ -182,7 +183,7 @@ def test_evaluate_obeys_the_policy_and_compares_groups(trained, tmp_path):
     assert [each["group"] for each in age["groups"]] == likewise.load(trained).manifest.audit[1].bands
     table.drop(columns="age").to_csv(file, index=False)
     printed = run("evaluate", trained, file)
-    assert "Cost" in printed.stdout
+    assert "Mean cost" in printed.stdout
     assert clan["summary"] in printed.stdout
     assert "not compared by 'age'" in printed.stderr
 

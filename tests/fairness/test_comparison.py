@@ -102,6 +102,7 @@ def test_chances_agree_with_scipy():
         table = [[each.sum(), len(each) - each.sum()] for each in (own, others)]
         tails = [stats.fisher_exact(table, side).pvalue for side in ("less", "greater")]
         assert intervals.share_gap_chance(own, others) == pytest.approx(min(1, 2 * min(tails)))
+        own, others = own + random.normal(size=len(own)), 2 * others + random.normal(size=len(others))
         tests = [stats.ttest_ind(own, others, equal_var=equal).pvalue for equal in (True, False)]
         assert intervals.mean_gap_chance(own, others) >= max(tests) * (1 - 1e-9)
 
@@ -187,15 +188,22 @@ def test_weak_inputs_can_stand_in_together():
     [
         (
             np.arange(18, 78).repeat(10),
-            ["under 20", "20 to 39", "40 to 49", "50 to 59", "60 to 69", "70 and over"],
+            ["under 20", "20 to 29", "30 to 39", "40 to 49", "50 to 59", "60 to 69", "70 and over"],
         ),
         (
-            np.linspace(0, 0.5, 600),
-            ["under 0.1", "0.1 to under 0.2", "0.2 to under 0.3", "0.3 to under 0.4", "0.4 and over"],
+            np.linspace(0, 0.58, 600),
+            [
+                "under 0.1",
+                "0.1 to under 0.2",
+                "0.2 to under 0.3",
+                "0.3 to under 0.4",
+                "0.4 to under 0.5",
+                "0.5 and over",
+            ],
         ),
         (
             pd.date_range("1950-01-01", "1999-12-31", 600).date,
-            ["before 1955", "1955 to 1964", "1965 to 1974", "1975 to 1984", "1985 to 1994", "1995 and later"],
+            ["before 1960", "1960 to 1969", "1970 to 1979", "1980 to 1989", "1990 and later"],
         ),
         (np.arange(600) % 3, ["0", "1", "2"]),
         (["Red", "red ", "blue", None] * 148 + list("stuvwxyz"), ["Red", "blue", "(other)", "(missing)"]),

@@ -1,5 +1,7 @@
 """How an audit column sorts rows into groups. Training fixes that, so that later comparisons line up."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -49,11 +51,20 @@ class Grouping(Record):
 
     def group_of(self, cell: Any) -> str:
         """Raises InputError."""
-        return self.groups[int(self.codes(np.array(self._parse(cell), np.float64)))]
+        parse, groups = self._reader
+        if math.isnan(value := parse(cell)):
+            return MISSING
+        return groups[bisect_right(self.edges, value) if self.bands else int(value)]
 
     @cached_property
-    def _parse(self) -> Parser:
-        return self.column.parser()
+    def _reader(self) -> tuple[Parser, list[str]]:
+        return self.column.parser(), self.groups
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """Without the parser, which cannot be pickled."""
+        return super().__getstate__() | {
+            "__dict__": {name: getattr(self, name) for name in type(self).model_fields}
+        }
 
 
 def stored_groupings(audit: Iterable[Grouping]) -> list[Grouping]:

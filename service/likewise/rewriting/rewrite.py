@@ -15,6 +15,7 @@ from likewise.rewriting.forget_numbers import forget_numbers
 from likewise.rewriting.forget_words import forget_words
 from likewise.storage.folder import PIPELINE
 from likewise.storage.publish import Attachments
+from likewise.training.evaluation.saved_answers import HELD_OUT
 from likewise.training.evaluation.saved_split import SPLIT
 
 
@@ -25,9 +26,9 @@ def rewritten(version: Snapshot, kept: Snapshot, *others: Floats) -> Snapshot:
     forget_numbers(draft, version)
     forget_words(draft, kept)
     forget_groups(draft, kept)
-    if SPLIT in version.arrays:
-        split = version.arrays[SPLIT]
-        draft.arrays[SPLIT] = split[np.isin(split[:, 0], kept.row_numbers)]
+    for name in {SPLIT, HELD_OUT} & version.arrays.keys():  # each line begins with a row's number
+        lines = version.arrays[name]
+        draft.arrays[name] = lines[np.isin(lines[:, 0], kept.row_numbers)]
     return draft.snapshot()
 
 

@@ -20,7 +20,7 @@ from likewise.native.arrays import Bytes, Floats
 AUDIT_ONLY = "used only to compare groups (--audit)"
 
 _MOST_GROUPS = 12
-_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)  # the ends of a scale, such as the young and the old, get a band
+_MIDDLE = (0.1, 0.9)  # is cut evenly; the rows beyond, such as the young and the old, get a band each
 _EPOCH = date(1970, 1, 1)
 
 
@@ -71,12 +71,11 @@ def audited(column: Column, values: Floats, *, stored: bool) -> Audited:
 
 def _banded(column: Column, known: Floats, *, stored: bool) -> Grouping:
     known, edges = np.sort(known), list[float]()
-    middle = np.quantile(known, _QUANTILES, method="nearest")
-    if middle[0] == middle[-1]:  # nearly all rows hold one value
-        middle = np.quantile(np.unique(known), _QUANTILES, method="nearest")
-    rounded = _rounding(column, float(middle[-1] - middle[0]) / 4 or 1.0)
-    before = 0
-    for edge in sorted(set(map(rounded, middle.tolist()))):
+    start, stop = np.quantile(known, _MIDDLE, method="nearest").tolist()
+    if start == stop:  # nearly all rows hold one value
+        start, stop = np.quantile(np.unique(known), _MIDDLE, method="nearest").tolist()
+    rounded, before = _rounding(column, (stop - start) / 3 or 1.0), 0
+    for edge in sorted(set(map(rounded, np.linspace(start, stop, 50).tolist()))):
         below = int(known.searchsorted(edge))
         if min(below - before, len(known) - below) >= FEWEST_IN_GROUP:
             edges.append(edge)
@@ -90,7 +89,8 @@ def _banded(column: Column, known: Floats, *, stored: bool) -> Grouping:
 def _rounding(column: Column, widest: float) -> Callable[[float], float]:
     """To the roundest step that is no wider than `widest`."""
     if isinstance(column, Date) and widest >= 28:
-        months = int(_round_step(widest / 365) * 12) if widest >= 365 else 3 if widest >= 90 else 1
+        within_a_year = max(each for each in (1, 3, 6) if each * 28 <= widest)
+        months = int(_round_step(widest / 365) * 12) if widest >= 365 else within_a_year
 
         def first_of_month(days: float) -> float:
             day = _EPOCH + timedelta(days)
