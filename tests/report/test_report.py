@@ -1,11 +1,11 @@
 """The training report, read as a user would find it in a model folder."""
 
 import re
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
+from report_pages import PLAIN, Page, blobs, mixed, noise, report, report_arguments
 from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -16,91 +16,11 @@ from sklearn.preprocessing import StandardScaler
 
 import likewise
 from likewise.report.page import write_report
-from likewise.tables.dataset import read_dataset
-from likewise.training.fit import fit
-from likewise.training.options import TrainOptions
 
-PLAIN = {"k": 5, "metric": "euclidean", "weights": "uniform", "scaler": "standard"}
 SECTIONS = {
-    *("summary", "baselines", "mistakes", "clusters", "categories"),
-    *("columns", "learning", "settings", "boundaries", "nearness", "rows"),
+    *("summary", "testing", "baselines", "calibration", "review", "fairness", "mistakes", "clusters"),
+    *("columns", "learning", "trials", "boundaries", "nearness", "rows"),
 }
-
-
-class Page(HTMLParser):
-    """The text and the table rows of each section, and every tag and attribute."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.html, self.tags, self.attributes = html, set(), []
-        self.text, self.rows, self._section, self._in_cell = {}, {}, None, False
-        self.feed(html)
-        self.text = {name: " ".join(text.split()) for name, text in self.text.items()}
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-        if tag == "section":
-            self._section = dict(attributes)["id"]
-            self.text[self._section], self.rows[self._section] = "", []
-        elif tag == "tr":
-            self.rows[self._section].append([])
-        elif tag in ("td", "th"):
-            self.rows[self._section][-1].append("")
-            self._in_cell = True
-
-    def handle_endtag(self, tag):
-        self._in_cell &= tag not in ("td", "th")
-
-    def handle_data(self, data):
-        if self._section:
-            self.text[self._section] += data
-        if self._in_cell:
-            self.rows[self._section][-1][-1] += data.strip()
-
-    def row(self, section, heading):
-        return next(cells[1:] for cells in self.rows[section] if cells[0] == heading)
-
-    def left_out(self):
-        return {name for name, text in self.text.items() if re.match(r"\d[^?]*\? Left out, because", text)}
-
-
-@pytest.fixture
-def report(tmp_path):
-    def train(table, **options):
-        model = likewise.train(table, "y", **options)
-        return Page((model.save(tmp_path / model.version) / "report.html").read_text(encoding="utf-8"))
-
-    return train
-
-
-def report_arguments(table, **options):
-    """The arguments of write_report, for tests that need training's own folds."""
-    checked = TrainOptions.checked(target="y", **options)
-    dataset = read_dataset(table, checked)
-    snapshot, _, tuning = fit(dataset, checked, "model", lambda stage, done: None)
-    return dataset, snapshot, tuning, checked.seed
-
-
-def noise(rows, columns, seed=0):
-    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns))).add_prefix("x")
-
-
-def blobs(rows=300):
-    """Two classes that x0 tells apart without fail."""
-    table = noise(rows, 2)
-    table["y"] = np.where(np.arange(rows) % 2, "high", "low")
-    table["x0"] += np.where(table["y"] == "high", 12, 0)
-    return table
-
-
-def mixed(rows=200):
-    random = np.random.default_rng(1)
-    table = noise(rows, 2)
-    table["kind"] = random.choice(["a", "b", "c"], rows)
-    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=rows), "D")
-    table = table.mask(random.random(table.shape) < 0.1)
-    return table.assign(y=table["x0"].fillna(0) + random.normal(size=rows) > 0)
 
 
 @pytest.fixture(scope="module")
@@ -118,9 +38,9 @@ def accuracy_on_folds(model, dataset, held_out):
     return f"{np.concatenate(right).mean():.1%}"
 
 
-def test_default_training_writes_every_section_and_fetches_nothing(report):
-    page = report(mixed())
-    assert page.text.keys() == SECTIONS
+def test_default_training_writes_every_section_and_fetches_nothing():
+    page = report(mixed(), audit="kind")
+    assert page.text.keys() == SECTIONS | {"thresholds"}
     assert not page.left_out()
     assert not page.tags & {"script", "img", "iframe", "object"}
     assert all(value.startswith(("#", "data:")) for name, value in page.attributes if name in ("href", "src"))
@@ -145,14 +65,14 @@ def test_baselines_are_scikit_learns_on_the_models_own_folds(wine):
 @pytest.mark.parametrize("k", [1, 11, 51])
 def test_curves_are_scikit_learns(wine, k):
     dataset, held_out, page = wine
-    at = page.row("settings", "k").index(str(k))
+    at = page.row("trials", "Neighbours").index(str(k))
     for name, model in {
         "Rows kept aside": make_pipeline(StandardScaler(), KNeighborsClassifier(k)),
         "Manhattan": make_pipeline(StandardScaler(), KNeighborsClassifier(k, metric="manhattan")),
         "Not scaled": KNeighborsClassifier(k),
     }.items():
-        assert page.row("settings", name)[at] == accuracy_on_folds(model, dataset, held_out)
-    assert (page.row("settings", "Rows it learnt from")[at] == "100.0%") == (k == 1)
+        assert page.row("trials", name)[at] == accuracy_on_folds(model, dataset, held_out)
+    assert (page.row("trials", "Rows it learnt from")[at] == "100.0%") == (k == 1)
 
 
 def test_confusion_matrix_is_scikit_learns(wine):
@@ -161,20 +81,22 @@ def test_confusion_matrix_is_scikit_learns(wine):
     assert shown == confusion_matrix(dataset.targets[held_out.positions], held_out.outcomes).tolist()
 
 
-def test_an_unscaled_column_of_large_numbers_is_shown_to_take_over(report):
+def test_an_unscaled_column_of_large_numbers_is_shown_to_take_over():
     table = blobs().assign(x1=lambda table: table["x1"] * 1e5)
     page = report(table, **PLAIN | {"scaler": "none"})
     assert re.search(r"x1 number >99%", page.text["columns"])
-    assert "Another setting may do better: standard scaling" in page.text["settings"]
+    assert "Another setting may do better: standard scaling" in page.text["trials"]
     assert "Another method does better" in page.text["summary"]
-    assert "not clearly better than giving every case the same answer" in page.text["summary"]
+    assert "no better than the baseline" in page.text["summary"]
 
 
-def test_a_sound_model_raises_no_concern(report):
-    assert "None of the checks in this report raised a concern" in report(blobs(), **PLAIN).text["summary"]
+def test_a_sound_model_raises_no_concern():
+    assert (
+        "None of the other checks in this report raised a concern" in report(blobs(), **PLAIN).text["summary"]
+    )
 
 
-def test_a_learned_distance_gives_the_telling_column_the_largest_share(report):
+def test_a_learned_distance_gives_the_telling_column_the_largest_share():
     table = noise(300, 8)
     page = report(table.assign(y=table["x5"] > 0), scaler="learned")
     name, share = re.search(r"(x\d) number >?(\d+)%", page.text["columns"]).groups()
@@ -182,13 +104,13 @@ def test_a_learned_distance_gives_the_telling_column_the_largest_share(report):
     assert int(share) > 50
 
 
-def test_outliers_are_counted(report):
+def test_outliers_are_counted():
     table = blobs(200)
     table.loc[:3, "x1"] = 500.0
     assert "x1 number · 2.0% outliers" in report(table, **PLAIN).text["columns"]
 
 
-def test_maps_take_the_strongest_columns_and_three_ks(report):
+def test_maps_take_the_strongest_columns_and_three_ks():
     table = noise(300, 6)
     table["y"] = table["x4"] + 0.7 * table["x2"] > 0
     text = report(table, **PLAIN).text["boundaries"]
@@ -196,26 +118,65 @@ def test_maps_take_the_strongest_columns_and_three_ks(report):
     assert re.findall(r"k = (\d+) \(", text) == ["1", "5", "51"] * 2
 
 
-def test_maps_put_each_class_on_its_own_side(report):
+def test_maps_claim_no_more_than_they_show():
+    table = noise(300, 2).assign(kind=np.repeat(["a", "b"], 150))
+    table["y"] = (table["kind"] == "a") + table["x0"] / 3 + table["x1"] / 3
+    text = report(table, **PLAIN).text["boundaries"]
+    assert "these rank" in text and "strongest" not in text and "Unscaled" not in text
+    text = report(table.drop(columns="kind").eval("x1 = x1 * 1000"), **PLAIN).text["boundaries"]
+    assert "Unscaled, x1 has by far the larger numbers" in text
+
+
+def test_effects_are_told_in_the_answers_own_units():
+    table = noise(800, 2).assign(kind=np.repeat(["a", "b"], 400))
+    table["y"] = 100 + 10 * table["x0"] + 50 * (table["kind"] == "b")
+    text = report(table, **PLAIN).text["learning"]
+    figures = re.search(r"x0 goes from (\S+) up to (\S+), it rises from (\S+) to (\S+)\.", text)
+    low, high, first, last = map(float, figures.groups())
+    assert last - first == pytest.approx(10 * (high - low), rel=0.1)
+    assert re.search(r"By kind, it is lowest at a .* highest at b", text)
+    assert "x1" not in text
+
+
+@pytest.mark.parametrize(("score", "name"), [("rmse", "RMSE"), ("mae", "mean absolute error")])
+def test_a_regression_has_one_measure_and_one_baseline(score, name):
+    table = noise(600, 2)
+    table["y"] = np.exp(table["x0"] + noise(600, 1, seed=1)["x0"] / 3) * 100
+    page = report(table, score=score, **PLAIN)
+    own, baseline = re.search(r" (\S+), give or take \S+, against (\S+) ", page.text["summary"]).groups()
+    assert [row[1] for row in page.rows["baselines"]][1::3] == [own, baseline]
+    assert f"the {name} is {own}." in page.text["clusters"]
+    weak, overall = re.search(rf"{name} (\S+), against (\S+) overall", page.text["summary"]).groups()
+    assert overall == own and float(weak) > float(own)
+
+
+def test_the_split_and_its_reason_are_told():
+    table = mixed().assign(shop=np.arange(200) // 10)
+    page = report(table, group="shop", **PLAIN)
+    assert "folds of whole groups by 'shop'" in page.text["summary"]
+    assert "Why: --group names the groups." in page.text["testing"]
+    assert page.row("testing", "Fold 1")[:2] == ["160", "40"]
+
+
+def test_maps_put_each_class_on_its_own_side():
     html = report(blobs(), **PLAIN).html
     high, low = (re.findall(rf'class="area" fill="url\(#fill{at}\)" d="([^"]*)"', html)[1] for at in (1, 2))
     assert set(re.findall(r"M(\d+) ", low)) == {"0"}
     assert min(map(int, re.findall(r"M(\d+) ", high))) > 60
 
 
-def test_width_that_blurs_the_distance_is_warned_of(report, wine):
+def test_width_that_blurs_the_distance_is_warned_of(wine):
     table = noise(150, 200).assign(y=np.arange(150) % 2)
     assert "Warning" in report(table, **PLAIN).text["nearness"]
     assert "Warning" not in wine[2].text["nearness"]
 
 
-def test_a_badly_served_group_shows_in_clusters_and_categories(report):
+def test_a_badly_served_group_is_named_in_the_summary():
     table = blobs(600).assign(region=np.repeat(["north", "south", "west"], 200))
     table.loc[400:, "y"] = np.random.default_rng(0).choice(["high", "low"], 200)
     table.loc[400:, "x1"] += 30
     page = report(table, **PLAIN)
-    assert page.row("categories", "west▼ weaker")[0] == "200"
-    assert page.row("categories", "north")[:2] == ["200", "100%"]
+    assert re.search(r"weakest on \d+% of the rows, typically with [^:]*region west", page.text["summary"])
     weakest = page.text["clusters"].split("y:")[0]
     assert "weaker" in weakest
     assert "region: west in 100%" in weakest
@@ -223,7 +184,7 @@ def test_a_badly_served_group_shows_in_clusters_and_categories(report):
 
 
 @pytest.mark.parametrize("regression", [False, True])
-def test_mislabelled_rows_are_named_by_their_place_in_the_file(report, regression):
+def test_mislabelled_rows_are_named_by_their_place_in_the_file(regression):
     table = blobs()
     if regression:
         table["y"] = table["x0"]
@@ -234,7 +195,7 @@ def test_mislabelled_rows_are_named_by_their_place_in_the_file(report, regressio
     assert "header): 41, 131 " in text
 
 
-def test_duplicates_and_their_disagreements_are_counted(report):
+def test_duplicates_and_their_disagreements_are_counted():
     table = blobs(100)
     table = pd.concat([table, table[:6], table[10:11].assign(y="high")], ignore_index=True)
     text = report(table, **PLAIN).text["rows"]
@@ -242,7 +203,7 @@ def test_duplicates_and_their_disagreements_are_counted(report):
     assert "In 2 rows, copies disagree" in text
 
 
-def test_hostile_names_and_cells_stay_text(report):
+def test_hostile_names_and_cells_stay_text():
     names = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "$x^2$ {{ 7*7 }}", "年龄"]
     table = noise(200, 5).set_axis([*names, "long" * 2000], axis=1)
     table[names[0]] = np.repeat(["</td><script>", "<iframe>"], 100)
@@ -251,11 +212,11 @@ def test_hostile_names_and_cells_stay_text(report):
     assert not page.tags & {"script", "img", "iframe"}
     assert not [name for name, _ in page.attributes if name.startswith("on")]
     assert all(name in page.text["columns"] for name in names)
-    assert page.row("mistakes", "</style><script>")
-    assert "long" * 30 not in page.html
+    assert "</style><script>" in page.text["mistakes"]
+    assert "long" * 50 not in page.html
 
 
-def test_no_row_or_rare_value_is_quoted(report):
+def test_no_row_or_rare_value_is_quoted():
     table = blobs(120).assign(who=[f"person-{at // 2}" for at in range(120)])
     table["note"] = [f"secret-{at}" for at in range(120)]
     page = report(table, keep="who", show="note", **PLAIN)
@@ -268,23 +229,23 @@ def test_no_row_or_rare_value_is_quoted(report):
     )
 
 
-def test_the_page_depends_on_the_seed_alone(report):
+def test_the_page_depends_on_the_seed_alone():
     table = mixed()
     assert report(table, seed=3, **PLAIN).html == report(table, seed=3, **PLAIN).html
 
 
-def test_a_large_table_is_sampled_and_says_so(report):
+def test_a_large_table_is_sampled_and_says_so():
     table = noise(70_000, 2)
     page = report(table.assign(y=table["x0"] * table["x1"]), **PLAIN)
-    for section in ("baselines", "clusters", "settings", "boundaries", "rows"):
+    for section in ("baselines", "clusters", "trials", "boundaries", "rows"):
         assert "sample of" in page.text[section]
 
 
 def test_a_model_that_could_not_be_scored_says_so():
     dataset, snapshot, tuning, seed = report_arguments(mixed(), **PLAIN)
-    tuning.held_out = tuning.scores = None
-    page = Page(write_report(dataset, snapshot, tuning, seed))
-    assert page.left_out() == {"baselines", "mistakes", "clusters", "categories", "settings"}
+    tuning.held_out = None
+    page = Page(write_report(dataset, snapshot.with_manifest(scores=None), tuning, seed))
+    assert SECTIONS - page.left_out() == {"summary", "columns", "learning", "boundaries", "nearness", "rows"}
     assert "too small to test" in page.text["summary"]
 
 
@@ -306,6 +267,8 @@ AWKWARD = {
     "one wild cell": (lambda: blobs(80).assign(x1=[1e99, *noise(79, 1)["x0"]]), {"scaler": "none"}),
     "singleton class": (lambda: noise(70, 2).assign(y=["a"] * 69 + ["b"]), {"score": "roc_auc"}),
     "balanced": (lambda: mixed(90), {"class_weight": "balanced", "score": "f1_macro", "metric": "chebyshev"}),
+    "costs of three classes": (lambda: labelled(noise(90, 2), 3), {"cost": "class 1=4"}),
+    "extreme threshold": (lambda: blobs(60), {"threshold": "high=0.00001", "review_rate": 1}),
     "26 classes": (lambda: labelled(noise(78, 2), 26), {"weights": "distance"}),
     "500 classes": (lambda: labelled(noise(1500, 2), 500), {}),
     "2,000 columns": (lambda: labelled(noise(40, 2000), 2), {}),
@@ -314,9 +277,9 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-def test_awkward_tables_get_a_whole_page(report, name):
+def test_awkward_tables_get_a_whole_page(name):
     make, options = AWKWARD[name]
     page = report(make(), **PLAIN | options)
-    assert page.text.keys() == SECTIONS
+    assert page.text.keys() >= SECTIONS
     assert not re.search(r"\b(nan|inf|None(?! of))\b", page.html)
     assert len(page.html) < 400_000

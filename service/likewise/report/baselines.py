@@ -10,12 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from likewise.interop.standard_scalers import scaler_space
-from likewise.native.arrays import Bools, Floats, Ints
-from likewise.report.context import FoldSample, ReportContext
-from likewise.training.evaluation.scores import constant_answer, measure_of, standard_error, summarise
+from likewise.native.arrays import Bools, Floats
+from likewise.report.context import Answers, FoldSample, ReportContext
+from likewise.training.evaluation.scores import constant_answer, standard_error
 from likewise.training.tuning.fit_blocks import BlockSpace
-
-Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
 # Work is estimated, never timed, so that the report is the same on every machine. 1 is about a second.
 _WORK_FOR_ONE_FOLD = 6.0
@@ -48,37 +46,50 @@ def compare_baselines(context: ReportContext) -> Baselines:
     if boosted:
         models["Gradient boosting"] = _boosting
     models["Logistic regression" if context.classes else "Ridge regression"] = _linear
-    usual = (
-        "commonest class" if context.classes else "middle value" if context.measure == "mae" else "average"
-    )
-    models[f"Always the {usual}"] = _constant
     tested = np.concatenate([split.test for split in splits])
-    truth, groups = context.dataset.targets[tested], context.held_out.groups[tested]
-    entries, answers = [], {}
+    truth, groups = context.dataset.targets[tested], context.folds.groups[tested]
+    answers: dict[str, Answers] = {}
     for name, answer in models.items():
         outcomes, shares = map(np.concatenate, zip(*(answer(context, each) for each in splits), strict=True))
-        scores = summarise(context.dataset.target, context.measure, truth, outcomes, shares, groups)
-        entries.append(Baseline(name, scores.value, scores.error))
         answers[name] = outcomes, shares
+    # As the headline's baseline is chosen, so that on the same rows the two are one figure.
+    scores = context.snapshot.manifest.scores
+    later = scores and scores.split and scores.split.method == "time"
+    constant = _constant_answer(context, context.dataset.targets[splits[0].train] if later else truth)
+    answers[f"Always {constant_name(context)}"] = _always(context, constant, len(truth))
+
+    def scorer(name: str) -> Callable[[Bools], float]:
+        outcomes, shares = answers[name]
+        return lambda rest: context.score(truth[rest], outcomes[rest], shares[rest])
+
+    entries = [
+        Baseline(name, context.score(truth, *answers[name]), standard_error(scorer(name), groups))
+        for name in answers
+    ]
     own, best = entries[0], max(entries, key=lambda entry: context.sign * entry.score)
-    noise = 2 * _gap_error(context, truth, groups, answers[own.name], answers[best.name])
-    clear = abs(best.score - own.score) > noise
+    # Both find much the same rows hard, so their gap is surer than their own errors suggest.
+    noise = standard_error(lambda rest: scorer(own.name)(rest) - scorer(best.name)(rest), groups)
+    clear = np.ptp(groups) and abs(best.score - own.score) > 2 * noise
     learnt = min(len(split.train) for split in splits)
     sampled = not all(split.whole for split in splits)
     return Baselines(entries, best if clear else None, boosted, learnt, len(truth), sampled)
 
 
-def _gap_error(context: ReportContext, truth: Floats, groups: Ints, first: Answers, second: Answers) -> float:
-    """The standard error of the gap between two scores.
+def constant_name(context: ReportContext) -> str:
+    if context.classes:
+        return "the cheapest single answer" if context.policy.costs else "the commonest class"
+    return "the middle value" if context.measure == "mae" else "the average"
 
-    Both answer the same rows and find much the same ones hard, so it is less than their own errors suggest.
-    """
 
-    def gap(rest: Bools) -> float:
-        one, other = (measure_of(context.measure, truth[rest], a[rest], b[rest]) for a, b in (first, second))
-        return one - other
+def _constant_answer(context: ReportContext, targets: Floats) -> float:
+    if (measure := context.measure) != "cost":
+        return constant_answer(measure, targets)
+    counts = np.bincount(targets.astype(np.int64), minlength=context.classes)
+    return float((counts * context.policy.costs).argmax())
 
-    return standard_error(gap, groups) if np.ptp(groups) else np.inf
+
+def _always(context: ReportContext, answer: float, rows: int) -> Answers:
+    return np.full(rows, answer), np.zeros((rows, context.classes))
 
 
 def _affordable_splits(context: ReportContext) -> tuple[list[FoldSample], bool]:
@@ -87,7 +98,7 @@ def _affordable_splits(context: ReportContext) -> tuple[list[FoldSample], bool]:
     Boosting with fewer rounds would flatter the neighbours, so every model gets fewer rows instead.
     """
     inputs, width = len(context.snapshot.values[0]), context.width
-    train_rows, test_rows = context.held_out.folds[0]
+    train_rows, test_rows = context.folds.folds[0]
     rows = min(len(train_rows), _MOST_LEARNT, max(200, 4_000_000 // width))
     trees = 100 * (context.classes if context.classes > 2 else 1)
 
@@ -113,13 +124,11 @@ def _neighbours(context: ReportContext, split: FoldSample) -> Answers:
         return context.held_out.outcomes[split.answers], context.held_out.shares[split.answers]
     settings = context.settings
     found = context.search(split, split.space, settings.metric, settings.k)
-    return found.vote(settings.rule)[:2]
+    return context.under_policy(found.vote(settings.rule))
 
 
 def _constant(context: ReportContext, split: FoldSample) -> Answers:
-    targets = context.dataset.targets[split.train]
-    answer = constant_answer(context.measure, targets)
-    return np.full(len(split.test), answer), np.zeros((len(split.test), context.classes))
+    return _always(context, _constant_answer(context, context.dataset.targets[split.train]), len(split.test))
 
 
 def _linear(context: ReportContext, split: FoldSample) -> Answers:
@@ -174,4 +183,4 @@ def _fit_and_answer(
         warnings.filterwarnings("ignore", "The number of unique classes")
         model.fit(train, targets.astype(np.int64))
     shares[:, model.classes_] = model.predict_proba(test)
-    return shares.argmax(axis=1).astype(np.float64), shares
+    return context.policy.predict(shares), shares

@@ -54,6 +54,7 @@ class Plot(NamedTuple):
     up: list[Tick]
     lines: list[Line]
     mark: Tick | None = None  # an upright line
+    dots: str = ""
 
 
 class Histogram(NamedTuple):
@@ -66,6 +67,10 @@ def line(name: str, across: list[float], up: list[float], band: tuple[list[float
     if not band:
         return Line(name, _path(across, up))
     return Line(name, _path(across, up), _path(across + across[::-1], band[0] + band[1][::-1]) + "z")
+
+
+def dots(across: list[float], up: list[float]) -> str:
+    return "".join(f"M{x:g} {y:g}h0" for x, y in zip(across, up, strict=True))
 
 
 def histogram(values: Floats, scale: Axis, bins: int) -> str:

@@ -10,17 +10,24 @@ from likewise.columns.category import MOST_ONE_HOT
 from likewise.distance.space import Space
 from likewise.native.arrays import Floats, Ints
 from likewise.predict.adjustments import Adjustments
-from likewise.predict.manifest import ERROR_MEASURES, Measure
+from likewise.predict.manifest import ERROR_MEASURES
+from likewise.predict.policy import Policy
 from likewise.predict.settings import Settings
 from likewise.predict.snapshot import Snapshot
+from likewise.predict.vote import Predictions, Vote
+from likewise.report.formatting import ReportMeasure
 from likewise.rows.sampling import random_sample
 from likewise.search.metric import Metric
 from likewise.tables.dataset import Dataset
 from likewise.training.evaluation.cross_validation import FoldIndex, FoldNeighbors
-from likewise.training.tuning.tuning_result import HeldOut, TuningResult
+from likewise.training.evaluation.scores import measure_of
+from likewise.training.tuning.tuning_result import HeldOut
 
 FEWEST_SHOWN = 5  # a figure for fewer rows than this would come close to quoting them
 FEWEST_DESCRIBED = 20
+_NOT_TESTED_ANEW = "this version kept an earlier one's distance. A full retraining measures it again"
+
+Answers = tuple[Floats, Floats]  # outcomes and shares, as in Vote
 
 
 class NotShown(Exception):
@@ -42,8 +49,9 @@ class FoldSample(NamedTuple):
 class ReportContext:
     dataset: Dataset
     snapshot: Snapshot
-    tuning: TuningResult
     seed: int
+    answers: Predictions | None  # those behind the version's scores
+    training: HeldOut | None  # the folds that gave them, if this version was trained afresh
 
     @property
     def rows(self) -> int:
@@ -64,19 +72,64 @@ class ReportContext:
         return self.snapshot.manifest.settings
 
     @property
-    def measure(self) -> Measure:
-        return self.tuning.scores.measure if self.tuning.scores else "accuracy" if self.classes else "rmse"
+    def policy(self) -> Policy:
+        return self.snapshot.manifest.policy
+
+    @cached_property
+    def watched(self) -> int:
+        """Of two classes, the one whose probability is told: that of the cut-off, or else the rarer."""
+        return self.policy.cutoff.label if self.policy.cutoff else int(self.dataset.targets.mean() <= 0.5)
+
+    @property
+    def measure(self) -> ReportMeasure:
+        """The headline measure. Where mistakes have costs, no other tells a good rule from a bad one."""
+        if self.policy.costs:
+            return "cost"
+        scores = self.snapshot.manifest.scores
+        return scores.measure if scores else "accuracy" if self.classes else "rmse"
+
+    @property
+    def group_measure(self) -> ReportMeasure:
+        """For a part of the rows, which may lack some classes."""
+        return "accuracy" if self.classes and not self.policy.costs else self.measure
 
     @property
     def sign(self) -> int:
         """1 where a higher score is better, -1 where a lower one is."""
-        return -1 if self.measure in ERROR_MEASURES else 1
+        return -1 if self.measure in (*ERROR_MEASURES, "cost") else 1
 
     @property
-    def held_out(self) -> HeldOut:
-        if self.tuning.held_out is None:
-            raise NotShown("the table is too small to keep any rows aside for testing")
-        return self.tuning.held_out
+    def held_out(self) -> Predictions:
+        if self.answers is None:
+            scored = self.snapshot.manifest.scores
+            raise NotShown(_NOT_TESTED_ANEW if scored else "the table is too small to keep any rows aside")
+        return self.answers
+
+    @property
+    def folds(self) -> HeldOut:
+        if self.training is None and self.held_out:
+            raise NotShown(_NOT_TESTED_ANEW)
+        assert self.training
+        return self.training
+
+    @cached_property
+    def truth(self) -> Floats:
+        return self.dataset.targets[self.held_out.positions]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return self.snapshot.probabilities(self.held_out.shares)
+
+    def under_policy(self, result: Vote) -> Answers:
+        """The predictions that the version's rule makes of any vote."""
+        if not self.policy.costs:
+            return result.outcomes, result.shares
+        return self.policy.predict(self.snapshot.probabilities(result.shares)), result.shares
+
+    def score(self, truth: Floats, outcomes: Floats, shares: Floats) -> float:
+        if (measure := self.measure) == "cost":
+            return self.policy.mean_cost(truth, outcomes)
+        return measure_of(measure, truth, outcomes, shares)
 
     def need_rows(self) -> None:
         if self.rows < FEWEST_DESCRIBED:
@@ -99,7 +152,7 @@ class ReportContext:
 
     def splits(self, *, train: int, test: int) -> list[FoldSample]:
         """Training's own folds, each cut to `train` rows, until `test` rows are answered in all."""
-        splits, start, held = [], 0, self.held_out
+        splits, start, held = [], 0, self.folds
         for (train_rows, test_rows), space, adjustments in zip(
             held.folds, held.spaces, held.adjustments, strict=True
         ):
@@ -115,6 +168,12 @@ class ReportContext:
 
     @cached_property
     def losses(self) -> Floats:
-        """For each held-out answer, 1 if the class was wrong, or how far off the number was."""
-        gaps = self.dataset.targets[self.held_out.positions] - self.held_out.outcomes
-        return np.asarray(gaps != 0 if self.classes else np.abs(gaps), np.float64)
+        """For each held-out answer, its part in `group_measure`."""
+        gaps = self.truth - self.held_out.outcomes
+        if self.classes:
+            return np.asarray((gaps != 0) * self.policy.costs_of(self.classes)[self.truth.astype(np.int64)])
+        return gaps**2 if self.measure == "rmse" else np.abs(gaps)
+
+    def group_score(self, losses: Floats) -> float:
+        mean, measure = float(losses.mean()), self.group_measure
+        return 1 - mean if measure == "accuracy" else mean**0.5 if measure == "rmse" else mean

@@ -1,6 +1,7 @@
-"""Maps of what a model of the two strongest columns alone would answer."""
+"""Maps of what a model of two columns alone would answer."""
 
 from functools import partial
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,15 @@ _CELLS = 60  # along a number column
 _MOST_CATEGORIES = 6
 _MOST_FILLS = 6  # the page has as many patterns
 _BANDS = 5
+_DWARFS = 10  # times the other column's range
+_TICK_ROOM, _WIDEST_TICK = 13, 6.5  # ems along a map, and beside one
 
 
 class MapAxis(NamedTuple):
     column: Column
     cells: Floats  # the value at each step along it
     ticks: list[Tick]
+    key: tuple[tuple[str, str], ...] = ()  # what the ticks stand for, where names are too long for them
 
 
 class Map(NamedTuple):
@@ -44,6 +48,8 @@ class Boundaries(NamedTuple):
     others: bool  # whether some classes have no fill of their own
     maps: dict[str, list[Map]]  # by the name of the scaling
     rows: int
+    ranks: list[int]  # of the two columns, by strength
+    dominant: Column | None  # the one whose far larger numbers take over when they are not scaled
 
 
 def draw_boundaries(context: ReportContext, importances: Importances) -> Boundaries:
@@ -62,7 +68,8 @@ def draw_boundaries(context: ReportContext, importances: Importances) -> Boundar
     answers = {}
     for name, space in _spaces(context, [first, second], values).items():
         found = Index.build(space.transform(values), settings.metric).query(space.transform(grid), max(roles))
-        answers[name] = [vote(*found, VoteRule(k), References(targets, weights)).outcomes for k in roles]
+        votes = (vote(*found, VoteRule(k), References(targets, weights)) for k in roles)
+        answers[name] = [context.under_policy(each)[0] for each in votes]
     legend, fills = _fills(context, train, np.array(list(answers.values())))
     fills = fills.reshape(len(answers), len(roles), len(up.cells), len(across.cells))
     maps = {
@@ -72,7 +79,21 @@ def draw_boundaries(context: ReportContext, importances: Importances) -> Boundar
         ]
         for name, own in zip(answers, fills, strict=True)
     }
-    return Boundaries(across, up, legend, bool(fills.max() >= len(legend)), maps, len(train))
+    return Boundaries(
+        across=across,
+        up=up,
+        legend=legend,
+        others=bool(fills.max() >= len(legend)),
+        maps=maps,
+        rows=len(train),
+        ranks=[importances.order.tolist().index(at) + 1 for at in (first, second)],
+        dominant=_dominant(across, up) if formatting.SCALERS["none"] in maps else None,
+    )
+
+
+def _dominant(*sides: MapAxis) -> Column | None:
+    spans = [np.ptp(side.cells) if side.column.ordered else 1.0 for side in sides]
+    return sides[int(np.argmax(spans))].column if max(spans) > _DWARFS * min(spans) else None
 
 
 def _two_sides(context: ReportContext, importances: Importances, train: Ints) -> list[tuple[int, MapAxis]]:
@@ -99,11 +120,7 @@ def _side(column: Column, known: Floats) -> MapAxis | None:
         codes, counts = np.unique(known, return_counts=True)
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
         codes = codes[np.sort(common[counts[common] >= FEWEST_SHOWN])]
-        ticks = [
-            Tick((at + 0.5) * 100 / len(codes), formatting.cell(code, column))
-            for at, code in enumerate(codes)
-        ]
-        return MapAxis(column, codes, ticks) if len(codes) > 1 else None
+        return _category_side(column, codes) if len(codes) > 1 else None
     ends = np.quantile(known, [0.01, 0.99])
     if ends[0] == ends[1]:
         return None
@@ -113,6 +130,14 @@ def _side(column: Column, known: Floats) -> MapAxis | None:
         days = np.linspace(ends[0], ends[1], 5)[[1, 3]]
         return MapAxis(column, cells, scale.ticks_at(days, partial(formatting.cell, column=column)))
     return MapAxis(column, cells, scale.ticks())
+
+
+def _category_side(column: Column, codes: Floats) -> MapAxis:
+    names, key = [formatting.cell(code, column) for code in codes], {}
+    if max(map(formatting.width, names)) > min(_TICK_ROOM / len(names), _WIDEST_TICK):
+        key = dict(zip(ascii_uppercase, names, strict=False))
+    ticks = [Tick((at + 0.5) * 100 / len(codes), name) for at, name in enumerate(key or names)]
+    return MapAxis(column, codes, ticks, tuple(key.items()))
 
 
 def _spaces(context: ReportContext, pair: list[int], values: Floats) -> dict[str, Space]:
@@ -142,7 +167,7 @@ def _fills(context: ReportContext, train: Ints, outcomes: Floats) -> tuple[list[
         largest = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_FILLS, np.count_nonzero(sizes))])
         positions = np.arange(context.classes) + _MOST_FILLS
         positions[largest] = np.arange(len(largest))
-        return [formatting.label(context.dataset.target.classes[at], 40) for at in largest], positions[codes]
+        return [formatting.label(context.dataset.target.classes[at]) for at in largest], positions[codes]
     targets = context.dataset.targets[train]
     edges = np.unique(np.quantile(targets, np.arange(1, _BANDS) / _BANDS))
     digits = 3 + int(np.log10(max(1.0, np.abs(edges).max() / (np.ptp(targets) or np.inf))))

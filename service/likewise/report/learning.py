@@ -1,4 +1,4 @@
-"""What the score and the adjustments say about each column, and which columns act together."""
+"""How the model's answer moves with each column (partial dependence), and which columns act together."""
 
 from itertools import combinations
 from typing import Literal, NamedTuple
@@ -6,90 +6,96 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from likewise.columns.base import Column
-from likewise.columns.spelling import Label
-from likewise.distance.additive_model import AdditiveModel
 from likewise.explain.joint_columns import explained_names, joint_slots
-from likewise.native.arrays import Floats
+from likewise.native.arrays import Floats, Ints
 from likewise.report import formatting
+from likewise.report.column_summaries import Importances, is_categorical
 from likewise.report.context import FEWEST_SHOWN, ReportContext
 
-_MOST_EFFECTS, _MOST_PAIRS = 8, 5
+_MOST_TRIED, _MOST_EFFECTS, _MOST_PAIRS = 10, 8, 5
 _SLIGHT = 0.05  # of the strongest effect
-_SLICES = 10
+_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MOST_CATEGORIES = 6
 _STEADY = 0.7  # of a curve's movement goes one way
-_SWAPS = 600
+_MOST_CASES, _FEWEST_CASES = 60, 12
+_WORK = 30_000_000  # cases times rows times coordinates, for each value tried
+_SWAPS = 300
 _PAIRED_COLUMNS = 8
 _NOTABLE_PAIR = 0.1  # of the spread of the score
 
 
+class Point(NamedTuple):
+    value: str  # of the column
+    answer: float  # the mean probability, or the mean prediction
+
+
 class Effect(NamedTuple):
-    """`low` and `high` are the values of the column with the least and the greatest effect."""
+    """A curve that rises or falls is told by its ends; any other by its lowest and highest points."""
 
     column: Column
     shape: Literal["rises", "falls", "varies"]
-    low: str
-    high: str
-    size: float  # from the one to the other
-    outcome: Label | None  # the class whose rows gather at `high`
+    first: Point
+    last: Point
+    label: int  # the class whose probability is told
+    size: float
 
 
 class Learning(NamedTuple):
     effects: list[Effect]
+    cases: int
     pairs: list[tuple[str, str]]
     trees: int
 
 
-def describe_learning(context: ReportContext) -> Learning:
+def describe_learning(context: ReportContext, importances: Importances) -> Learning:
     context.need_rows()
-    snapshot, rows = context.snapshot, context.sample(4000)
-    score, values = snapshot.space.score, snapshot.values[rows]
-    model = snapshot.adjustments.model if snapshot.adjustments else score and score.additive
-    effects = _effects(context, model, values, snapshot.targets[rows]) if model else []
+    snapshot, dataset = context.snapshot, context.dataset
+    sample, score = context.sample(4000), snapshot.space.score
+    cases = context.pick(context.rows, min(_MOST_CASES, max(_FEWEST_CASES, _WORK // dataset.values.size)))
+    # A latitude moved by itself would put cases where there is nothing.
+    placed = {at for place in dataset.places for at in (place.latitude, place.longitude)}
+    tried = [at for at in importances.order.tolist() if at not in placed and not dataset.columns[at].wide]
+    found = (_effect(context, cases, at, dataset.values[sample, at]) for at in tried[:_MOST_TRIED])
+    effects = sorted(filter(None, found), key=lambda each: -each.size)[:_MOST_EFFECTS]
+    effects = [each for each in effects if each.size > _SLIGHT * effects[0].size]
     if score and score.trees:
-        return Learning(effects, _pairs(context, values), len(score.trees.leaves))
-    return Learning(effects, [], 0)
+        return Learning(
+            effects, len(cases), _pairs(context, snapshot.values[sample]), len(score.trees.leaves)
+        )
+    return Learning(effects, len(cases), [], 0)
 
 
-def _effects(context: ReportContext, model: AdditiveModel, values: Floats, targets: Floats) -> list[Effect]:
-    terms = model.terms(values)
-    terms -= terms.mean(axis=0)
-    spreads = np.sqrt(terms.var(axis=0).sum(axis=1))
-    effects = []
-    for curve in np.argsort(-spreads, kind="stable")[:_MOST_EFFECTS]:
-        if spreads[curve] <= _SLIGHT * spreads.max():
-            break
-        outcome, along = None, terms[:, curve, 0]
-        if (
-            context.classes
-        ):  # a score's coordinates have no names, so take the class that this column marks out
-            members = 1.0 * (targets[:, None] == np.arange(context.classes))
-            towards = members.T @ terms[:, curve] / np.sqrt(np.maximum(members.sum(axis=0), 1))[:, None]
-            label = int(np.linalg.norm(towards, axis=1).argmax())
-            outcome, along = context.dataset.target.classes[label], terms[:, curve] @ towards[label]
-        at = model.columns[curve]
-        if effect := _effect(context.dataset.columns[at], values[:, at], along, outcome):
-            effects.append(effect)
-    return effects
+def _usual(column: Column, cells: Floats) -> Floats:
+    """Common values, or quantiles, so that no row's own extreme is quoted."""
+    known = cells[~np.isnan(cells)]
+    if len(known) >= FEWEST_SHOWN and not is_categorical(column):
+        quantiles = np.unique(np.quantile(known, _QUANTILES, method="nearest"))
+        if len(quantiles) > 1:
+            return np.asarray(quantiles, np.float64)
+    distinct, counts = np.unique(known, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    return np.sort(distinct[common[counts[common] >= FEWEST_SHOWN]])
 
 
-def _effect(column: Column, cells: Floats, along: Floats, outcome: Label | None) -> Effect | None:
-    """Told by common values and by the middles of slices, so that no one row is quoted."""
-    known = ~np.isnan(cells)
-    distinct, firsts, counts = np.unique(cells[known], return_index=True, return_counts=True)
-    if column.ordered and len(distinct) > _SLICES:
-        middles = np.searchsorted(np.cumsum(counts), (np.arange(_SLICES) + 0.5) / _SLICES * counts.sum())
-        told = np.unique(middles)
-    else:
-        told = np.flatnonzero(counts >= FEWEST_SHOWN)
-    heights = along[known][firsts[told]]
-    if len(told) < 2 or not np.ptp(heights):
+def _effect(context: ReportContext, cases: Ints, at: int, cells: Floats) -> Effect | None:
+    snapshot, column = context.snapshot, context.dataset.columns[at]
+    if len(grid := _usual(column, cells)) < 2:
         return None
-    rise = (heights[-1] - heights[0]) / np.abs(np.diff(heights)).sum() * column.ordered
-    low, high = (formatting.cell(distinct[told[at]], column) for at in (heights.argmin(), heights.argmax()))
-    shape: Literal["rises", "falls", "varies"] = (
-        "rises" if rise > _STEADY else "falls" if rise < -_STEADY else "varies"
-    )
-    return Effect(column, shape, low, high, float(np.ptp(heights)), outcome)
+    rows = np.tile(cases, len(grid))
+    changed = snapshot.values[rows]
+    changed[:, at] = np.repeat(grid, len(cases))
+    decided = snapshot.decide(changed, without=rows if snapshot.k < context.rows else None, threads=1)
+    answers = decided.vote.outcomes if decided.probabilities is None else decided.probabilities
+    curves = answers.reshape(len(grid), len(cases), -1).mean(axis=1)
+    label = context.watched if context.classes == 2 else int(np.ptp(curves, axis=0).argmax())
+    curve = curves[:, label]
+    if np.ptp(curve) <= (0.01 if context.classes else 1e-9 * np.abs(curve).max()):
+        return None
+    points = [Point(formatting.cell(value, column), y) for value, y in zip(grid, curve.tolist(), strict=True)]
+    rise, size = (curve[-1] - curve[0]) / np.abs(np.diff(curve)).sum(), float(np.ptp(curve))
+    if column.ordered and abs(rise) > _STEADY:
+        return Effect(column, "rises" if rise > 0 else "falls", points[0], points[-1], label, size)
+    return Effect(column, "varies", points[curve.argmin()], points[curve.argmax()], label, size)
 
 
 def _pairs(context: ReportContext, values: Floats) -> list[tuple[str, str]]:

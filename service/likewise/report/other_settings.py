@@ -13,7 +13,6 @@ from likewise.report.charts import Axis, Plot, Tick, line
 from likewise.report.context import FoldSample, ReportContext
 from likewise.search.metric import Metric
 from likewise.training.evaluation.cross_validation import FoldNeighbors
-from likewise.training.evaluation.scores import measure_of
 
 _KS = (1, 3, 5, 7, 11, 15, 25, 35, 51, 75, 101)
 _METRICS: tuple[Metric, ...] = ("euclidean", "manhattan", "chebyshev")
@@ -97,18 +96,19 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
 
 
 def _curve(context: ReportContext, name: str, found: list[FoldNeighbors], ks: list[int]) -> ScoreCurve:
-    return ScoreCurve(name, *np.array([_score(context, found, VoteRule(k)) for k in ks]).T)
+    # With equal votes, the curve could pass far below the model's own score at its own k.
+    rules = (VoteRule(k, context.settings.weights, context.settings.bandwidth) for k in ks)
+    return ScoreCurve(name, *np.array([_score(context, found, rule) for rule in rules]).T)
 
 
 def _score(context: ReportContext, found: list[FoldNeighbors], rule: VoteRule) -> tuple[float, float]:
     """The score over all answers, and its standard deviation over five parts of them."""
-    answers = [(each.truth, *each.vote(rule)[:2]) for each in found]
+    answers = [(each.truth, *context.under_policy(each.vote(rule))) for each in found]
     truth, outcomes, shares = map(np.concatenate, zip(*answers, strict=True))
     parts = [
-        measure_of(context.measure, truth[part], outcomes[part], shares[part])
-        for part in context.parts(len(truth), _PARTS)
+        context.score(truth[part], outcomes[part], shares[part]) for part in context.parts(len(truth), _PARTS)
     ]
-    return measure_of(context.measure, truth, outcomes, shares), float(np.std(parts))
+    return context.score(truth, outcomes, shares), float(np.std(parts))
 
 
 def _better(
@@ -125,7 +125,7 @@ def _better(
 def _plot(context: ReportContext, ks: list[int], curves: list[ScoreCurve]) -> Plot:
     first = curves[0]
     edges = [first.scores - first.spreads, first.scores + first.spreads]
-    edges = [edge.clip(0, 1 if context.classes else None) for edge in edges]
+    edges = [edge.clip(0, 1 if context.sign > 0 else None) for edge in edges]
     up = Axis.around(np.concatenate([*edges, *(curve.scores for curve in curves)]))
     across = Axis.around(np.log(ks), 0.04)
     positions = across.position(np.log(ks))
