@@ -132,6 +132,7 @@ def test_erasure_and_purge_leave_no_group(root):
     likewise.retrain(root, keep_distance=True)
     kept = {id: group for id, group in groups(root).items() if group != "Zorgish"}
     likewise.load(root).erase([1, *range(50_011, 50_023)])
+    likewise.retrain(root, promote=True)
     assert holders(root, "Zorgish")
     likewise.purge(root)
     assert not holders(root, "Zorgish") | holders(root, "Xyzzyan")
@@ -159,7 +160,8 @@ def test_a_trait_that_is_only_found_is_not_stored_by_row(tmp_path):
 def test_an_input_can_become_an_audit_column(tmp_path):
     root, table = tmp_path / "m", customers()
     likewise.train(table, "bought", out=root, show="clan", **PINNED).erase(1)
-    again = likewise.retrain(root, audit=["CLAN", "age"], promote=True)
+    likewise.retrain(root, audit="CLAN", promote=True)
+    again = likewise.retrain(root, audit="age", promote=True)
     assert ("age" in again.columns, again.manifest.shown) == (False, [])
     assert groups(root)[11] == "Zorgish"
     assert (

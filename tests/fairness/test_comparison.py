@@ -205,6 +205,7 @@ def test_weak_inputs_can_stand_in_together():
             pd.date_range("1950-01-01", "1999-12-31", 600).date,
             ["before 1960", "1960 to 1969", "1970 to 1979", "1980 to 1989", "1990 and later"],
         ),
+        (["$5", "$10"] * 300, ["under 6", "6 and over"]),
         (np.arange(600) % 3, ["0", "1", "2"]),
         (["Red", "red ", "blue", None] * 148 + list("stuvwxyz"), ["Red", "blue", "(other)", "(missing)"]),
     ],

@@ -49,6 +49,15 @@ class Grouping(Record):
         unknown = len(names) - (1 if self.bands else 2)
         return np.array([known.get(name, unknown) for name in groups], np.uint8)
 
+    def held_by(self, codes: Bytes) -> tuple["Grouping", Bytes]:
+        """Without the categories that none of these rows is in, and the rows' codes among the rest."""
+        if self.bands:
+            return self, codes
+        held = set(np.unique(codes).tolist())
+        labels = [label for code, label in enumerate(self.column.categories) if code in held]
+        rest = Grouping(column=self.column.model_copy(update={"categories": labels}), stored=self.stored)
+        return rest, rest.codes_of(self.groups)[codes]
+
     def group_of(self, cell: Any) -> str:
         """Raises InputError."""
         parse, groups = self._reader

@@ -8,19 +8,17 @@ import polars as pl
 
 from likewise.columns.base import Column
 from likewise.columns.category import Category
-from likewise.columns.grouping import AUDIT, stored_groupings
 from likewise.columns.place import Place
 from likewise.columns.spelling import Label, fold, text_of
 from likewise.columns.target import Target
 from likewise.columns.text import Text
 from likewise.columns.wide import WideColumn
 from likewise.errors import TableError, quote
-from likewise.explain.display_names import match_name
+from likewise.maintenance.live_audit import audit_names, live_audit
 from likewise.native.arrays import Floats
-from likewise.predict.manifest import Manifest
 from likewise.predict.snapshot import Snapshot
 from likewise.rewriting.forget_categories import held_categories
-from likewise.tables.audit_columns import AUDIT_ONLY, Audited, audited, found_by_name
+from likewise.tables.audit_columns import AUDIT_ONLY
 from likewise.tables.context import Context
 from likewise.tables.dataset import Dataset, read_traits
 from likewise.tables.sources.frame import from_cells
@@ -31,7 +29,7 @@ from likewise.tables.wide_columns import read_wide
 def live_dataset(snapshot: Snapshot, *, drop: Collection[str] = (), audit: Collection[str] = ()) -> Dataset:
     """`audit` may name an input or a shown column too, which is then neither."""
     manifest, rows = snapshot.manifest, snapshot.rows
-    audit = _audit_names(manifest, audit)
+    audit = audit_names(manifest, audit)
     positions = rows.positions()
     target, targets = _present_classes(manifest.target, snapshot.targets[positions])
     dataset = Dataset([], np.empty(0), target, targets, snapshot.row_numbers[positions])
@@ -76,38 +74,10 @@ def live_dataset(snapshot: Snapshot, *, drop: Collection[str] = (), audit: Colle
     shown = [series for name, series in dataset.shown.items() if name not in rows.layout.features]
     context = Context(row_numbers=dataset.row_numbers, decimal=".", date_order=None, notices=[])
     comparable += read_traits(shown, context, {}, also=audit)
-    dataset.audit = _live_audit(snapshot, comparable, audit)
+    dataset.audit = live_audit(snapshot, comparable, audit)
     dataset.shown = {name: series for name, series in dataset.shown.items() if name not in audit}
-    retired = (grouping.name for grouping in stored_groupings(manifest.audit))
-    dataset.left_out |= dict.fromkeys(retired, "no longer named by --audit") | dict.fromkeys(
-        audit, AUDIT_ONLY
-    )
+    dataset.left_out |= dict.fromkeys(audit, AUDIT_ONLY)
     return dataset
-
-
-def _audit_names(manifest: Manifest, given: Collection[str]) -> list[str]:
-    known = [grouping.name for grouping in stored_groupings(manifest.audit)]
-    known += [column.name for column in manifest.columns if not column.wide] + manifest.shown
-    known = [name for name in dict.fromkeys(known) if name != manifest.id_column]
-    return [match_name(name, known, "--audit", "a column that this version stores") for name in given]
-
-
-def _live_audit(snapshot: Snapshot, columns: list[Cells], named: Collection[str]) -> list[Audited]:
-    """Bands stay as they were, so that the decisions of all versions fall into the same groups."""
-    earlier = {grouping.name: grouping for grouping in snapshot.manifest.audit}
-    stored = enumerate(stored_groupings(earlier.values()))
-    positions = snapshot.rows.positions()
-    found = [
-        Audited(each, snapshot.rows.arrays[AUDIT][positions, at]) for at, each in stored if each.name in named
-    ]
-    for column, values in columns:
-        before, asked = earlier.pop(column.name, None), column.name in named
-        if before and before.bands and column.kind == before.column.kind:
-            found.append(Audited(before.model_copy(update={"stored": asked}), before.codes(values)))
-        else:
-            found += [audited(column, values, stored=True)] if asked else found_by_name([(column, values)])
-    # Rows no longer tell these, but a file to evaluate may.
-    return found + [Audited(grouping, None) for grouping in earlier.values() if not grouping.stored]
 
 
 def _present_categories(column: Category, codes: Floats, new: list[Label]) -> tuple[Category, Floats]:

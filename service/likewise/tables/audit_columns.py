@@ -12,6 +12,7 @@ from likewise.columns.base import Column
 from likewise.columns.category import Category
 from likewise.columns.date import Date, days_of
 from likewise.columns.grouping import FEWEST_IN_GROUP, MISSING, OTHER, Grouping, large_groups
+from likewise.columns.number import Number
 from likewise.columns.protected import looks_protected, names_postcode
 from likewise.columns.spelling import Label, text_of
 from likewise.errors import quote
@@ -46,14 +47,12 @@ def sameness_notices(named: Iterable[Audited]) -> list[str]:
 
 def audited(column: Column, values: Floats, *, stored: bool) -> Audited:
     known = ~np.isnan(values)
-    if column.numeric:
+    if isinstance(column, Number) and column.whole and not column.unit:
         distinct, codes = np.unique(values[known], return_inverse=True)
         if len(distinct) <= _MOST_GROUPS or names_postcode(column.name):  # numbers that are names
             labels: list[Label] = [text_of(value) for value in distinct.tolist()]
-            column, values = (
-                Category(name=column.name, markers=column.markers, categories=labels),
-                values.copy(),
-            )
+            column = Category(name=column.name, markers=column.markers, categories=labels)
+            values = values.copy()
             values[known] = codes
     if column.ordered:
         grouping = _banded(column, values[known], stored=stored)
