@@ -19,12 +19,13 @@ from likewise.results import Answer
 _LONGEST_WAIT = 30.0
 _BATCH_BYTES = 4 * 1024 * 1024
 _Where = Mapping[str, Any] | None
+_Id = int | str | None
 
 
 class Client:
     """A connection to a service. `api_key` defaults to LIKEWISE_API_KEY.
 
-    `add` and `erase` send `write_key`, which defaults to LIKEWISE_WRITE_KEY and then to `api_key`.
+    Calls that write send `write_key`, which defaults to LIKEWISE_WRITE_KEY and then to `api_key`.
 
     A 503 is tried again up to `retries` times, after the wait that the service asks for.
     """
@@ -64,18 +65,32 @@ class Client:
         neighbors: int | None = None,
         where: _Where = None,
         k: int | None = None,
+        id: _Id = None,
+        dry_run: bool = False,
     ) -> Answer:
-        """The answer for one case. `where` limits the neighbours, and `k` sets how many vote."""
-        body = _body({"features": orjson.Fragment(_encode(features)), "where": where, "k": k})
+        """The answer for one case. `where` limits the neighbours, and `k` sets how many vote.
+
+        `id` names the case in the decision log, and `dry_run` keeps it out.
+        """
+        keys = {"where": where, "k": k, "id": id, "dry_run": dry_run or None}
+        body = _body({"features": orjson.Fragment(_encode(features))} | keys)
         return cast(Answer, self._request("POST", "/predict", body, neighbors))
 
     def predict_batch(
-        self, rows: Any, *, neighbors: int | None = None, where: _Where = None, k: int | None = None
+        self,
+        rows: Any,
+        *,
+        neighbors: int | None = None,
+        where: _Where = None,
+        k: int | None = None,
+        dry_run: bool = False,
     ) -> list[Answer]:
         """Answers, in order, for dicts or a pandas or polars frame of any length."""
         answers: list[Answer] = []
         for batch in self._batches(_records(rows)):
-            answers += self._answers(batch, len(answers), neighbors, {"where": where, "k": k})
+            answers += self._answers(
+                batch, len(answers), neighbors, {"where": where, "k": k, "dry_run": dry_run or None}
+            )
         return answers
 
     def explain(
@@ -86,10 +101,13 @@ class Client:
         fixed: Sequence[str] = (),
         where: _Where = None,
         k: int | None = None,
+        id: _Id = None,
+        dry_run: bool = False,
     ) -> dict[str, Any]:
         columns = [fixed] if isinstance(fixed, str) else list(fixed)
         case = {"features": orjson.Fragment(_encode(features)), "audience": audience, "fixed": columns}
-        return cast(dict[str, Any], self._request("POST", "/explain", _body(case | {"where": where, "k": k})))
+        keys = {"where": where, "k": k, "id": id, "dry_run": dry_run or None}
+        return cast(dict[str, Any], self._request("POST", "/explain", _body(case | keys)))
 
     def model(self) -> dict[str, Any]:
         """The version in service: its columns, classes, settings and scores."""
@@ -114,9 +132,43 @@ class Client:
     def erase(self, ids: Any) -> list[dict[str, Any]]:
         """Erase the row with this id, or those with these ids, one after another."""
         many = isinstance(ids, Iterable) and not isinstance(ids, str)
-        # Escaped dots keep an id such as ".." from being read as a step in the path.
-        paths = [f"/rows/{quote(str(id), safe='').replace('.', '%2E')}" for id in (ids if many else [ids])]
+        paths = [f"/rows/{_escaped(id)}" for id in (ids if many else [ids])]
         return [_content(self._send("DELETE", path, self._retries, headers=self._writing)) for path in paths]
+
+    def decisions(
+        self, *, id: _Id = None, review: bool | None = None, outcome: bool | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Logged decisions, newest first: on one case, sent to review or not, with an outcome or without."""
+        filters: dict[str, Any] = {"id": id, "review": review, "outcome": outcome, "after": ""}
+        while filters["after"] is not None:
+            query = {name: each for name, each in filters.items() if each is not None}
+            page = _content(self._send("GET", "/decisions", self._retries, params=query))
+            yield from page["decisions"]
+            filters["after"] = page["next"]
+
+    def decision(self, decision: str) -> dict[str, Any]:
+        """The record of an answer's `decision`."""
+        return cast(dict[str, Any], self._request("GET", f"/decisions/{_escaped(decision)}"))
+
+    def notice(self, decision: str) -> str:
+        """A decision's notice as it was issued, in HTML."""
+        path = f"/decisions/{_escaped(decision)}"
+        response = self._send("GET", path, self._retries, headers={"accept": "text/html"})
+        return response.text if response.is_success else str(_content(response))
+
+    def record_outcome(self, decision: str, label: Any, *, learn: bool = False) -> dict[str, Any]:
+        """Record, or correct, what happened. `learn` also adds the case as a row."""
+        path, body = f"/decisions/{_escaped(decision)}/outcome", _body({"label": label, "learn": learn})
+        return dict(_content(self._send("POST", path, self._retries, content=body, headers=self._writing)))
+
+    def erase_decisions(self, id: int | str) -> dict[str, Any]:
+        """Erase the decisions on a case, and any rows learnt from them."""
+        response = self._send("DELETE", "/decisions", self._retries, params={"id": id}, headers=self._writing)
+        return dict(_content(response))
+
+    def monitor(self) -> dict[str, Any]:
+        """The real scores, by month, version and audit group."""
+        return cast(dict[str, Any], self._request("GET", "/monitor"))
 
     def _batches(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[list[bytes]]:
         batch: list[bytes] = []
@@ -166,6 +218,11 @@ class Client:
             asked = response.headers.get("retry-after", "")
             time.sleep(min(_LONGEST_WAIT, int(asked) if asked.isdigit() else 0.5 * 2**attempt))
         return response
+
+
+def _escaped(name: object) -> str:
+    """Escaped dots keep a name such as ".." from being read as a step in the path."""
+    return quote(str(name), safe="").replace(".", "%2E")
 
 
 def _bearer(key: str) -> dict[str, str]:

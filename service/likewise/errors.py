@@ -25,11 +25,15 @@ class NotPromoted(ModelError):
 
 
 class DatabaseUnavailable(ModelError):
-    """The database of row changes cannot be read or written just now."""
+    """The database of row changes or decisions cannot be read or written just now."""
 
 
 class RowNotFound(LikewiseError, LookupError):
     """No row has the given id."""
+
+
+class DecisionNotFound(LikewiseError, LookupError):
+    """The log has no such decision."""
 
 
 class InputError(LikewiseError, ValueError):

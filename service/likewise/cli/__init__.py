@@ -11,7 +11,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from likewise.cli import evaluating, explaining, maintenance, models, rows, scoring, serving, training
+from likewise.cli import (
+    evaluating,
+    explaining,
+    maintenance,
+    models,
+    monitoring,
+    rows,
+    scoring,
+    serving,
+    training,
+)
 from likewise.cli.printing import say, show, without_passwords
 from likewise.cli.signals import stop_on_sigterm
 from likewise.errors import LikewiseError
@@ -38,11 +48,12 @@ app = typer.Typer(
 for command in (
     *(serving.demo, training.train, serving.serve, scoring.predict, explaining.explain),
     *(evaluating.evaluate, training.sweep, models.versions, models.use),
-    *(maintenance.retrain, maintenance.purge),
+    *(maintenance.retrain, maintenance.purge, monitoring.outcomes, monitoring.monitor),
 ):
     app.command()(command)
 app.command("import")(training.import_pipeline)
 app.add_typer(rows.app, name="rows")
+app.add_typer(monitoring.decisions, name="decisions")
 
 
 def _show_version(asked: bool) -> None:

@@ -35,6 +35,12 @@ def serve(
         str | None, option("The path under which a proxy offers the service.", "/PATH")
     ] = None,
     access_log: Annotated[bool | None, flag("--access-log", "Log every request, without its values.")] = None,
+    log_decisions: Annotated[
+        bool | None, flag("--log-decisions", "Store each decision before it is sent.")
+    ] = None,
+    keep_days: Annotated[
+        float | None, option("Erase logged decisions at this age.  [default: never]", "N")
+    ] = None,
     max_body_bytes: Annotated[int | None, option("The largest request.  [default: 16777216]")] = None,
     max_rows: Annotated[int | None, option("The most rows in a request.  [default: 10000]")] = None,
     max_large_requests: Annotated[
@@ -60,17 +66,13 @@ def demo(
 ) -> None:
     """Train on scikit-learn's wine table and serve it."""
     options = given(locals())
-    from sklearn.datasets import load_wine
-
-    from likewise.model import train
+    from likewise.cli.demo_model import demo_case, train_demo
     from likewise.server import run
     from likewise.server.settings import ServiceSettings
 
     # The wine table is public, so the demo needs no key on any address.
     exposed = ServiceSettings.checked(**options | {"no_auth": True})
-    wine = load_wine(as_frame=True)
-    table = wine.data.assign(cultivar=wine.target_names[wine.target])
-    case = orjson.dumps({"features": wine.data.median().round(2).to_dict()}).decode()
+    case = orjson.dumps({"features": demo_case()}).decode()
     key = ' -H "Authorization: Bearer $LIKEWISE_API_KEY"' if exposed.read_keys()[0] else ""
 
     def announce(url: str) -> None:
@@ -80,5 +82,5 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="likewise-demo-") as scratch:
         say("Training on 178 wines. The first run also compiles the search, which takes a minute.")
         with progress_bar() as progress:
-            train(table, "cultivar", out=Path(scratch, "wine"), changeable=list(wine.data), progress=progress)
+            train_demo(Path(scratch, "wine"), progress)
         run.serve(Path(scratch, "wine"), exposed, announce)

@@ -15,10 +15,11 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
 from likewise.model import Model
-from likewise.server.auth import OPEN, changes_rows
+from likewise.server.auth import OPEN, writes
 from likewise.server.http import InvalidRequest, JsonRoute, error_response
 from likewise.server.middleware import ServiceMiddleware
-from likewise.server.routes import predict, rows, status, v2
+from likewise.server.routes import decisions, explain, predict, rows, status, v2
+from likewise.server.routes.schemas import Schemas
 from likewise.server.service import Service
 from likewise.server.settings import ServiceSettings
 from likewise.server.ui import pages
@@ -73,9 +74,9 @@ class App(FastAPI):
         # The middleware checks the keys, so FastAPI does not know of them.
         for path in document["paths"].keys() - OPEN:
             for method, operation in document["paths"][path].items():
-                writes = changes_rows(method.upper(), path)
-                if writes or self.service.auth.has_key:
-                    name = "write_key" if writes else "key"
+                writing = writes(method.upper(), path)
+                if writing or self.service.auth.has_key:
+                    name = "write_key" if writing else "key"
                     schemes = document["components"].setdefault("securitySchemes", {})
                     schemes[name] = {"type": "http", "scheme": "bearer"}
                     operation["security"] = [each | {name: []} for each in operation.get("security", [{}])]
@@ -88,7 +89,10 @@ class App(FastAPI):
             route_class=JsonRoute,
             strict_content_type=False,
         )
-        for module in (predict, rows, v2, status, pages):
+        schemas = Schemas(version.snapshot, self.service.settings.max_rows)
+        predict.add_routes(router, self.service, version, schemas)
+        explain.add_routes(router, self.service, version, schemas)
+        for module in (rows, decisions, v2, status, pages):
             module.add_routes(router, self.service, version)
         return router.routes
 
@@ -100,11 +104,15 @@ class App(FastAPI):
 @asynccontextmanager
 async def _lifespan(app: App) -> AsyncIterator[dict[str, Any]]:
     reloader, interval = app.service.reloader, app.service.settings.reload_interval
+    recorder, days = app.service.recorder, app.service.settings.keep_days
+    tasks = [reloader.follow(interval, app.switch_to), reloader.follow_rows(interval)]
     following = asyncio.gather(
-        reloader.follow(interval, app.switch_to), reloader.follow_rows(interval), return_exceptions=True
+        *tasks, *([recorder.expire(days)] if recorder and days else []), return_exceptions=True
     )
     yield {"service": app.service}  # for the HTTP protocol
     following.cancel()
+    if recorder:
+        recorder.close()
 
 
 async def _handle_error(request: Request, error: Any) -> Response:

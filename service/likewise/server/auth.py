@@ -18,13 +18,14 @@ HEALTH = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})
 OPEN = HEALTH | {"/", "/docs", "/openapi.json", "/favicon.ico"}
 _OPEN_FOLDERS = ("/static/", "/docs/")
 _RESTRICTED = frozenset({"/predict", "/explain", "/metrics"})  # the first two then check what is asked
+_TO_THE_PAGE = {"/report": "./#report", "/report/": "../#report"}  # a browser sends no key by itself
 _PROXY_HEADERS = frozenset(
     {b"forwarded", b"via", b"x-real-ip", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto"}
 )
 
 
-def changes_rows(method: str, path: str) -> bool:
-    return method in ("POST", "PUT", "DELETE") and (path == "/rows" or path.startswith("/rows/"))
+def writes(method: str, path: str) -> bool:
+    return method in ("POST", "PUT", "DELETE") and f"{path}/".startswith(("/rows/", "/decisions/"))
 
 
 def require_full_key(role: Role, what: str) -> None:
@@ -46,12 +47,11 @@ class Auth:
     def role(self, scope: Scope) -> Role:
         """Who is asking. Raises HTTPException if the route is closed to them."""
         path, headers = route_path(scope), dict(scope["headers"])
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
+        digest = _digest(headers)
         if _matches(digest, self._write):
             return "full"
-        if changes_rows(scope["method"], path):
-            raise self._write_refusal(digest)
+        if writes(scope["method"], path):
+            raise self._write_refusal(digest, "rows" if path.startswith("/rows") else "decisions")
         if not self._full:
             if path not in HEALTH:
                 self._check_keyless(scope, headers)
@@ -60,18 +60,27 @@ class Auth:
             return "anonymous"
         if _matches(digest, self._full):
             return "full"
+        if (
+            path in _TO_THE_PAGE
+            and b"authorization" not in headers
+            and b"text/html" in headers.get(b"accept", b"")
+        ):
+            raise HTTPException(303, "The page asks for the key.", {"location": _TO_THE_PAGE[path]})
         if not _matches(digest, self._restricted):
             raise _unauthorized("a valid key")
         if path not in _RESTRICTED:
             require_full_key("restricted", "this route")
         return "restricted"
 
-    def _write_refusal(self, digest: bytes) -> HTTPException:
+    def may_write(self, scope: Scope) -> bool:
+        return _matches(_digest(dict(scope["headers"])), self._write)
+
+    def _write_refusal(self, digest: bytes, what: str) -> HTTPException:
         """Writing needs its key on loopback too, since any web page can post there."""
         if not self._write:
-            return HTTPException(403, "To change rows, start the service with LIKEWISE_WRITE_KEY set.")
+            return HTTPException(403, f"To change {what}, start the service with LIKEWISE_WRITE_KEY set.")
         if _matches(digest, self._full) or _matches(digest, self._restricted):
-            return HTTPException(403, "This key does not change rows. Use the write key.")
+            return HTTPException(403, f"This key does not change {what}. Use the write key.")
         return _unauthorized("the write key")
 
     def _check_keyless(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
@@ -94,6 +103,11 @@ class Auth:
                 "refused. Set LIKEWISE_API_KEY, or allow "
                 "it with --no-auth, or with --allowed-host for the Host that the proxy sends.",
             )
+
+
+def _digest(headers: dict[bytes, bytes]) -> bytes:
+    scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+    return sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
 
 
 def _matches(digest: bytes, known: bytes | None) -> bool:

@@ -4,41 +4,66 @@ Nothing waits for company: the cases are answered as soon as the loop has read w
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from starlette.exceptions import HTTPException
 
 from likewise.answering import Cases
+from likewise.monitoring.entries import Id
 from likewise.server.body_decoder import Row
+from likewise.server.draft import Draft
+from likewise.server.http import FAILED
 from likewise.server.logs import failure, fields, log
+from likewise.server.recorder import Recorder, not_stored
+from likewise.server.references import NEWLINE, with_references
 from likewise.server.version import Version, View
 
-_NEWLINE = ord("\n")  # which JSON text never holds
+Deliver = Callable[[bytes | HTTPException], object]
 
 
 class Batcher:
-    def __init__(self) -> None:
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
         self._key: tuple[Version, View] | None = None  # of all that are waiting
-        self._waiting: list[tuple[Row, Callable[[bytes], object]]] = []
+        self._waiting: list[tuple[Row, Id, bytes, Deliver]] = []
 
-    def submit(self, version: Version, view: View, row: Row, deliver: Callable[[bytes], object]) -> None:
-        """For a case within the loop's budget. `deliver` gets the answer, which is empty if it failed."""
+    def submit(self, version: Version, view: View, case: tuple[Row, Id, bytes, Deliver]) -> None:
+        """For a case within the loop's budget: its row, its id, its request for any log, and who to tell."""
         if self._key != (version, view) or len(self._waiting) >= version.budget.cases:
-            self.flush()
+            self._flush()
             self._key = (version, view)
-            asyncio.get_running_loop().call_soon(self.flush)
-        self._waiting.append((row, deliver))
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._waiting.append(case)
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         if self._key is None:
             return
         version, view = self._key
-        rows, deliveries = zip(*self._waiting, strict=True)
+        rows, ids, requests, deliveries = zip(*self._waiting, strict=True)
         self._key, self._waiting = None, []
-        try:
-            text = version.answer(Cases(version.decoder.stack(rows)), view, end=_NEWLINE)
-        except Exception as error:
-            log.error("A request failed", extra=fields(**failure(error)))
-            text = b""
-        stop = -1
-        for deliver in deliveries:
-            start, stop = stop + 1, text.find(_NEWLINE, stop + 1)  # several times as quick as `split`
-            deliver(text[start:stop])
+
+        def answer() -> list[bytes]:
+            cases = Cases(version.decoder.stack(rows))
+            if not self._recorder or view.dry_run:
+                return with_references(version.answer(cases, view, end=NEWLINE), ids)
+            draft = Draft(version, cases, view, ids, requests)
+            self._recorder.submit(draft.entries, partial(_stored, draft, deliveries))
+            return []
+
+        _deliver(answer, deliveries)
+
+
+def _stored(draft: Draft, deliveries: Sequence[Deliver], names: list[str] | None) -> None:
+    _deliver(lambda: draft.answers(names) if names else [not_stored()] * len(deliveries), deliveries)
+
+
+def _deliver(answer: Callable[[], Sequence[bytes | HTTPException]], deliveries: Sequence[Deliver]) -> None:
+    """No answers means that they come later."""
+    try:
+        answers = answer()
+    except Exception as error:
+        log.error("A request failed", extra=fields(**failure(error)))
+        answers = [HTTPException(500, FAILED)] * len(deliveries)
+    for deliver, each in zip(deliveries, answers, strict=False):
+        deliver(each)

@@ -5,15 +5,16 @@ A body that does not fit gives None. The general reader then accepts it or names
 
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import starmap
+from itertools import filterfalse, starmap
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
+from likewise.answering import Cases
 from likewise.columns.cases import CaseReader
 from likewise.columns.number import LARGEST
 from likewise.errors import InputError
@@ -31,7 +32,9 @@ _struct = partial(msgspec.defstruct, forbid_unknown_fields=True, gc=False)
 
 
 class BodyDecoder:
-    def __init__(self, cases: CaseReader, budget: LoopBudget) -> None:
+    def __init__(self, cases: CaseReader, budget: LoopBudget, kept: Sequence[str]) -> None:
+        """The `kept` columns are also given as they were sent."""
+        self._kept = [(name, at) for at, name in enumerate(_fields(cases)) if name in kept]
         self._width = len(budget.low)
         self._pack = struct.Struct(f"{self._width}d").pack
         self._parsers = [(at, parse) for at, parse in enumerate(cases.parsers) if not cases.plain[at]]
@@ -39,23 +42,28 @@ class BodyDecoder:
         bounds = list(zip(budget.low.tolist(), budget.high.tolist(), strict=True))
         self._parsed_bounds = [(at, *bounds[at]) for at, _ in self._parsers]
         near, case = _case_type(cases, bounds), _case_type(cases, [(-LARGEST, LARGEST)] * self._width)
-        self._single: _Decode = msgspec.json.Decoder(_struct("Single", [("features", near)])).decode
+        self._single: _Decode = msgspec.json.Decoder(
+            _struct("Single", [("features", near), ("id", _CELL, None)])
+        ).decode
         self._batch: _Decode = msgspec.json.Decoder(_struct("Batch", [("rows", list[case])])).decode  # type: ignore[valid-type]
 
-    def single(self, body: bytes) -> Row | None:
-        """A case fits only within the bounds of the event loop's budget."""
+    def single(self, body: bytes) -> tuple[Row, Any, Mapping[str, Any]] | None:
+        """The row, the `id` and the kept cells. A case fits only within the bounds of the loop's budget."""
         try:
-            row: Any = self._row(self._single(body).features)
+            single = self._single(body)
+            row: Any = self._row(single.features)
         except _MISFITS:
             return None
         for at, low, high in self._parsed_bounds:
             if row[at] < low or row[at] > high:
                 return None
-        return row if self._quick else None
+        return (row, single.id, self._given(single.features) if self._kept else {}) if self._quick else None
 
-    def batch(self, body: bytes) -> Floats | None:
+    def batch(self, body: bytes) -> Cases | None:
         try:
-            return self.stack(list(map(self._row, self._batch(body).rows)))
+            rows = self._batch(body).rows
+            given = list(map(self._given, rows)) if self._kept else ()
+            return Cases(self.stack(list(map(self._row, rows))), given=given)
         except _MISFITS:
             return None
 
@@ -64,6 +72,10 @@ class BodyDecoder:
             return np.frombuffer(b"".join(starmap(self._pack, rows))).reshape(-1, self._width)
         except struct.error:  # a None, which NumPy reads as NaN, more slowly
             return np.array(rows, np.float64)
+
+    def _given(self, case: Any) -> dict[str, Any]:
+        cells = astuple(case)
+        return {name: cells[at] for name, at in self._kept}
 
     def _row(self, case: Any) -> Row:
         cells = astuple(case)[: self._width]
@@ -75,16 +87,19 @@ class BodyDecoder:
         return row
 
 
-def _case_type(cases: CaseReader, bounds: Sequence[tuple[float, float]]) -> Any:
+def _fields(cases: CaseReader) -> list[str]:
     """The model's columns in order, then those that it ignores."""
+    return [*cases.names, *filterfalse(_NO_FIELD_NAME.search, sorted(cases.allowed.difference(cases.names)))]
+
+
+def _case_type(cases: CaseReader, bounds: Sequence[tuple[float, float]]) -> Any:
     if cases.wide or any(map(_NO_FIELD_NAME.search, cases.names)):
         return Annotated[str, msgspec.Meta(pattern="(?!)")]  # which nothing fits
-    ignored = [name for name in cases.allowed.difference(cases.names) if not _NO_FIELD_NAME.search(name)]
-    names = {f"cell_{at}": name for at, name in enumerate([*cases.names, *ignored])}
+    names = {f"cell_{at}": name for at, name in enumerate(_fields(cases))}
     numbers = [Annotated[float, msgspec.Meta(ge=low, le=high)] | None for low, high in bounds]
     kinds: list[Any] = [
         (number if plain else _CELL,) for number, plain in zip(numbers, cases.plain, strict=False)
     ]
-    kinds += [(_CELL, None)] * len(ignored)
+    kinds += [(_CELL, None)] * (len(names) - len(kinds))
     fields: list[Any] = [(field, *kind) for field, kind in zip(names, kinds, strict=True)]
     return _struct("Case", fields, rename=names)

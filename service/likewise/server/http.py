@@ -70,12 +70,25 @@ def is_csv(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(_CSV_TYPES)
 
 
+def wants_html(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
 def open_csv(request: Request, body: bytes) -> "Source":
     """With the reading options in the query."""
     from likewise.tables.sources import open_source
 
     options = {name: request.query_params.get(name) for name in ReadOptions.model_fields}
     return open_source(body, ReadOptions.checked(**options), block=SLICE_BYTES)
+
+
+@contextmanager
+def refusing(part: str = "body") -> Iterator[None]:
+    """Turns what is wrong with a part of the request into a 422."""
+    try:
+        yield
+    except InputError as error:
+        raise InvalidRequest.of(error, part) from None
 
 
 @contextmanager

@@ -21,7 +21,8 @@ _POLL_SECONDS = 0.25  # so that another machine's write shows within a second
 
 
 class Reloader:
-    def __init__(self, model: Model | Path, metrics: Metrics, scratch: Path | None) -> None:
+    def __init__(self, model: Model | Path, metrics: Metrics, scratch: Path | None, *, logged: bool) -> None:
+        self._logged = logged
         self._metrics, self._shared = metrics, SharedModel(scratch) if scratch else None
         self._path = model if isinstance(model, Path) and not model.is_file() else None
         self._edition: str | None = None
@@ -109,7 +110,7 @@ class Reloader:
         """Raises if the changes cannot be read, since the version may hold erased rows."""
         if self.row_log:
             model = model.with_snapshot(self.row_log.catch_up(model.snapshot))
-        return LiveRows(Version(model, self._metrics), self.row_log, self._markers)
+        return LiveRows(Version(model, self._metrics, logged=self._logged), self.row_log, self._markers)
 
     def _swap(self, rows: LiveRows, loaded: str | None) -> None:
         old, new = self.version.model, rows.version.model

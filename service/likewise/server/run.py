@@ -20,7 +20,7 @@ from filelock import FileLock
 
 from likewise.errors import LikewiseError, OptionError
 from likewise.server.logs import LOG_CONFIG, fields, log
-from likewise.server.settings import NOWHERE_TO_WRITE, ServiceSettings
+from likewise.server.settings import NOWHERE_TO_LOG, NOWHERE_TO_WRITE, ServiceSettings
 from likewise.server.uvicorn_internals.supervisor import Supervisor
 from likewise.storage import folder
 
@@ -41,6 +41,8 @@ def serve(model: Path, settings: ServiceSettings, announce: Callable[[str], None
 
             if settings.read_keys()[2]:  # the changes would go with the scratch folder
                 raise OptionError(NOWHERE_TO_WRITE)
+            if settings.log_decisions:
+                raise OptionError(NOWHERE_TO_LOG)
             model = (imported := load(model)).save(Path(scratch, "models", imported.name))
         folder.verify(folder.locate(model))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch)

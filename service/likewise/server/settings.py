@@ -14,6 +14,10 @@ NOWHERE_TO_WRITE = (
     "LIKEWISE_WRITE_KEY is set, but only a model folder can keep row changes. "
     "Serve the folder that `likewise train` or `likewise import` wrote, or unset the key."
 )
+NOWHERE_TO_LOG = (
+    "Only a model folder can keep a decision log. "
+    "Serve the folder that `likewise train` or `likewise import` wrote, or leave out --log-decisions."
+)
 
 
 def _split(value: Any) -> list[str]:
@@ -46,6 +50,11 @@ class ServiceSettings(BaseSettings):
     )
     root_path: str = Field("", pattern=r"^(/[\w.~-]+)*/?$")
     access_log: bool = False
+    log_decisions: bool = False
+    # Compose and Kubernetes pass on a variable that was left empty.
+    keep_days: Annotated[float | None, BeforeValidator(lambda days: None if days == "" else days)] = Field(
+        None, gt=0, le=100_000
+    )
 
     api_key: SecretStr | None = None
     api_key_file: Path | None = None
@@ -72,6 +81,10 @@ class ServiceSettings(BaseSettings):
             problem = error.errors()[0]
             name = str(problem["loc"][0])
             raise OptionError(f"The setting {name} (LIKEWISE_{name.upper()}): {problem['msg']}.") from None
+        if settings.keep_days and not settings.log_decisions:
+            raise OptionError(
+                "--keep-days (LIKEWISE_KEEP_DAYS) needs --log-decisions (LIKEWISE_LOG_DECISIONS=1)."
+            )
         full, restricted, write = settings.read_keys()
         if restricted and restricted == (full or restricted):
             raise OptionError("LIKEWISE_RESTRICTED_KEY needs a different, full key in LIKEWISE_API_KEY.")

@@ -1,28 +1,34 @@
 """One model version, ready to answer."""
 
+from collections.abc import Mapping
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from likewise.answering import Cases
+from likewise.answering import Answerer, Cases
 from likewise.model import Model
-from likewise.native.arrays import Floats
+from likewise.monitoring.entries import Id, RequestWriter
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.server.body_decoder import BodyDecoder
 from likewise.server.loop_budget import LoopBudget
 from likewise.server.metrics import CaseCounter, Metrics
+from likewise.server.references import checked_id
 
 _SLICE_SECONDS = 0.008
 _SLICE_BYTES = 1 << 20
 _FILTERED_CASES = 16
 
+Runs = list[tuple[Answerer, Decisions]]
+
 
 class View(NamedTuple):
-    """How much of an answer a caller gets."""
+    """How a caller's cases are answered, and how much of each answer it gets."""
 
     neighbors: int | None
     rounded: bool = False
     selection: Selection | None = None
+    dry_run: bool = False  # neither counted nor logged
+    threads: int = 1
 
 
 class Version:
@@ -31,8 +37,12 @@ class Version:
     Each method answers from one revision. A request that makes several calls takes `pinned()` first.
     """
 
-    def __init__(self, model: Model, metrics: Metrics) -> None:
-        self.model = model
+    def __init__(self, model: Model, metrics: Metrics, *, logged: bool = False) -> None:
+        self.model, self.id_column = model, model.manifest.id_column
+        self._requests = RequestWriter(model.manifest)
+        self.layout, self.request = self._requests.layout, self._requests.write
+        # The cells that are wanted as they were sent.
+        self.kept = [*filter(None, [self.id_column]), *(self._requests.columns if logged else [])]
         self.counter = CaseCounter(metrics, model.snapshot)
         self._rounds = False  # a restricted caller has been answered
         self._time(model)
@@ -55,25 +65,37 @@ class Version:
 
     def _time(self, model: Model) -> None:
         self.budget = LoopBudget(model)
-        self.decoder = BodyDecoder(model.snapshot.cases, self.budget)
+        self.decoder = BodyDecoder(model.snapshot.cases, self.budget, self.kept)
         self._timed_until = model.snapshot.rows.changed + model.snapshot.rows.count // 2
 
-    def decide(self, values: Floats, threads: int) -> Decisions:
-        decisions = self.snapshot.decide(values, threads=threads)
-        self.counter.count(decisions)
-        return decisions
+    def checked(self, case: Any) -> dict[str, Any]:
+        return self.snapshot.cases.checked(case)
 
-    def answer(self, cases: Cases, view: View, *, end: int = 0, threads: int = 1) -> bytes:
-        answerer, count = self.model.answerer, self.counter.count
+    def id_of(self, given: Any, case: Mapping[str, Any]) -> Id:
+        """The request's `id`, or else the case's cell in the --id column."""
+        if given is None and self.id_column:
+            return checked_id(case.get(self.id_column), self.id_column)
+        return checked_id(given)
+
+    def decide(self, cases: Cases, view: View) -> Runs:
+        """For each run of cases that share a filter: who decided, and what."""
+        answerer, count = self.model.answerer, None if view.dry_run else self.counter.count
         self._rounds |= view.rounded
-        if not view.selection:
-            return answerer.answer(
-                cases, view.neighbors, end, threads=threads, rounded=view.rounded, on_decision=count
+        return [
+            (
+                own,
+                own.decide(
+                    cases.part(run) if view.selection else cases,
+                    threads=view.threads,
+                    rounded=view.rounded,
+                    on_decision=count,
+                ),
             )
-        return b"".join(
-            own.answer(cases.part(run), view.neighbors, end, threads=threads, on_decision=count)
             for own, run in answerer.select(cases, view.selection)
-        )
+        ]
+
+    def answer(self, cases: Cases, view: View, *, end: int = 0) -> bytes:
+        return write_runs(self.decide(cases, view), view.neighbors, end)
 
     def slice_rows(self, view: View) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""
@@ -83,3 +105,7 @@ class Version:
             rows = max(1, rows * self.model.snapshot.k // (view.selection.k or self.model.snapshot.k))
             rows = min(rows, _FILTERED_CASES) if view.selection.follows else rows
         return rows
+
+
+def write_runs(runs: Runs, neighbors: int | None, end: int) -> bytes:
+    return b"".join([own.writer.write(decisions, neighbors, end) for own, decisions in runs])

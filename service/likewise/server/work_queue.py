@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from fastapi import HTTPException, Request
 
@@ -11,6 +11,12 @@ from likewise.server.http import CLIENT_LEFT
 from likewise.server.limits import busy
 
 Result = TypeVar("Result")
+
+
+class Run(Protocol):
+    """Calls `work`, on the loop or on a queue's thread."""
+
+    async def __call__(self, work: Callable[..., Result], /, *arguments: Any) -> Result: ...
 
 
 class WorkQueue:
@@ -36,6 +42,11 @@ class WorkQueue:
         finally:
             self._free += 1
             leaving.cancel()
+
+
+async def on_loop(work: Callable[..., Result], *arguments: Any) -> Result:
+    """In place of `WorkQueue.run`, for work that is short."""
+    return work(*arguments)
 
 
 async def _cancel_on_disconnect(request: Request, work: asyncio.Future[Any]) -> None:

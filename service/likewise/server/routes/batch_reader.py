@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from fastapi import Request
+from msgspec.structs import astuple
 
 from likewise.answering import Cases
 from likewise.errors import InputError
@@ -30,10 +31,12 @@ _Select = Callable[[Any, Any], Selection | None]  # from `where` and `k`
 class Batch(NamedTuple):
     cases: Cases
     selection: Selection | None = None
+    dry_run: bool = False
 
 
 class _UnparsedRows(msgspec.Struct, forbid_unknown_fields=True):
     rows: list[msgspec.Raw]
+    dry_run: bool = False
 
 
 class BatchReader:
@@ -50,11 +53,11 @@ class BatchReader:
             return await self._service.parse(request, partial(self._json, select=select))
 
     def _json(self, body: bytes, select: _Select) -> Batch:
-        rows = None
+        rows, dry_run = None, False
         if len(body) > SLICE_BYTES:
             self._check_rows(body.count(b",") // (8 * len(self._cases.allowed)))  # far too many show at once
             with suppress(*NOT_JSON):  # parsing it whole names the fault
-                rows = msgspec.json.decode(body, type=_UnparsedRows).rows
+                rows, dry_run = astuple(msgspec.json.decode(body, type=_UnparsedRows))
         if not rows:
             return self._json_slice(body, 0, select)
         self._check_rows(len(rows))
@@ -62,20 +65,24 @@ class BatchReader:
         slices = (
             (b'{"rows":[%b]}' % b",".join(rows[at : at + step]), at) for at in range(0, len(rows), step)
         )
-        return Batch(Cases(np.concatenate([self._json_slice(*each, select).cases.values for each in slices])))
+        parts = [self._json_slice(*each, select).cases for each in slices]
+        given = [case for part in parts for case in part.given]
+        return Batch(Cases(np.concatenate([part.values for part in parts]), given=given), dry_run=dry_run)
 
     def _json_slice(self, body: bytes, first: int, select: _Select) -> Batch:
-        if (values := self._version.decoder.batch(body)) is not None:
-            self._check_rows(len(values))
-            return Batch(Cases(values))
+        if (cases := self._version.decoder.batch(body)) is not None:
+            self._check_rows(len(cases.values))
+            return Batch(cases)
         batch = self._schema.model_validate(parse_json(body))
         self._check_rows(len(batch.rows))
         selection = select(batch.where, batch.k)
-        given = batch.rows if selection and selection.follows else ()
-        return Batch(Cases(self._cases.many(batch.rows, first), given=given), selection)
+        values = self._cases.many(batch.rows, first)
+        wanted = self._version.kept or (selection and selection.follows)
+        given = list(map(self._cases.checked, batch.rows)) if wanted else ()
+        return Batch(Cases(values, given=given), selection, batch.dry_run)
 
     def _csv(self, body: bytes, request: Request, select: _Select) -> Batch:
-        from likewise.tables.values import ValueReader
+        from likewise.server.routes.csv_cases import read_cases
 
         source, query = open_csv(request, body), request.query_params
         where, k = query.get("where"), query.get("k")
@@ -85,7 +92,5 @@ class BatchReader:
             )
         except InputError as error:
             raise InvalidRequest.of(error, "query") from None
-        reader = ValueReader(self._version.model.manifest.columns, source)
-        return Batch(
-            Cases(*reader.read_all(self._check_rows, selection.follows if selection else ())), selection
-        )
+        follows = selection.follows if selection else ()
+        return Batch(read_cases(source, self._version, follows, self._check_rows), selection)

@@ -1,28 +1,33 @@
-"""The routes that answer cases: /predict, /predict/batch and /explain."""
+"""The routes that answer cases: /predict and /predict/batch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
 from functools import partial
+from itertools import islice
 from typing import Annotated, Any, cast
 
-import orjson
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import WithJsonSchema
+from starlette.exceptions import HTTPException
 
 from likewise.answering import Cases
-from likewise.errors import InputError, quote
-from likewise.explain.schema import Explanation
+from likewise.errors import quote
+from likewise.monitoring.entries import Id
 from likewise.predict.selection import Selection
 from likewise.server.auth import ROLE, Role, require_full_key
-from likewise.server.http import DOCUMENT_HEADERS, FAILED, JSON, InvalidRequest, JsonStream
+from likewise.server.draft import Draft
+from likewise.server.http import JSON, InvalidRequest, JsonStream, reading_rows, refusing
+from likewise.server.references import NEWLINE, ids_in, with_references
 from likewise.server.routes.batch_reader import BatchReader
 from likewise.server.routes.schemas import Schemas, errors
 from likewise.server.service import Service
 from likewise.server.version import Version, View
+from likewise.server.work_queue import Run, on_loop
 
 _COMMA = ord(",")
+_Parts = list[tuple[Cases, list[Id]]]
+_Text = Callable[[], bytes | memoryview]
+_DryRun = Annotated[bool, Query(description="As `dry_run` in a JSON body; for CSV.")]
 _Neighbors = Annotated[
     str | None,
     WithJsonSchema({"type": "integer", "minimum": 0}),
@@ -47,93 +52,86 @@ async def _view(request: Request, neighbors: _Neighbors = None) -> View:
 AllowedView = Annotated[View, Depends(_view)]
 
 
-def add_routes(router: APIRouter, service: Service, version: Version) -> None:
-    schemas = Schemas(version.snapshot, service.settings.max_rows)
+def selected(request: Request, version: Version, where: Any, k: Any) -> Selection | None:
+    if where is not None or k is not None:
+        require_full_key(request[ROLE], "where or k")
+    with refusing():
+        return version.model.answerer.selection(where, k)
+
+
+def add_routes(router: APIRouter, service: Service, version: Version, schemas: Schemas) -> None:
     bodies = {"requestBody": {"required": True, "content": schemas.batch_content}}
     batches = BatchReader(service, version, schemas.batch)
     post = partial(router.post, responses=errors(), generate_unique_id_function=lambda route: route.name)
 
-    def selected(request: Request, where: Any, k: Any) -> Selection | None:
-        if where is not None or k is not None:
-            require_full_key(request[ROLE], "where or k")
-        with _refusing():
-            return Selection.of(version.model.manifest, where, k)
+    async def prepare(run: Run, version: Version, parts: _Parts, view: View) -> list[_Text]:
+        """For each part, what gives its answers with commas between. With the log, all are stored by now."""
+        if not service.recorder or view.dry_run:
+            return [partial(_answer, version, cases, view, ids) for cases, ids in parts]
+        drafts = [await run(Draft, version, cases, view, ids) for cases, ids in parts]
+        names = iter(await service.recorder.store([entry for each in drafts for entry in each.entries]))
+        return [partial(_finish, each, list(islice(names, len(each.entries)))) for each in drafts]
 
     @post("/predict", response_model=schemas.answer, summary="Answer one case")
     async def predict(request: Request, body: schemas.predict, view: AllowedView) -> Response:  # type: ignore[name-defined]
-        cases = Cases(body.features)
-        if selection := selected(request, body.where, body.k):
-            cases = cases._replace(given=[(await request.json())["features"]])
-            with _refusing():
-                answer = await service.singles.run(
-                    request, version.answer, cases, view._replace(selection=selection)
-                )
-        elif version.budget.allows(body.features):
-            delivered = asyncio.Queue[bytes]()
-            service.batcher.submit(version, view, body.features[0], delivered.put_nowait)
-            answer = await delivered.get()
-        else:
-            answer = await service.singles.run(request, version.answer, cases, view)
-        if not answer:
-            raise HTTPException(500, FAILED)
-        return Response(answer, media_type=JSON)
+        view = view._replace(selection=selected(request, version, body.where, body.k), dry_run=body.dry_run)
+        given = version.checked((await request.json())["features"]) if version.kept or view.selection else {}
+        with refusing():
+            id = version.id_of(body.id, given)
+            if view.selection or not version.budget.allows(body.features):
+                run = partial(service.singles.run, request)
+                (answer,) = await prepare(run, version, [(Cases(body.features, given=[given]), [id])], view)
+                return Response(await run(answer), media_type=JSON)
+            logged = version.request(id, given) if service.recorder else b""
+        delivered = asyncio.Queue[bytes | HTTPException]()
+        service.batcher.submit(version, view, (body.features[0], id, logged, delivered.put_nowait))
+        if isinstance(text := await delivered.get(), HTTPException):
+            raise text
+        return Response(text, media_type=JSON)
 
     # FastAPI would parse a declared body whole and on the event loop, so this route reads its own.
     @post("/predict/batch", response_model=schemas.answers, summary="Answer many cases", openapi_extra=bodies)
-    async def predict_batch(request: Request, neighbors: _Neighbors = None) -> Response:
+    async def predict_batch(
+        request: Request, neighbors: _Neighbors = None, dry_run: _DryRun = False
+    ) -> Response:
         view = allowed_view(neighbors, request[ROLE])
-        cases, selection = await batches.read(request, partial(selected, request))
-        if not len(cases.values) or (not selection and version.budget.allows(cases.values)):
-            answers = version.answer(cases, view, end=_COMMA)
-            return Response(b'{"results":[%b]}' % answers[:-1], media_type=JSON)
+        batch = await batches.read(request, partial(selected, request, version))
+        cases, selection = batch.cases, batch.selection
+        view = view._replace(selection=selection, dry_run=dry_run or batch.dry_run)
+        with reading_rows():
+            ids = ids_in(cases.given, version.id_column, len(cases.values))
+        if not ids:
+            return Response(b'{"results":[]}', media_type=JSON)
+        if not selection and version.budget.allows(cases.values):
+            with refusing():
+                (answer,) = await prepare(on_loop, version, [(cases, ids)], view)
+            return Response(b"".join([b'{"results":[', answer(), b"]}"]), media_type=JSON)
         service.limits.take_slot(request.scope)
-        view = view._replace(selection=selection)
-        pinned = version.pinned()
+        pinned, run = version.pinned(), partial(service.batches.run, request)
         step = pinned.slice_rows(view)
-        parts = [
-            (start, cases.part(slice(start, start + step))) for start in range(0, len(cases.values), step)
-        ]
-        with _refusing():  # once the answer has begun, it is too late to say that no row meets the filter
-            for start, part in parts if selection else ():
-                runs = pinned.model.answerer.select(part, cast(Selection, selection), start)
-                await service.batches.run(request, list, runs)
-        return JsonStream(stream(request, pinned, parts, view))
-
-    async def stream(
-        request: Request, pinned: Version, parts: list[tuple[int, Cases]], view: View
-    ) -> AsyncIterator[bytes]:
-        for start, part in parts:
-            answer = partial(pinned.answer, end=_COMMA, threads=service.threads)
-            text = await service.batches.run(request, answer, part, view)
-            opening, closing = b"" if start else b'{"results":[', b"]}" if part is parts[-1][1] else b","
-            yield b"".join([opening, memoryview(text)[:-1], closing])
-
-    with_notice = {200: {"content": {"text/html": {"schema": {"type": "string"}}}}, **errors()}
-
-    @post("/explain", response_model=Explanation, summary="Explain one decision", responses=with_notice)
-    async def explain(request: Request, body: schemas.explain) -> Response:  # type: ignore[name-defined]
-        if body.audience != "person":
-            require_full_key(request[ROLE], "explanations for the analyst")
-        given = version.snapshot.cases.checked((await request.json())["features"])
-        selection = selected(request, body.where, body.k)
-        as_notice = "text/html" in request.headers.get("accept", "")
-
-        def respond() -> Response:
-            explain = partial(version.model.answerer.explain, on_decision=version.counter.count)
-            answer = explain(body.features, given, selection, audience=body.audience, fixed=body.fixed)
-            if not as_notice:
-                return Response(orjson.dumps(answer), media_type=JSON)
-            from likewise.explain.notice import notice_html
-
-            return HTMLResponse(notice_html(answer, version.model.manifest), headers=DOCUMENT_HEADERS)
-
-        with _refusing():
-            return await service.explanations.run(request, respond)
+        slices = [slice(start, start + step) for start in range(0, len(ids), step)]
+        parts = [(cases.part(each), ids[each]) for each in slices]
+        with refusing():  # once the answer has begun, it is too late to say that no row meets the filter
+            for each in slices if selection else ():
+                await run(
+                    list,
+                    pinned.model.answerer.select(cases.part(each), cast(Selection, selection), each.start),
+                )
+            answers = await prepare(run, pinned, parts, view._replace(threads=service.threads))
+        return JsonStream(_stream(run, answers))
 
 
-@contextmanager
-def _refusing() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InvalidRequest.of(error, "body") from None
+def _answer(version: Version, cases: Cases, view: View, ids: list[Id]) -> bytes | memoryview:
+    if ids.count(None) == len(ids):
+        return memoryview(version.answer(cases, view, end=_COMMA))[:-1]
+    return b",".join(with_references(version.answer(cases, view, end=NEWLINE), ids))
+
+
+def _finish(draft: Draft, names: list[str]) -> bytes:
+    return b",".join(draft.answers(names))
+
+
+async def _stream(run: Run, answers: list[_Text]) -> AsyncIterator[bytes]:
+    for answer in answers:
+        opening = b'{"results":[' if answer is answers[0] else b""
+        yield b"".join([opening, await run(answer), b"]}" if answer is answers[-1] else b","])

@@ -67,7 +67,8 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         if (position := snapshot.rows.find(id)) is None:
             raise HTTPException(404, f"There is no row with the id {quote(id)}.")
         (row,) = snapshot.rows.get([position])
-        return Response(orjson.dumps(row._asdict() | {"revision": snapshot.revision}), media_type=JSON)
+        shown = {name: getattr(row, name) for name in ("row", "id", "features", "label", "info")}
+        return Response(orjson.dumps(shown | {"revision": snapshot.revision}), media_type=JSON)
 
     @route(_ONE, methods=["PUT"], response_model=Receipt, summary="Add or correct a row")
     async def put_row(request: Request, id: _Id, body: schemas.one) -> Any:  # type: ignore[name-defined]

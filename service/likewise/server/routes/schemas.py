@@ -13,12 +13,14 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    StrictBool,
     WithJsonSchema,
     create_model,
     model_validator,
 )
 
 from likewise import results
+from likewise.columns.spelling import LONGEST_ID
 from likewise.errors import InputError, quote, suggest
 from likewise.explain.schema import Audience
 from likewise.predict.selection import MOST_K
@@ -39,9 +41,14 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
         408: "The body arrived too slowly.",
         413: "The body has too many bytes or rows.",
         431: "The URL and headers are too large.",
-        503: "Too many requests of this kind are at work; see Retry-After.",
+        503: "Too many requests of this kind are at work, or a decision cannot be stored; see Retry-After.",
     }
     return {status: {"description": causes[status], "model": Error} for status in statuses or causes}
+
+
+WITH_NOTICE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/html": {"schema": {"type": "string"}}}}
+}
 
 
 class RequestBody(BaseModel, extra="forbid"):
@@ -73,6 +80,9 @@ class CaseRequest(RequestBody):
     k: Annotated[Any, WithJsonSchema({"type": ["integer", "null"], "minimum": 1, "maximum": MOST_K})] = Field(
         None, description="How many neighbours vote, if not as in training."
     )
+    dry_run: StrictBool = Field(
+        False, description="A what-if: keep it out of the log and the drift counters."
+    )
 
 
 class Schemas:
@@ -92,6 +102,12 @@ class Schemas:
         class PredictRequest(CaseRequest):
             model_config = ConfigDict(json_schema_extra={"examples": [{"features": examples}]})
             features: Annotated[Any, PlainValidator(snapshot.cases.one, case)]
+            id: Annotated[
+                Any, WithJsonSchema({"type": ["string", "integer", "null"], "maxLength": LONGEST_ID})
+            ] = Field(
+                None,
+                description="Your name for the case. It is echoed, and the decision log is searched by it.",
+            )
 
         class ExplainRequest(PredictRequest):
             audience: Audience = Field(
@@ -125,7 +141,7 @@ class Schemas:
 def _typed(record: Any, *, task: str, **narrower: Any) -> type[BaseModel]:
     """A class of results.py with the fields that `task` has, some of them of a narrower type."""
     fields: dict[str, Any] = {}
-    for name, kind, field in results.fields_of(record, task):
+    for name, kind, field in results.fields_of(record, task, spliced=True):
         required = field.task or name in record.__required_keys__
         default = ... if required else Field(default_factory=object)  # a default would show in OpenAPI
         fields[name] = Annotated[narrower.get(name, kind), field], default

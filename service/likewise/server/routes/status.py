@@ -4,7 +4,7 @@ import io
 from contextlib import suppress
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -12,6 +12,7 @@ from likewise.predict.describe import describe
 from likewise.server.http import DOCUMENT_HEADERS
 from likewise.server.routes.schemas import errors
 from likewise.server.service import Service
+from likewise.server.ui.report_link import with_page_link
 from likewise.server.version import Version
 from likewise.storage.folder import REPORT, checksum_of
 
@@ -21,7 +22,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     no_report = {404: {"description": "This version has no report."}}
 
     @router.get("/model", summary="Describe the model", responses=keyed)
-    def model() -> dict[str, Any]:
+    def model(request: Request) -> dict[str, Any]:
         from likewise.explain.statistics import readable_names
 
         snapshot = version.snapshot
@@ -31,6 +32,12 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
             "rows": snapshot.rows.count,
             "rows_changed": snapshot.rows.changed,
             "retrain_due": snapshot.rows.retrain_due,
+            "access": {
+                "rows": True,  # the restricted key does not open this route
+                "write": service.auth.may_write(request.scope),
+                "writable": service.auth.has_write_key,
+                "decisions": bool(service.recorder),
+            },
         }
 
     @router.get("/health", summary="The process is alive")
@@ -44,13 +51,14 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
     @router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse, responses=keyed)
     def metrics() -> Response:
         service.reloader.show_rows()
-        return Response(service.metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        page = service.metrics.page() + service.outcome_metrics(version.model.manifest)
+        return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/report/", include_in_schema=False)
     @router.get(
         "/report", summary="The training report", response_class=HTMLResponse, responses=keyed | no_report
     )
-    def report() -> Response:
+    def report(request: Request) -> Response:
         loaded = version.model
         if REPORT not in loaded.attachments:
             raise HTTPException(
@@ -59,7 +67,9 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         with suppress(OSError):
             loaded.attachments[REPORT](page := io.BytesIO())
             if loaded.manifest.files.get(REPORT) in (None, checksum_of(page.getvalue())):
-                return HTMLResponse(page.getvalue(), headers=DOCUMENT_HEADERS)
+                return HTMLResponse(
+                    with_page_link(page.getvalue(), request.url.path), headers=DOCUMENT_HEADERS
+                )
         raise HTTPException(
             404, f"The report of version {loaded.version} was deleted or changed after it was loaded."
         )

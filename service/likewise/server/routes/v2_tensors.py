@@ -25,6 +25,7 @@ class Parameters(msgspec.Struct):
     binary_data_size: int | None = None
     binary_data: bool | None = None
     binary_data_output: bool = False
+    dry_run: bool = False
 
 
 class Input(msgspec.Struct):

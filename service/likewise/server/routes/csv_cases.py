@@ -1,0 +1,42 @@
+"""The cases of a CSV body, with the cells that a filter, the ids and the decision log need."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from likewise.answering import Cases
+from likewise.columns.spelling import find_name
+from likewise.native.arrays import Floats
+from likewise.server.version import Version
+from likewise.tables.sources.base import Source
+from likewise.tables.values import ValueReader, as_text, cells_of
+
+
+def read_cases(
+    source: Source, version: Version, follows: Sequence[str], check_rows: Callable[[int], None]
+) -> Cases:
+    reader, parts, given = ValueReader(version.model.manifest.columns, source), [], list[dict[str, Any]]()
+    for frame in source.frames():
+        check_rows(reader.rows_read + frame.height)
+        values = reader.read(frame)[0]
+        parts.append((values, source.input_rows))
+        followed = cells_of(frame, follows)
+        cells = {name: [row[name] for row in followed] for name in follows} | _kept(frame, values, version)
+        given += [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    values, input_rows = map(np.concatenate, zip(*parts, strict=True))
+    return Cases(values, input_rows, given)
+
+
+def _kept(frame: pl.DataFrame, values: Floats, version: Version) -> dict[str, list[Any]]:
+    """As JSON would send them: how a file spells a number or a date means nothing without that file."""
+    columns, cells = enumerate(version.model.manifest.columns), {}
+    spelt = {column.name: (at, column) for at, column in columns if column.ordered and not column.wide}
+    for name in version.kept:
+        if name in spelt:
+            at, column = spelt[name]
+            cells[name] = list(map(column.show, values[:, at].tolist()))
+        elif found := find_name(name, frame.columns):
+            cells[name] = as_text(frame[found]).to_list()
+    return cells
