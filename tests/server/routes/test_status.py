@@ -29,4 +29,5 @@ def test_the_model_describes_itself(server):
 def test_the_report_is_there_with_a_slash_too(tmp_path, serve):
     likewise.train(make_customers(60), "bought", out=tmp_path, **PINNED | {"no_report": False})
     http = serve(tmp_path).http
-    assert http.get("/report/").raise_for_status().text == http.get("/report").text
+    with_slash = http.get("/report/").raise_for_status().text
+    assert with_slash.replace('href="../"', 'href="./"') == http.get("/report").text

@@ -32,11 +32,15 @@ def read_cases(
 def _kept(frame: pl.DataFrame, values: Floats, version: Version) -> dict[str, list[Any]]:
     """As JSON would send them: how a file spells a number or a date means nothing without that file."""
     columns, cells = enumerate(version.model.manifest.columns), {}
-    spelt = {column.name: (at, column) for at, column in columns if column.ordered and not column.wide}
+    spelt = {column.name: (at, column) for at, column in columns if not column.wide}
     for name in version.kept:
-        if name in spelt:
+        if not (found := find_name(name, frame.columns)):
+            continue
+        cells[name] = as_text(frame[found]).to_list()
+        if name in spelt:  # but a category that was never seen stays as it was written
             at, column = spelt[name]
-            cells[name] = list(map(column.show, values[:, at].tolist()))
-        elif found := find_name(name, frame.columns):
-            cells[name] = as_text(frame[found]).to_list()
+            cells[name] = [
+                text if not column.ordered and value == len(column.categories) else column.show(value)
+                for text, value in zip(cells[name], values[:, at].tolist(), strict=True)
+            ]
     return cells
