@@ -21,7 +21,7 @@ from likewise.storage.row_digests import row_at
 from likewise.storage.row_log import RowLog
 
 _LISTED = ("prediction", "probabilities", "interval", "model")
-_EXPLAINED = ("summary", "reasons", "changes", "changes_note", "plausible")
+_EXPLAINED = ("summary", "reasons", "reasons_note", "changes", "changes_note", "plausible", "fixed")
 _CURSOR = re.compile(r"[0-9]{1,18}")
 
 

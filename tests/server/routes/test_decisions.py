@@ -158,9 +158,8 @@ def test_each_key_does_only_its_part(server):
     assert status("GET", f"/decisions/{name[:-4]}none", by="full") == 404
     assert status("GET", f"/decisions/{name[:14]}{'0' * 24}", by="full") == 404
     access = [server.http.get("/model", headers=key(by)).json()["access"] for by in ("full", "write")]
-    assert access == [
-        {"rows": True, "write": write, "writable": True, "decisions": True} for write in (False, True)
-    ]
+    both = {"rows": True, "writable": True, "decisions": True, "report": False}
+    assert access == [both | {"write": False}, both | {"write": True}]
 
 
 @pytest.mark.parametrize("id", [True, ["a"], "x" * 201, "\ud800", 2**70])

@@ -25,7 +25,7 @@ def server(serve_for_module, customers_model):
 def test_an_answer_shows_its_evidence(server, customers_model):
     answer = ask(server).json()
     assert list(answer) == [
-        *("prediction", "votes", "probabilities", "tie", "unusual"),
+        *("prediction", "votes", "probabilities", "tie", "unusual", "review"),
         "neighbors",
         "warnings",
         "model",

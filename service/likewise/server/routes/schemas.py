@@ -100,7 +100,9 @@ class Schemas:
         column_name: Any = Annotated[str, WithJsonSchema({"type": "string", "enum": names})]
 
         class PredictRequest(CaseRequest):
-            model_config = ConfigDict(json_schema_extra={"examples": [{"features": examples}]})
+            model_config = ConfigDict(
+                json_schema_extra={"examples": [{"features": examples, "dry_run": True}]}
+            )
             features: Annotated[Any, PlainValidator(snapshot.cases.one, case)]
             id: Annotated[
                 Any, WithJsonSchema({"type": ["string", "integer", "null"], "maxLength": LONGEST_ID})
@@ -127,7 +129,7 @@ class Schemas:
         as_json["properties"]["rows"] |= {"items": declared, "maxItems": max_rows}
         csv.writer(text := io.StringIO()).writerows([names, examples.values()])
         self.batch_content = {
-            JSON: {"schema": as_json},
+            JSON: {"schema": as_json, "example": {"rows": [examples], "dry_run": True}},
             "text/csv": {"schema": {"type": "string"}, "example": text.getvalue()},
         }
 

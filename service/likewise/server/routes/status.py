@@ -37,6 +37,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
                 "write": service.auth.may_write(request.scope),
                 "writable": service.auth.has_write_key,
                 "decisions": bool(service.recorder),
+                "report": REPORT in version.model.attachments,
             },
         }
 
