@@ -44,7 +44,7 @@ class Answerer:
     def explainer(self) -> "Explainer":
         from likewise.explain.explainer import Explainer
 
-        return Explainer(self.snapshot)
+        return Explainer(self.snapshot, self.writer)
 
     @cached_property
     def finder(self) -> RowFinder:

@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar, cast
 
 import numpy as np
-import orjson
 
 from likewise.answering import Answerer, Cases
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.native.arrays import Floats, Ints
-from likewise.native.garbage_collection import collection_paused
 from likewise.predict.manifest import Manifest
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Snapshot
@@ -33,8 +31,6 @@ if TYPE_CHECKING:
     from likewise.tables.dataset import Dataset
     from likewise.training.tuning.tuning_result import Progress
 
-_COMMA = ord(",")
-_FEW_OBJECTS = 20_000  # bytes of JSON
 _FLOAT = np.dtype(np.float64)
 _Frame = TypeVar("_Frame")
 
@@ -128,14 +124,14 @@ class Model:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         _check_neighbors(neighbors)
         answerer = self.answerer
-        if selection := answerer.selection(where, k):
-            cases = self._read(rows, read_options, selection.follows)
-            runs = answerer.select(cases, selection, first=0)
-            text = b"".join(own.answer(cases.part(run), neighbors, _COMMA) for own, run in runs)
-        else:
-            text = answerer.answer(self._read(rows, read_options), neighbors, _COMMA)
-        parse = orjson.loads if len(text) < _FEW_OBJECTS else _parsed_uncollected
-        return cast("list[Answer]", parse(b"[%b]" % text[:-1]))
+        if where is None and k is None:
+            return answerer.writer.dicts(answerer.decide(self._read(rows, read_options)), neighbors)
+        selection = cast(Selection, answerer.selection(where, k))
+        cases = self._read(rows, read_options, selection.follows)
+        runs = answerer.select(cases, selection, first=0)
+        return [
+            each for own, run in runs for each in own.writer.dicts(own.decide(cases.part(run)), neighbors)
+        ]
 
     def predict_frame(
         self,
@@ -210,6 +206,12 @@ class Model:
         return self.answerer.explain(
             cases.one(row), cases.checked(row), selection, audience=audience, fixed=as_list(fixed)
         )
+
+    def notice(self, explanation: dict[str, Any], *, html: bool = True) -> str:
+        """An explanation as the one-page notice for the person affected, in HTML or plain text."""
+        from likewise.explain.notice import notice_html, notice_text
+
+        return (notice_html if html else notice_text)(explanation, self.manifest)
 
     def add(self, rows: Any, **read_options: Any) -> Receipts:
         """Add or correct rows, all or none. Gives each one's `id`, `row` and `revision`.
@@ -338,11 +340,6 @@ def _with_changes(version: Snapshot, changed: Snapshot) -> tuple[Snapshot, "Atta
 
     snapshot = with_version(rewritten(version, changed.compacted()))
     return snapshot, new_pipeline(snapshot)
-
-
-def _parsed_uncollected(text: bytes) -> Any:
-    with collection_paused():
-        return orjson.loads(text)
 
 
 def load(path: str | PathLike[str], *, data: Any = None, changes: bool = True, **read_options: Any) -> Model:

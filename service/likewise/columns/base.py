@@ -80,10 +80,6 @@ class Column(Record):
         """A cell for OpenAPI. Zero is nobody's value, and a date column shows it as a date."""
         return self.show(0.0) if self.ordered else "string"
 
-    def in_words(self, value: float) -> Label | None:
-        """A float as a sentence gives it."""
-        return self.show(value)
-
     def brief(self, value: float) -> Label | None:
         """A float as a chart's label gives it."""
         return self.show(value)

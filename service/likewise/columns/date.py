@@ -90,11 +90,6 @@ class Date(OrderedColumn):
         moment = _moment(value)
         return moment.date().isoformat() if self.whole and value % 1 == 0 else moment.isoformat()
 
-    def in_words(self, value: float) -> str:
-        moment = _moment(value)
-        clock = f", {moment.time().isoformat('auto' if moment.second else 'minutes')}" if value % 1 else ""
-        return f"{moment.day} {moment:%B} {moment.year}{clock}"
-
     def brief(self, value: float) -> str:
         by_day = self.whole or (self.high or 0) - (self.low or 0) > 7
         moment = _moment(math.floor(value) if by_day else round(value * 1440) / 1440)

@@ -14,7 +14,7 @@ from likewise.native.jit import inline, kernel, reads
 from likewise.native.simd import BLOCK, copy_block, find_in_block
 from likewise.predict.warnings import WARNINGS
 
-# An instruction is (operation, piece, column of the case's figures, limit). Each writes its piece, then:
+# An instruction is (operation, piece, start of its figure's Place, limit). Each writes its piece, then:
 (
     TEXT,  # nothing more
     NUMBER,  # the next number
@@ -27,6 +27,10 @@ from likewise.predict.warnings import WARNINGS
 ) = range(8)
 _COMMA, _NEWLINE, _OPEN_LIST = b",\n["
 _FLAGS = len(WARNINGS)
+_PADDING = BLOCK // len("0.0,") + 1
+
+# Where a figure lies: the summed widths of the arrays before its own, that array's width, and its column.
+Place = tuple[int, int, int]
 
 
 class Program(NamedTuple):
@@ -80,9 +84,21 @@ def _separate(out: Bytes, at: int) -> int:
     return at + int(out[at - 1] != _OPEN_LIST)
 
 
+@kernel(reads("float64"), reads("int64", 2), int64)
+def in_reading_order(figures: Floats, places: Ints, cases: int) -> Floats:
+    """The numbers that the answers spell out. Zeros follow, since their text is read a block at a time."""
+    numbers = np.empty(cases * len(places) + _PADDING)
+    numbers[-_PADDING:] = 0.0
+    for case in range(cases):
+        for at in range(len(places)):
+            figure = places[at, 0] * cases + places[at, 1] * case + places[at, 2]
+            numbers[uint64(case * len(places) + at)] = figures[uint64(figure)]
+    return numbers
+
+
 @kernel(
     *(reads("uint8"), reads("int64"), reads("int64", 2), reads("int64", 2), reads("uint8"), reads("int64")),
-    *(reads("float64", 2), reads("uint8"), reads("uint8", 2), reads("int64", 2), int64, int64),
+    *(reads("float64"), reads("uint8"), reads("uint8", 2), reads("int64", 2), int64, int64),
     uses=[simd],
 )
 def run_program(
@@ -105,16 +121,16 @@ def run_program(
     """
     program = Program(text, edges, answer, neighbor, records, record_edges)
     keys = edges[program.neighbor[-1, 1] + 1] - edges[program.neighbor[0, 1]] + 1
-    room = len(numbers) + len(figures) * (len(program.text) + flags.shape[1] + BLOCK + listed * keys)
-    for case in range(len(figures)):
+    room = len(numbers) + len(positions) * (len(program.text) + flags.shape[1] + BLOCK + listed * keys)
+    for case in range(len(positions)):
         for rank in range(listed):
             room += record_edges[positions[case, rank] + 1] - record_edges[positions[case, rank]]
     out = np.empty(room + BLOCK, np.uint8)
     at, number = 0, 1
-    for case in range(len(figures)):
+    for case in range(len(positions)):
         for line in range(len(program.answer)):
             operation, which = program.answer[line, 0], program.answer[line, 1]
-            figure = figures[case, program.answer[line, 2]]
+            figure = figures[program.answer[line, 2] * len(positions) + case]
             if operation == CHOICE:
                 which += int(figure)
             elif operation == FLAG:

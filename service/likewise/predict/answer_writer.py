@@ -12,15 +12,20 @@ import numpy as np
 import orjson
 
 from likewise.columns.spelling import text_of
-from likewise.native.arrays import Floats, Ints
+from likewise.columns.vector import Vector
+from likewise.native.arrays import Ints
+from likewise.native.garbage_collection import collection_paused
 from likewise.native.simd import SPARE
 from likewise.predict import answer_kernel as op
-from likewise.predict.answer_kernel import Program, run_program
+from likewise.predict.answer_dicts import answer_dicts
+from likewise.predict.answer_kernel import Place, Program, in_reading_order, run_program
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import WARNINGS, matches_warning
 from likewise.results import Answer, Field, Identity, Neighbor, Value, fields_of
 
 _MOST_LAYOUTS = 128
+_FEW_NEIGHBORS = 200
+_COMMA = ord(",")
 
 
 class AnswerWriter:
@@ -28,6 +33,7 @@ class AnswerWriter:
         self._snapshot = snapshot
         self._layouts: dict[tuple[bool, int, tuple[str, ...]], _Layout] = {}
         self._all_matches = snapshot.manifest.settings.all_matches
+        self._has_vectors = any(isinstance(column, Vector) for column in snapshot.manifest.columns)
         names = sum(len(name) + 4 for name in snapshot.cases.names)
         self._answer_size = 250 + 80 * len(snapshot.manifest.target.classes)
         record_size = len(snapshot.arrays["records"]) // snapshot.manifest.rows
@@ -50,10 +56,10 @@ class AnswerWriter:
 
         Each is followed by the byte `end`, unless that is 0.
         """
-        matches, few = decisions.vote.matches, neighbors is not None and neighbors <= self._snapshot.k
-        if few or not self._all_matches or not np.count_nonzero(matches):
+        if not self._lists_more(decisions, neighbors):
             return self.write_as_listed(decisions, neighbors, end)
-        longer = np.flatnonzero(matches)  # these answers list more than k rows, so each is written alone
+        matches = decisions.vote.matches
+        longer = np.flatnonzero(matches)  # each is written alone
         parts = starmap(slice, pairwise(np.unique([0, *longer, *(longer + 1), len(matches)])))
         widened = (self._snapshot.with_all_matches(decisions.part(part)) for part in parts)
         return b"".join(self.write_as_listed(each, neighbors, end) for each in widened)
@@ -63,13 +69,32 @@ class AnswerWriter:
         voting_rows = decisions.vote.weights.shape[1]
         listed = voting_rows if neighbors is None else min(neighbors, voting_rows)
         key = decisions.input_rows is not None, self._snapshot.k, self._snapshot.notes
-        layout = self._layouts.get(key) or self._new_layout(key)
-        figures = layout.figures(decisions, listed)
-        numbers = orjson.dumps(
-            figures.take(layout.reading_order(listed), axis=1).ravel(), option=orjson.OPT_SERIALIZE_NUMPY
-        )
-        text = np.frombuffer(numbers[:-1] + SPARE, np.uint8)
-        return layout.run(figures, text, decisions.flags, decisions.positions, listed, end).tobytes()
+        return (self._layouts.get(key) or self._new_layout(key)).write(decisions, listed, end)
+
+    def dicts(self, decisions: Decisions, neighbors: int | None = None) -> list[Any]:
+        """What parsing `write` would give."""
+        if decisions.positions.size < _FEW_NEIGHBORS:
+            return self._parsed(decisions, neighbors)
+        with collection_paused():
+            if self._has_vectors:
+                return self._parsed(decisions, neighbors)
+            first = orjson.loads(self.write_as_listed(decisions.part(slice(1)), neighbors))
+            answers = answer_dicts(self._snapshot, decisions, first)
+            for case in (
+                np.flatnonzero(decisions.vote.matches) if self._lists_more(decisions, neighbors) else ()
+            ):
+                (answers[case],) = self._parsed(decisions.part(slice(case, case + 1)), neighbors)
+            return answers
+
+    def _parsed(self, decisions: Decisions, neighbors: int | None) -> list[Any]:
+        if len(decisions.positions) == 1:
+            return [orjson.loads(self.write(decisions, neighbors))]
+        return list(orjson.loads(b"[%b]" % self.write(decisions, neighbors, _COMMA)[:-1]))
+
+    def _lists_more(self, decisions: Decisions, neighbors: int | None) -> bool:
+        """Whether any answer lists more than k rows, because that many match exactly."""
+        room = self._all_matches and (neighbors is None or neighbors > self._snapshot.k)
+        return room and bool(np.count_nonzero(decisions.vote.matches))
 
     def _new_layout(self, key: tuple[bool, int, tuple[str, ...]]) -> "_Layout":
         if len(self._layouts) >= _MOST_LAYOUTS:
@@ -78,9 +103,9 @@ class AnswerWriter:
 
 
 class _Layout:
-    """The program for one model's answers, and the table of figures that it reads.
+    """The program for one model's answers, and the figures that it reads.
 
-    The table has a row for each case: the answer's own figures, then each neighbour field's, by rank.
+    The figures are the decisions' arrays, flat and end to end: the answer's own, then the neighbours'.
     """
 
     def __init__(self, snapshot: Snapshot, from_file: bool) -> None:
@@ -93,7 +118,9 @@ class _Layout:
         self._sources: list[str] = []
         self._neighbor_sources: list[str] = []
         self._width = 0
-        self._numbers: list[int | None] = []  # the figures that are spelt by orjson; None for the neighbours'
+        self._numbers: list[
+            Place | None
+        ] = []  # the figures that are spelt by orjson; None for the neighbours'
         answer = self._instructions(Answer, self._answer_field)
         neighbor = self._instructions(Neighbor, self._neighbor_field)
         program = Program(
@@ -104,21 +131,24 @@ class _Layout:
             records=snapshot.rows.arrays["records"],
             record_edges=snapshot.rows.arrays["record_edges"],
         )
-        self.run = partial(run_program, *program)
-        self._arrays = attrgetter(*self._sources)
-        self._neighbor_arrays = attrgetter(*self._neighbor_sources)
-        self.reading_order = lru_cache(self._reading_order)
+        self._run = partial(run_program, *program)
+        self._arrays = attrgetter(*self._sources, *self._neighbor_sources)
+        self._reading_order = lru_cache(self._places)
 
-    def figures(self, decisions: Decisions, listed: int) -> Floats:
-        arrays = [each if each.ndim == 2 else each[:, None] for each in self._arrays(decisions)]
-        arrays += [
-            each if each.shape[1] == listed else each[:, :listed] for each in self._neighbor_arrays(decisions)
-        ]
-        return np.concatenate(arrays, axis=1)
+    def write(self, decisions: Decisions, listed: int, end: int) -> bytes:
+        arrays, positions = self._arrays(decisions), decisions.positions
+        if listed != positions.shape[1]:
+            own = len(self._sources)
+            arrays = (*arrays[:own], *[each[:, :listed] for each in arrays[own:]])
+        figures = np.concatenate(arrays, axis=None)
+        numbers = in_reading_order(figures, self._reading_order(listed), len(positions))
+        text = np.frombuffer(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
+        return self._run(figures, text, decisions.flags, positions, listed, end).tobytes()
 
-    def _reading_order(self, listed: int) -> Ints:
-        by_rank = np.arange(listed * len(self._neighbor_sources)).reshape(len(self._neighbor_sources), -1).T
-        return np.hstack([self._width + by_rank.ravel() if each is None else each for each in self._numbers])
+    def _places(self, listed: int) -> Ints:
+        starts = [self._width + listed * source for source in range(len(self._neighbor_sources))]
+        by_rank = [(start, listed, rank) for rank in range(listed) for start in starts]
+        return np.array([own for each in self._numbers for own in ([each] if each else by_rank)], np.int64)
 
     def _instructions(self, record: Any, lay_out: Callable[[bytes, str, Any, Field], None]) -> Ints:
         self._lines: list[tuple[int, int, int, int]] = []
@@ -130,9 +160,9 @@ class _Layout:
         return np.array(self._lines, np.int64)
 
     def _add(
-        self, operation: int, pieces: list[bytes], column: int = 0, limit: int = 0, closing: bytes = b""
+        self, operation: int, pieces: list[bytes], figure: int = 0, limit: int = 0, closing: bytes = b""
     ) -> None:
-        self._lines.append((operation, len(self._pieces), column, limit))
+        self._lines.append((operation, len(self._pieces), figure, limit))
         self._pieces += [self._closing + each for each in pieces]
         self._closing = closing
 
@@ -142,12 +172,12 @@ class _Layout:
             opening = b"," if at else key + b"{"
             self._add(operation, [opening + orjson.dumps(name) + b":"], closing=b"}" * (at == len(names) - 1))
 
-    def _columns(self, source: str) -> range:
-        """Add an array to the table of figures."""
+    def _columns(self, source: str) -> list[Place]:
+        """Add an array to the figures."""
         self._sources.append(source)
-        start = self._width
-        self._width += math.prod(attrgetter(source)(self._blank).shape[1:])
-        return range(start, self._width)
+        start, width = self._width, math.prod(attrgetter(source)(self._blank).shape[1:])
+        self._width += width
+        return [(start, width, column) for column in range(width)]
 
     def _answer_field(self, key: bytes, name: str, kind: Any, field: Field) -> None:
         manifest = self._manifest
@@ -157,7 +187,7 @@ class _Layout:
         elif name == "warnings":
             (most, text), notes = matches_warning(manifest.settings, self._k), self._notes
             texts = [key + orjson.dumps(each)[:-1] for each in (notes, [*notes, text])]
-            self._add(op.FLAG, texts, self._columns("vote.matches")[0], most)
+            self._add(op.FLAG, texts, self._columns("vote.matches")[0][0], most)
             warnings = [each.format(column.name) for column in manifest.columns for each in WARNINGS.values()]
             self._add(op.FLAGGED_CELLS, [b"", *map(orjson.dumps, warnings)], closing=b"]")
         elif name == "model":
@@ -165,12 +195,12 @@ class _Layout:
         else:
             self._figure_field(key, kind, self._columns(field.source))
 
-    def _figure_field(self, key: bytes, kind: Any, columns: range) -> None:
+    def _figure_field(self, key: bytes, kind: Any, columns: list[Place]) -> None:
         classes = self._manifest.target.classes
         if kind is Value and classes:
-            self._add(op.CHOICE, [key + orjson.dumps(label) for label in classes], columns[0])
+            self._add(op.CHOICE, [key + orjson.dumps(label) for label in classes], columns[0][0])
         elif kind is bool:
-            self._add(op.FLAG, [key + b"false", key + b"true"], columns[0])
+            self._add(op.FLAG, [key + b"false", key + b"true"], columns[0][0])
         elif kind is int:
             self._numbers += columns
             self._add(op.INTEGER, [key])
