@@ -135,13 +135,10 @@ class ValueReader:
             values[:, position] = column_values(column, series, row_numbers, conventions)
         return append_blocks(values, self._columns, cleaned), row_numbers
 
-    def read_all(
-        self, check_rows: Callable[[int], object] = int, keep: Sequence[str] = ()
-    ) -> tuple[Floats, Ints, list[dict[str, Any]]]:
-        """All values, input rows, and cells in `keep`. `check_rows` is told the count as it grows."""
+    def read_all(self, keep: Sequence[str] = ()) -> tuple[Floats, Ints, list[dict[str, Any]]]:
+        """All values, input rows, and cells in `keep`."""
         parts, kept = [], []
         for frame in self._source.frames():
-            check_rows(self.rows_read + frame.height)
             parts.append((self.read(frame)[0], self._source.input_rows))
             kept += cells_of(frame, keep)
         values, input_rows = map(np.concatenate, zip(*parts, strict=True))
