@@ -119,3 +119,13 @@ def test_the_guard_and_wrong_options(tmp_path):
         with pytest.raises(OptionError, match=message):
             likewise.retrain(tmp_path, **options)
     assert "not a model folder" in run("retrain", tmp_path / old.version, ok=False).stderr
+
+
+def test_labels_and_directions_change_without_learning_and_outlive_a_drop(tmp_path):
+    root, labels = tmp_path / "model", tmp_path / "labels.toml"
+    likewise.train(make_customers(), "bought", out=root, **PINNED)
+    labels.write_text('[columns.income]\nname = "yearly pay"\n')
+    likewise.retrain(root, keep_distance=True, labels=labels, changeable=["income=up", "age"])
+    statistics = likewise.retrain(root, drop="age", promote=True).manifest.statistics
+    assert (statistics["changeable"], statistics["directions"]) == (["income"], {"income": "up"})
+    assert "yearly pay" in [each["name"] for each in statistics["names"]]

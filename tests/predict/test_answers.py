@@ -23,7 +23,7 @@ def test_a_value_well_outside_the_range_is_named(customers_model, impossible):
     model, (name,) = likewise.load(customers_model), impossible
     (warning,) = model.predict(CASE | impossible)[0]["warnings"]
     assert f"'{name}' is well outside" in warning
-    assert any(warning in each for each in model.explain(CASE | impossible)["warnings"])
+    assert any(warning in each for each in model.explain(CASE | impossible, audience="analyst")["warnings"])
 
 
 def test_ordinary_new_cases_get_no_range_warning(customers_model):

@@ -117,9 +117,7 @@ def test_keeping_the_distance_gives_what_training_with_the_policy_gives(tmp_path
     likewise.train(table, "status", out=tmp_path, **PLAIN, **before)
     kept = likewise.retrain(tmp_path, keep_distance=True, **policy)
     fresh, cases = likewise.train(table, "status", **PLAIN, **policy), loans(300, 1)
-    assert kept.manifest.policy == fresh.manifest.policy and {*kept.manifest.notices} <= {
-        *fresh.manifest.notices
-    }
+    assert (kept.manifest.policy, kept.manifest.notices) == (fresh.manifest.policy, fresh.manifest.notices)
     slack = 0.02 * ("class_weight" in before)  # each fold had weights of its own
     assert kept.manifest.scores.cost.value == pytest.approx(
         fresh.manifest.scores.cost.value, abs=slack + 1e-9
@@ -216,8 +214,25 @@ def test_an_impossible_value_calls_for_review_only_where_the_column_matters():
     assert column(answers, "review").tolist() == [False, True, True, False, False]
 
 
-def test_rounded_probabilities_stay_on_their_side_of_the_cut_off(root):
-    policy = likewise.retrain(root, keep_distance=True, threshold="bad=0.204").manifest.policy
-    exact = np.array([[0.2045, 0.7955], [0.2035, 0.7965], [0.9, 0.1]])
-    moved = policy.agreeing(exact.round(2), policy.predict(exact))
-    assert moved.tolist() == [[0.21, 0.79], [0.2, 0.8], [0.9, 0.1]]
+def test_plausible_holds_the_prediction_and_covers_each_class():
+    labels = ("low", "some", "high", "severe")
+    model = likewise.train(loans(4000, labels=labels), "status", cost="severe=30", **PLAIN | {"k": 63})
+    sizes = []
+    for label, rows in loans(4000, 1, labels).groupby("status"):
+        answers = [model.explain(case) for case in rows[model.columns][:120].to_dict("records")]
+        assert 0.83 <= np.mean([label in answer["plausible"] for answer in answers]) <= 0.99
+        assert all(answer["prediction"] in answer["plausible"] for answer in answers)
+        assert column(answers, "review").tolist() == column(model.predict(rows[:120]), "review").tolist()
+        sizes += [len(answer["plausible"]) for answer in answers]
+    assert np.mean(sizes) < 3.3
+
+
+def test_the_restricted_figures_never_contradict_the_prediction(root):
+    model = likewise.retrain(root, keep_distance=True, threshold="bad=0.204")
+    cases = loans(2000, 1)[model.columns]
+    near = cases[np.abs(column(model.predict(cases), "probabilities")[:, 0] - 0.204) < 0.004]
+    answers = [model.explain(case) for case in near.to_dict("records")]
+    assert {(each["prediction"], each["probabilities"]["bad"]) for each in answers} == {
+        ("bad", 0.21),
+        ("good", 0.2),
+    }

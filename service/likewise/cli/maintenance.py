@@ -24,7 +24,10 @@ def purge(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
 def retrain(
     folder: arg.Folder,
     keep_distance: Annotated[
-        bool, arg.flag("--keep-distance", "Learn nothing anew: index today's rows, and apply any new policy.")
+        bool,
+        arg.flag(
+            "--keep-distance", "Learn nothing anew: index today's rows, and apply any new policy or labels."
+        ),
     ] = False,
     *,
     promote: arg.Promote = False,

@@ -31,7 +31,7 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
             {"version": path.name, "current": path.name == current, "created": manifest.created}
             | {"rows": manifest.rows, "measure": scores and scores.measure, "score": scores and scores.value}
             | {"split": scores.split.method if scores and scores.split else None}
-            | {"revision": manifest.revision, "changed": 0, "retrain": False}
+            | {"revision": manifest.revision, "changed": 0, "retrain": False, "passed_over": 0}
         )
         if log.revision():
             entries[-1] |= _with_changes(log, path)
@@ -48,6 +48,8 @@ def versions(folder: arg.Folder, as_json: arg.AsJson = False) -> None:
         counts = [f"{entry['rows']:,}", *[f"{entry['changed']:,}"] * changed]
         rows.append((entry["version"], trained, *counts, score, entry["split"] or "-", mark))
     show_table(("Version", "Trained (UTC)", "Rows", *["Changed"] * changed, "Score", "Held out", ""), rows)
+    for entry in entries:
+        _say_passed_over(entry["version"], entry["passed_over"])
     if any(entry["current"] and entry["retrain"] for entry in entries):
         say(f"Many rows have changed since training. Run `likewise retrain {folder}`.")
 
@@ -63,7 +65,16 @@ def _with_changes(log: "RowLog", version: Path) -> dict[str, Any]:
         "revision": snapshot.revision,
         "changed": rows.changed,
         "retrain": rows.retrain_due,
+        "passed_over": log.passed_over(snapshot),
     }
+
+
+def _say_passed_over(version: str, count: int | None) -> None:
+    if count:
+        say(
+            f"Notice: Version {version} cannot hold {count:,} added or corrected row{'s' * (count > 1)}, for "
+            "example of a class that it lacks. It answers as if those changes had not been made."
+        )
 
 
 def use(
@@ -71,6 +82,9 @@ def use(
 ) -> None:
     """Put a version in service. Running services follow."""
     from likewise.storage.publish import use_version
+    from likewise.storage.row_log import RowLog
 
     use_version(folder, version)
     show(f"Version {version} is in service in {folder}")
+    if (log := RowLog(folder)).revision():
+        _say_passed_over(version, _with_changes(log, folder / version).get("passed_over"))

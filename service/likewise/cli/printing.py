@@ -103,16 +103,16 @@ def show_model(manifest: "Manifest") -> None:
 
 
 def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None:
-    guess = "the majority class" if scores.recall else "one value"
-    show(
-        f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
-        f"(± one standard error; baseline, always {guess}: {figure(scores.baseline)})"
-    )
     if cost := scores.cost:
         show(
             f"Mean cost: {figure(cost.value)} ± {figure(cost.error)} a case (by the largest vote: "
             f"{figure(cost.plain)}; always the cheapest single answer: {figure(cost.baseline)})"
         )
+    guess = "the majority class" if scores.recall else "one value"
+    show(
+        f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
+        f"(± one standard error; baseline, always {guess}: {figure(scores.baseline)})"
+    )
     others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]
     show(f"Also: {', '.join(others)}")
     if scores.recall:

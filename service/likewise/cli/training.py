@@ -32,8 +32,10 @@ TRAIN_OPTIONS = {
     "audit": several("A column that is only used to compare groups, and never to decide."),
     "id": one("A column with a unique name for each row, by which it is corrected or erased.", "COLUMN"),
     "show": several("Serve a column with each neighbour, outside the distance."),
-    "changeable": several("A column that a person may be advised to change; or only =up, or =down."),
-    "labels": one("Readable names and units, in TOML.", "FILE", Path),
+    "changeable": several("A column that a person may be advised to change.", "COLUMN[=up|=down]"),
+    "labels": one(
+        "Names, units, reason codes and the notice's text, in TOML; see `likewise labels`.", "FILE", Path
+    ),
     "no_report": switch("--no-report", "Skip report.html."),
 }
 SWEEP_OPTIONS = {

@@ -1,34 +1,31 @@
-"""Conformal sets: which outcomes a vote leaves plausible."""
+"""Conformal sets: which classes a case leaves plausible."""
 
 import math
 from bisect import bisect_right
 
 import numpy as np
 
-from likewise.native.arrays import Bools, Floats, Ints
-from likewise.predict.holdout_search import ROWS_LEFT_OUT, HoldoutSearch
+from likewise.native.arrays import Bools, Floats
+from likewise.predict.holdout_search import HoldoutSearch
 from likewise.predict.settings import VoteRule
 from likewise.predict.snapshot import Decisions, Snapshot
-from likewise.predict.vote import Predictions, References, Vote, vote
+from likewise.predict.vote import Predictions, References, vote
 from likewise.rows.sampling import even_sample
 from likewise.validation import Record
 
-_ALWAYS_PLAUSIBLE = 0.8  # a share that no class's threshold may exceed
-_ANY_SHARE = 1e-12
 _ENOUGH_OF_A_CLASS = 30
+_MOST_OF_A_CLASS = 200
+_ROUNDING = 1e-12
 
 
 class Conformal(Record):
+    least_probabilities: list[float] = []  # at which each class is plausible
+    usual_error: float = 0.0
+    # Format 1 has no probabilities and no intervals of its own.
     thresholds: list[float] = []  # the least share of the vote at which each class is plausible
     extended_thresholds: list[float] = []  # for a class without a vote, its least extended share
-    bands: list[float] = []  # format 1's intervals: the answers at which the margin changes
+    bands: list[float] = []  # the answers at which the margin changes
     margins: list[float] = []
-    usual_error: float = 0.0
-
-    def classes(self, shares: Floats, extended_shares: Floats) -> Bools:
-        """Which classes are plausible; all three arrays are (cases, classes)."""
-        by_vote = shares >= np.array(self.thresholds) - 1e-12
-        return np.asarray(by_vote & ((shares > 0) | (extended_shares >= np.array(self.extended_thresholds))))
 
     def interval(self, outcome: float) -> tuple[float, float]:
         margin = self.margins[bisect_right(self.bands, outcome)]
@@ -38,74 +35,49 @@ class Conformal(Record):
 def plausible_classes(
     snapshot: Snapshot, conformal: Conformal, decision: Decisions, values: Floats
 ) -> list[int]:
-    """For one case."""
-    positions = snapshot.neighbors(values, extended_k(snapshot), threads=1)[1]
-    kept = conformal.classes(decision.vote.shares, extended_shares(snapshot, positions))[0]
-    kept[int(decision.vote.outcomes[0])] |= snapshot.review is not None
+    """For one case. Only in format 1 may they lack the prediction."""
+    result = decision.vote
+    if conformal.least_probabilities:
+        kept = snapshot.probabilities(result.shares)[0] >= np.array(conformal.least_probabilities) - _ROUNDING
+    else:
+        kept = _by_shares(snapshot, conformal, result.shares[0], values)
+    kept[int(result.outcomes[0])] |= decision.probabilities is not None
     return list(map(int, np.flatnonzero(kept)))
 
 
-def extended_k(snapshot: Snapshot) -> int:
-    """The size of the extended neighbourhood: the k rows that vote, and further ones to compare with."""
-    rows = snapshot.rows.count
-    return min(max(min(max(4 * snapshot.k, 200), rows // 4), snapshot.k, 20), rows)
-
-
-def extended_shares(snapshot: Snapshot, positions: Ints) -> Floats:
-    """Each class's share of these rows, the nearer counting for more so that few cases are level."""
-    ranks = np.broadcast_to(np.arange(positions.shape[1]) + float(snapshot.k), positions.shape).copy()
-    even = np.ones(len(snapshot.manifest.target.classes))
-    rule = VoteRule(positions.shape[1], "distance")
-    return vote(ranks, positions, rule, References(snapshot.targets, even)).shares
-
-
-def left_out(search: HoldoutSearch, rows: Ints) -> tuple[Vote, Floats]:
-    """The vote and the extended shares for stored rows, each answered as if it were new."""
-    snapshot = search.snapshot
-    distances, positions = search.query(rows, extended_k(snapshot))
-    return snapshot.vote(snapshot.values[rows], distances, positions), extended_shares(snapshot, positions)
-
-
 def calibrate(search: HoldoutSearch, predictions: Predictions | None) -> Conformal:
+    """Each class has its own limit, so that a rare one is covered as often as a common one."""
     snapshot = search.snapshot
     positions, outcomes, shares, _ = predictions or search.predictions()
     truth = snapshot.targets[positions]
     if not snapshot.manifest.target.classes:
         return Conformal(usual_error=float(np.median(np.abs(truth - outcomes))))
-    found = [_thresholds(search, label, shares[truth == label, label]) for label in range(shares.shape[1])]
-    thresholds, extended = map(list, zip(*found, strict=True))
-    return Conformal(thresholds=thresholds, extended_thresholds=extended)
+    least = [_least_probability(search, label, shares[truth == label]) for label in range(shares.shape[1])]
+    return Conformal(least_probabilities=least)
 
 
-def _misses_allowed(rows: int, coverage: float) -> int:
-    """How many of `rows` scores may fall below a threshold that a new case clears with that chance."""
-    return max(math.floor((1 - coverage) * (rows + 1) + 1e-9) - 1, 0)
-
-
-def _threshold(shares: Floats, coverage: float) -> float:
-    return float(np.sort(shares)[_misses_allowed(len(shares), coverage)])
-
-
-def _thresholds(search: HoldoutSearch, label: int, shares: Floats) -> tuple[float, float]:
-    snapshot, coverage = search.snapshot, search.snapshot.manifest.coverage
+def _least_probability(search: HoldoutSearch, label: int, shares: Floats) -> float:
+    """`shares` are those of the class's held-out rows."""
+    snapshot = search.snapshot
     members = search.rows[snapshot.targets[search.rows] == label]
-    if not len(members):
-        return _ALWAYS_PLAUSIBLE, 0.0
-    most = max(2 * ROWS_LEFT_OUT // len(snapshot.manifest.target.classes), 100)
-    members = members[even_sample(len(members), most)]
-    result, extended = left_out(search, members)
-    served = result.shares[:, label]
-    # A fold may have chosen another k, whose shares fall on other steps, and a held-out sample may
-    # all but miss a class. The served model's own shares for left-out rows guard against both.
-    few = len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2)
-    if few or _threshold(served, coverage) < _threshold(shares, coverage):
-        shares = served
-    threshold = _threshold(shares, coverage)
-    if threshold > 0:
-        return min(threshold, _ALWAYS_PLAUSIBLE), 0.0
-    # Too much of the class gets no vote, so the vote alone could never rule it out. The extended
-    # shares rank those cases, and as many of them are given up as the held-out answers allow.
-    voteless = np.sort(extended[served == 0, label])
-    spare = _misses_allowed(len(shares), coverage) / np.count_nonzero(shares == 0)
-    # A distance that was learnt from these rows may leave none voteless. Any row of the class will do then.
-    return 0.0, float(voteless[int(spare * len(voteless))]) if len(voteless) else _ANY_SHARE
+    if len(shares) < min(_ENOUGH_OF_A_CLASS, len(members) / 2):  # a sample may all but miss a class
+        members = members[even_sample(len(members), _MOST_OF_A_CLASS)]
+        shares = snapshot.vote(snapshot.values[members], *search.query(members, snapshot.k)).shares
+    if not len(shares):
+        return 1.0
+    misses = max(math.floor((1 - snapshot.manifest.coverage) * (len(shares) + 1) + 1e-9) - 1, 0)
+    return float(np.sort(snapshot.probabilities(shares)[:, label])[misses])
+
+
+def _by_shares(snapshot: Snapshot, conformal: Conformal, shares: Floats, values: Floats) -> Bools:
+    """Extended shares are of further rows too, the nearer counting for more so that few cases are level."""
+    rows = snapshot.rows.count
+    reach = min(max(min(max(4 * snapshot.k, 200), rows // 4), snapshot.k, 20), rows)
+    positions = snapshot.neighbors(values, reach, threads=1)[1]
+    ranks, references = (
+        np.arange(reach, dtype=np.float64)[None] + snapshot.k,
+        References(snapshot.targets, np.ones(len(shares))),
+    )
+    extended = vote(ranks, positions, VoteRule(reach, "distance"), references).shares[0]
+    by_vote = shares >= np.array(conformal.thresholds) - _ROUNDING
+    return np.asarray(by_vote & ((shares > 0) | (extended >= np.array(conformal.extended_thresholds))))

@@ -1,5 +1,6 @@
 """A new version from a model's rows as they are now."""
 
+from collections.abc import Set
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -7,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likewise.columns.category import Category
-from likewise.columns.spelling import find_name, text_of
+from likewise.columns.spelling import find_name
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
+from likewise.explain.statistics import restated, split_direction, with_saved_labels
 from likewise.maintenance.change_policy import POLICY_OPTIONS, with_policy
 from likewise.maintenance.live_dataset import live_dataset
 from likewise.model import Model, load, train_dataset
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 # The rest say how to read a file, and stored rows have been read already.
 _READING = DataOptions.model_fields.keys() - {"audit", "drop", "group", "time", "shuffle"}
+_WORDING = {"labels", "changeable"}
 _CLASS_OPTIONS = {"cost", "threshold", "class_weight"}
 
 
@@ -60,7 +62,7 @@ def retrained(
     if not folder.current_version(root):
         raise ModelError(f"{root} is not a model folder: it has no `{folder.CURRENT}`.")
     given = {name: value for name, value in given.items() if value is not None}
-    if keep_distance and (learning := given.keys() - POLICY_OPTIONS):
+    if keep_distance and (learning := given.keys() - POLICY_OPTIONS - _WORDING):
         raise OptionError(
             f"--keep-distance learns nothing anew, so it cannot go with {_flag(min(learning))}."
         )
@@ -69,10 +71,7 @@ def retrained(
     live = load(root).snapshot
     old, options = live.manifest, _options(live.manifest, given)
     if keep_distance:
-        snapshot = rewritten(Snapshot(old, live.arrays), live.compacted())
-        if given.keys() & POLICY_OPTIONS:
-            snapshot = with_policy(snapshot, options)
-        return Model(with_version(snapshot, created=timestamp()), new_pipeline(snapshot))
+        return _with_kept_distance(live, options, given.keys())
     dataset = live_dataset(live, drop=options.drop, audit=options.audit)
     dataset, split = _with_split(dataset, live, options, given)
 
@@ -84,10 +83,24 @@ def retrained(
         if split and new.scores and new.scores.split and _same_columns(split, new.scores.split):
             changes["scores"] = new.scores.model_copy(update={"split": split})  # with the reason that it had
         if not options.labels:
-            changes["statistics"] = _with_saved_labels(new, old)
+            changes["statistics"] = with_saved_labels(new, old)
         return changes
 
     return train_dataset(dataset, options, old.name, progress or (lambda stage, done: None), amend=amend)
+
+
+def _with_kept_distance(live: Snapshot, options: TrainOptions, given: Set[str]) -> Model:
+    snapshot = rewritten(Snapshot(live.manifest, live.arrays), live.compacted())
+    if given & POLICY_OPTIONS:
+        snapshot = with_policy(snapshot, options)
+    changeable = options.changeable if "changeable" in given else None
+    snapshot = with_version(
+        snapshot,
+        created=timestamp(),
+        statistics=restated(snapshot.manifest, labels=options.labels, changeable=changeable),
+        options=snapshot.manifest.options | ({} if changeable is None else {"changeable": changeable}),
+    )
+    return Model(snapshot, new_pipeline(snapshot))
 
 
 def _flag(name: str) -> str:
@@ -111,7 +124,7 @@ def _options(manifest: Manifest, given: dict[str, Any]) -> TrainOptions:
     changeable = options.changeable
     gone = {*dropped, *(find_name(name, inputs) for name in options.audit)} - {None}
     if gone and "changeable" not in given:
-        changeable = [name for name in manifest.statistics.get("changeable", []) if name not in gone]
+        changeable = [entry for entry in changeable if split_direction(entry, inputs)[0] not in gone]
     return options.model_copy(update={"drop": [*saved.get("drop", []), *dropped], "changeable": changeable})
 
 
@@ -156,18 +169,3 @@ def _with_split(
 
 def _same_columns(one: Split, other: Split) -> bool:
     return bool(one.time or one.groups) and (one.time, one.groups) == (other.time, other.groups)
-
-
-def _with_saved_labels(new: Manifest, old: Manifest) -> dict[str, Any]:
-    if not old.statistics:
-        return new.statistics
-    saved = dict(zip((column.name for column in old.columns), old.statistics["names"], strict=True))
-    names = []
-    for column in new.columns:
-        name = saved[column.name]
-        if isinstance(column, Category) and "values" in name:
-            known = set(map(text_of, column.categories))
-            name = name | {"values": {key: text for key, text in name["values"].items() if key in known}}
-        names.append(name)
-    others = {key: old.statistics[key] for key in ("target", "place_names") if key in old.statistics}
-    return new.statistics | others | {"names": names}

@@ -287,3 +287,12 @@ def test_the_error_of_a_score_counts_groups_not_rows():
     assert scores.error == pytest.approx(np.sqrt(0.25 / 40), rel=0.4)
     with pytest.raises(likewise.OptionError, match="names the target"):
         likewise.train(table, "target", group="target")
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_target_that_is_a_sum_of_columns_is_noticed(noise):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd"))
+    table["y"] = table.b - 0.7 * table.d + random.normal(0, noise, 300)
+    notices = likewise.train(table, "y", k=5, scaler="standard", no_report=True).manifest.notices
+    assert any("'b' and 'd' together all but give away" in each for each in notices) == (not noise)

@@ -7,7 +7,7 @@ import numpy as np
 from likewise.columns.spelling import text_of
 from likewise.columns.target import Target
 from likewise.errors import quote
-from likewise.native.arrays import Floats
+from likewise.native.arrays import Floats, Ints
 from likewise.predict.describe import listed
 from likewise.predict.manifest import Scores
 from likewise.tables.dataset import Dataset
@@ -24,6 +24,8 @@ _MOST_NAMED = 8
 _FEWEST_TO_SCORE = 2  # one row to answer, and one to answer it
 _FEWEST_TO_SUSPECT = 20
 _GIVES_AWAY = 0.95  # of the target's variance
+_MOST_REGRESSED, _MOST_SUMMANDS = 50, 3
+_UNEXPLAINED = 1e-4  # of the target's variance, by a sum of columns
 _DWARFS = 3.0  # times the spread of the next column's effect
 _LARGE_EFFECT = 0.5  # in log odds, or in standard deviations of the target
 
@@ -73,6 +75,8 @@ def _suspect_columns(dataset: Dataset) -> list[str]:
     second, first = np.argsort(spreads)[-2:]
     if leaks:
         finding = f"{'Each of ' * (len(leaks) > 1)}{_listed(leaks)} alone all but gives away {target}."
+    elif not classes and (parts := _summands(dataset, rows, np.argsort(spreads)[::-1].tolist())):
+        finding = f"{_listed(parts)} together all but give away {target}."
     elif len(spreads) > 2 and spreads[first] > max(_DWARFS * spreads[second], _LARGE_EFFECT):
         finding = f"{quote(dataset.columns[first].name)} says far more about {target} than any other column."
     else:
@@ -81,6 +85,26 @@ def _suspect_columns(dataset: Dataset) -> list[str]:
         f"{finding} Is it known at the time of the decision? If not, the score is too good to be true: "
         "leave it out with --drop."
     ]
+
+
+def _summands(dataset: Dataset, rows: Ints, ranked: list[int]) -> list[str]:
+    """The two or three columns of which the target is a weighted sum, if there are such."""
+    numbers = [at for at in ranked if dataset.columns[at].numeric][: min(_MOST_REGRESSED, len(rows) // 10)]
+    table = np.column_stack([dataset.values[rows][:, numbers], dataset.targets[rows]])
+    table = table[~np.isnan(table).any(axis=1)]
+    if len(table) < _FEWEST_TO_SUSPECT + 2 * len(numbers):
+        return []
+    table -= table.mean(axis=0)
+    inputs, left, chosen = table[:, :-1], table[:, -1], []
+    for _ in range(min(_MOST_SUMMANDS, len(numbers))):  # each time, the column that explains most of the rest
+        sizes = np.linalg.norm(inputs, axis=0)
+        units = inputs / np.where(sizes > 1e-9 * np.linalg.norm(table[:, :-1], axis=0), sizes, np.inf)
+        chosen.append(at := int(np.abs(left @ units).argmax()))
+        best = units[:, at]
+        inputs, left = inputs - np.outer(best, best @ inputs), left - best * (best @ left)
+        if left @ left < _UNEXPLAINED * table[:, -1] @ table[:, -1]:
+            return [dataset.columns[numbers[at]].name for at in chosen] if len(chosen) > 1 else []
+    return []
 
 
 def _gives_away(bins: binning.Bins, outputs: Floats) -> bool:
