@@ -15,6 +15,7 @@ tests:
       - {series: 'likewise_model_load_failures_total{job="likewise"}', values: 1x300}
       - {series: 'likewise_rows_stale{job="likewise"}', values: 0x300}
       - {series: 'likewise_retrain_due{job="likewise"}', values: 0x300}
+      - {series: 'likewise_score_fallen{job="likewise"}', values: 0x290 1x5 0x3} # a dip that passes
       - {series: 'likewise_model_info{job="likewise",version="old"}', values: 0x300}
       - {series: 'likewise_model_info{job="likewise",version="new",instance="a"}', values: 1x300}
       - {series: 'likewise_model_info{job="likewise",version="new",instance="b"}', values: 1x300}
@@ -59,6 +60,19 @@ tests:
           - {labels: '{alertname="LikewiseVersionsDiffer"}', value: 1}
           - {labels: '{alertname="LikewiseRowsStale"}', value: 1}
           - {labels: '{alertname="LikewiseRetrainDue"}', value: 1}
+
+  - name: outcomes get worse after an hour, and recover after two
+    interval: 1m
+    input_series:
+      - {series: 'likewise_score_fallen{job="likewise",instance="a"}', values: 0x60 1x60 0x30}
+      - {series: 'likewise_score_fallen{job="likewise",instance="b"}', values: 0x61 1x60 0x29}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 70m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="LikewiseScoreFell"}', value: 1}
+      - {expr: ALERTS, eval_time: 130m, exp_samples: []}
 
   - name: the cases change after four hours
     interval: 1m

@@ -107,6 +107,15 @@ def test_compose_publishes_on_loopback_and_monitors_on_request(compose):
     assert services["serve"]["environment"].get("LIKEWISE_WRITE_KEY") is None
 
 
+def test_the_decision_log_is_off_until_it_is_asked_for(compose, postgres_manifests):
+    asked = {"LIKEWISE_LOG_DECISIONS": "1", "LIKEWISE_KEEP_DAYS": "30"}
+    assert not any(map(compose()["services"]["serve"]["environment"].get, asked))
+    assert asked.items() <= compose(**asked)["services"]["serve"]["environment"].items()
+    (deployment,) = (each for each in postgres_manifests if each["kind"] == "Deployment")
+    variables = deployment["spec"]["template"]["spec"]["containers"][0]["env"]
+    assert [each["value"] for each in variables if each["name"] in asked] == ["0", ""]
+
+
 def test_compose_with_postgres_keeps_the_database_and_training_off_the_outside_network(compose):
     resolved = compose("compose.postgres.yaml", POSTGRES_PASSWORD="secret")
     train, serve, postgres = (resolved["services"][name] for name in ("train", "serve", "postgres"))

@@ -15,7 +15,7 @@ SCENARIOS = Path(__file__).with_name("alert_scenarios.yml")
 def test_live_metrics_pass_and_hold_what_the_rules_ask_for(workers, train, tmp_path):
     (port,) = free_ports(1)
     command = [*LIKEWISE, "serve", train(make_table()), f"--port={port}", f"--workers={workers}"]
-    with serving(command, port, tmp_path / "log") as (running, http):
+    with serving([*command, "--log-decisions"], port, tmp_path / "log") as (running, http):
         running.wait_until(lambda: running.log.read_text().count("startup complete") == workers)
         predict(http, CASE)
         predict(http, {"length": None, "width": 1e6, "colour": "mauve"})

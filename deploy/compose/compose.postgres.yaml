@@ -1,4 +1,4 @@
-# Keeps row changes in PostgreSQL, not in the model's folder. Use it on top of compose.yaml.
+# Keeps row changes and decisions in PostgreSQL, not in the model's folder. Use it on top of compose.yaml.
 x-database: &database
   LIKEWISE_DATABASE_URL: postgresql://likewise@postgres/likewise
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a password for the database}

@@ -39,9 +39,11 @@ services:
       LIKEWISE_API_KEY_FILE: /run/secrets/api-key
       LIKEWISE_RESTRICTED_KEY_FILE: /run/secrets/restricted-key
       LIKEWISE_WRITE_KEY: # passed on if set; without it, no request can change a row
+      LIKEWISE_LOG_DECISIONS: # 1 stores each decision before it is sent
+      LIKEWISE_KEEP_DAYS: # without it, no decision expires
       LIKEWISE_WORKERS: ${WORKERS:-1}
     secrets: [api-key, restricted-key]
-    volumes: ["models:/models"] # row changes are kept in the model's folder
+    volumes: ["models:/models"] # row changes and decisions are kept in the model's folder
     ports: ["127.0.0.1:${PORT:-8000}:8000"]
     stop_grace_period: 60s
     restart: unless-stopped

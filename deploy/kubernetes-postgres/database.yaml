@@ -9,6 +9,8 @@ spec:
         - name: serve
           env:
             - {name: LIKEWISE_WRITE_KEY_FILE, value: /keys/write-key}
+            - {name: LIKEWISE_LOG_DECISIONS, value: "0"} # "1" stores each decision before it is sent
+            - {name: LIKEWISE_KEEP_DAYS, value: ""} # empty: no decision expires
             - name: LIKEWISE_DATABASE_URL
               valueFrom:
                 secretKeyRef: {name: likewise-database, key: url}

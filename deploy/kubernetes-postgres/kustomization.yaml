@@ -1,4 +1,5 @@
-# ../kubernetes with rows that can change. The Secret likewise-database is not here: see docs/deployment.md.
+# ../kubernetes with rows that can change, and a place to log decisions.
+# The Secret likewise-database is not here: see docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

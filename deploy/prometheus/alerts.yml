@@ -54,6 +54,14 @@ groups:
         annotations:
           summary: "Many rows have changed since the distance was learnt. Run `likewise retrain`."
 
+      # Only with --log-decisions, once outcomes are recorded.
+      - alert: LikewiseScoreFell
+        expr: max by (job) (likewise_score_fallen) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest outcomes are clearly worse than the held-out rows. See `likewise monitor`."
+
   # A share is judged only on 200 cases or more, so that chance alone seldom fires an alert.
   - name: likewise-drift
     rules:

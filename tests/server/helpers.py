@@ -3,8 +3,10 @@
 import json
 import socket
 import time
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import psycopg
 from prometheus_client.parser import text_string_to_metric_families
 
 import likewise
@@ -51,6 +53,22 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@contextmanager
+def away(postgres_server, url):
+    """The database drops its connections, and refuses new ones."""
+    name = url.rpartition("/")[2]
+    with psycopg.connect(postgres_server, autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+        yield
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
+def holding(root, text):
+    """The files of a folder in which these bytes lie."""
+    return [path.name for path in root.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 def workers_started(server):

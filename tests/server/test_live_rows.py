@@ -3,11 +3,10 @@
 import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import httpx
-import psycopg
 
 import likewise
 from conftest import CASE, run
@@ -15,6 +14,7 @@ from server.helpers import (
     QUICK,
     WRITE_KEY,
     WRITING,
+    away,
     metric,
     nearest,
     record,
@@ -102,17 +102,6 @@ def test_a_killed_server_loses_no_acknowledged_batch_and_leaves_none_half_made(t
     for batch in range(next(numbers)):
         kept = sum(rows.find(f"{batch}-{each}") is not None for each in range(20))
         assert kept == 20 or (kept == 0 and batch not in acknowledged)
-
-
-@contextmanager
-def away(postgres_server, url):
-    """The database drops its connections, and refuses new ones."""
-    name = url.rpartition("/")[2]
-    with psycopg.connect(postgres_server, autocommit=True) as admin:
-        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
-        yield
-        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 
 
 def test_two_machines_share_postgresql_and_predict_on_without_it(

@@ -46,7 +46,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(serving.demo, training.train, serving.serve, scoring.predict, explaining.explain),
+    *(serving.demo, training.train, serving.serve, scoring.predict, explaining.explain, explaining.labels),
     *(evaluating.evaluate, training.sweep, models.versions, models.use),
     *(maintenance.retrain, maintenance.purge, monitoring.outcomes, monitoring.monitor),
 ):

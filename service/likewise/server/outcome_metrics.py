@@ -15,7 +15,7 @@ from likewise.storage.decision_log import DecisionLog
 _LATEST = 10_000  # outcomes that a scrape reads, however long the log
 _REST = 50  # times as long as the last reading took, during which it is given again
 _FIGURES = {
-    "outcomes": ("outcome_count", "Outcomes that the real scores rest on."),
+    "outcomes": ("outcome_sample", "Outcomes that the real scores rest on."),
     "score": ("outcome_score", "The real score, in the measure of likewise_expected_score."),
     "error": ("outcome_score_error", "The standard error of the real score."),
     "cost": ("outcome_cost", "The real mean cost of a decision."),

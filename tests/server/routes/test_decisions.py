@@ -9,7 +9,7 @@ import pytest
 
 import likewise
 from conftest import CASE, PINNED, make_customers, run
-from server.helpers import QUICK, ROWS, read_all, request, sent, train_with_ids, wait_until
+from server.helpers import QUICK, ROWS, holding, read_all, request, sent, train_with_ids, wait_until
 
 KEYS = {"LIKEWISE_API_KEY": "full", "LIKEWISE_RESTRICTED_KEY": "few", "LIKEWISE_WRITE_KEY": "write"}
 HTML = {"accept": "text/html"}
@@ -56,10 +56,6 @@ def outcome(server, answer, **body):
 def listed(server, **query):
     with likewise.Client(server.url, api_key="full") as client:
         return [each["decision"] for each in client.decisions(**query)]
-
-
-def holding(root, text):
-    return [path.name for path in root.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize(

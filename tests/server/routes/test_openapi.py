@@ -1,20 +1,25 @@
 """The OpenAPI document, which is generated from the routes and their schemas."""
 
-import csv
 import json
+import shutil
 import subprocess
 import sys
+from typing import get_args
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import likewise
-from conftest import CASE, PINNED, make_customers
+from conftest import CASE, PINNED, make_customers, make_tickets
+from likewise.columns import AnyColumn
 from server.helpers import ask
 
 
 @pytest.fixture(scope="module")
-def server(serve_for_module, customers_model):
-    return serve_for_module(customers_model, "--access-log")
+def server(serve_for_module, customers_model, tmp_path_factory):
+    root = shutil.copytree(customers_model, tmp_path_factory.mktemp("documented") / "customers")
+    return serve_for_module(root, "--access-log", "--log-decisions")
 
 
 def test_openapi_and_logs_hold_no_values(server):
@@ -38,14 +43,36 @@ def test_schemathesis_finds_no_failure(server, tmp_path):
     assert result.returncode == 0 and "passed" in result.stdout, result.stdout + result.stderr
 
 
-def test_the_examples_are_answered(server):
-    document = server.http.get("/openapi.json").json()
-    (case,) = document["components"]["schemas"]["Features"]["examples"]
-    assert server.http.post("/predict", json={"features": case}).status_code == 200
-    table = document["paths"]["/predict/batch"]["post"]["requestBody"]["content"]["text/csv"]["example"]
-    assert next(csv.reader(table.splitlines())) == list(CASE)
-    reply = server.http.post("/predict/batch", content=table, headers={"content-type": "text/csv"})
-    assert len(reply.json()["results"]) == 1
+def test_the_examples_are_answered_whatever_the_column_types(serve, tmp_path):
+    table = make_customers(80).drop(columns="customer_id")
+    count = np.arange(80)
+    table = table.assign(
+        message=make_tickets(80)["message"],
+        embedding=[json.dumps([at % 7, at % 5 / 2, 1.5 * (at % 3)]) for at in range(80)],
+        latitude=50 + count % 13 / 10,
+        longitude=8 + count % 11 / 10,
+        seen=[f"2021-03-{1 + at % 28:02} {at % 24:02}:15:00" for at in count],
+        opens=[f"{at % 24:02}:30" for at in count],
+        waited=pd.to_timedelta(count % 17 * 95, "s"),
+        price=[f"${at % 19}.50" for at in count],
+    )
+    likewise.train(table, "bought", text="message", vector="embedding", out=tmp_path, shuffle=True, **PINNED)
+    http = serve(tmp_path, "--log-decisions").http
+    kinds = {column["type"] for column in http.get("/model").json()["columns"]}
+    assert kinds == {each.model_fields["kind"].default for each in get_args(get_args(AnyColumn)[0])}
+    document = http.get("/openapi.json").json()
+    for path, name in [("/predict", "PredictRequest"), ("/explain", "ExplainRequest")]:
+        (body,) = document["components"]["schemas"][name]["examples"]
+        assert "decision" not in http.post(path, json=body).raise_for_status().json()
+    content = document["paths"]["/predict/batch"]["post"]["requestBody"]["content"]
+    in_json = http.post("/predict/batch", json=content["application/json"]["example"])
+    in_csv = http.post(
+        "/predict/batch", content=content["text/csv"]["example"], headers={"content-type": "text/csv"}
+    )
+    (first,), (second,) = (each.json()["results"] for each in (in_json, in_csv))
+    assert first["neighbors"] == second["neighbors"]
+    assert http.get(f"/decisions/{second['decision']}", headers={"accept": "text/html"}).is_success
+    assert "reasons" in http.get(f"/decisions/{second['decision']}").json()  # so the case was stored whole
 
 
 def test_every_option_of_explain_is_described(server):
