@@ -60,5 +60,5 @@ def test_a_case_is_placed_alike_alone_and_among_many(classes):
 def test_the_report_says_what_was_learnt(tmp_path):
     folder = likewise.train(made_up(1500, 0, 0), "y").save(tmp_path)
     page = (folder / "report.html").read_text().replace('<bdi class="name">', "").replace("</bdi>", "")
-    assert "What a does depends on b." in page and "depends on c." not in page
-    assert "As a goes from" in page and "y rises by about" in page
+    assert "The effect of a depends on b." in page and "depends on c." not in page
+    assert "As a goes from" in page and "it rises from" in page

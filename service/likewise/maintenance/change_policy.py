@@ -1,10 +1,13 @@
 """A version under another policy. Its scores, review and notices follow, and nothing is learnt anew."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from likewise.explain.review import with_review
+from likewise.fairness.training import audit_notices
+from likewise.maintenance.live_dataset import live_dataset
 from likewise.predict.describe import baseline_warning
 from likewise.predict.fit_calibration import calibrated
 from likewise.predict.manifest import Scores
@@ -41,6 +44,11 @@ def with_policy(snapshot: Snapshot, options: TrainOptions) -> Snapshot:
         return snapshot.with_manifest(scores=None, notices=[*notices, _UNSCORED])
     scores = _rescored(snapshot, saved, old.scores)
     notices += weak_classes(old.target, snapshot.targets, scores, weighted=bool(policy.costs))
+    if old.audit:  # the table numbers only the classes that are left, so the targets are the version's
+        dataset = replace(live_dataset(snapshot, audit=options.audit), targets=snapshot.targets)
+        notices += [
+            each for each in audit_notices(dataset, snapshot.manifest, saved.scored) if each not in notices
+        ]
     return snapshot.with_manifest(
         scores=scores, notices=[*filter(None, [baseline_warning(scores)]), *notices]
     )

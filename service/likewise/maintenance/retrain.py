@@ -12,7 +12,7 @@ from likewise.columns.spelling import find_name
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
 from likewise.explain.statistics import restated, split_direction, with_saved_labels
-from likewise.maintenance.change_policy import POLICY_OPTIONS, with_policy
+from likewise.maintenance.change_policy import POLICY_OPTIONS, under_policy, with_policy
 from likewise.maintenance.live_dataset import live_dataset
 from likewise.model import Model, load, train_dataset
 from likewise.predict.describe import quoted
@@ -26,6 +26,7 @@ from likewise.tables.context import Context
 from likewise.tables.dataset import Dataset, read_aside
 from likewise.tables.options import DataOptions
 from likewise.tables.time_columns import named_time
+from likewise.training.evaluation.saved_answers import SavedAnswers
 from likewise.training.evaluation.saved_split import SPLIT, with_saved_groups, with_saved_time
 from likewise.training.options import TrainOptions
 
@@ -100,7 +101,15 @@ def _with_kept_distance(live: Snapshot, options: TrainOptions, given: Set[str]) 
         statistics=restated(snapshot.manifest, labels=options.labels, changeable=changeable),
         options=snapshot.manifest.options | ({} if changeable is None else {"changeable": changeable}),
     )
-    return Model(snapshot, new_pipeline(snapshot))
+    if folder.REPORT not in live.manifest.files:
+        return Model(snapshot, new_pipeline(snapshot))
+    from likewise.report.page import write_kept_report
+
+    saved = SavedAnswers.of(snapshot)
+    answers = under_policy(snapshot, saved.scored) if saved else None
+    audit = live_dataset(snapshot, audit=options.audit).audit if snapshot.manifest.audit else []
+    page = write_kept_report(snapshot, audit, answers, options.seed).encode()
+    return Model(snapshot, {**new_pipeline(snapshot), folder.REPORT: lambda file: file.write(page)})
 
 
 def _flag(name: str) -> str:

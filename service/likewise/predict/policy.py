@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise.columns.spelling import Label, text_of
 from likewise.native.arrays import Bools, Floats
-from likewise.native.jit import kernel, reads
+from likewise.native.jit import inline, kernel, reads, writes
 from likewise.validation import Record
 
 REVIEW_RATE = 0.1
@@ -41,7 +41,9 @@ class Policy(Record):
 
     def margins(self, probabilities: Floats) -> Floats:
         """How far each case is from another prediction; for two classes, |probability - cut-off|."""
-        return margins(probabilities, self.costs_of(probabilities.shape[1]))
+        out = np.empty(len(probabilities))
+        _margins(np.ascontiguousarray(probabilities), self.costs_of(probabilities.shape[1]), out)
+        return out
 
     def ties(self, probabilities: Floats) -> Bools:
         return self.margins(probabilities) <= _TIE_TOLERANCE
@@ -71,14 +73,17 @@ class Policy(Record):
         }
 
 
-@kernel(reads("float64", 2), reads("float64"))
-def margins(probabilities: Floats, costs: Floats) -> Floats:
-    """The expected cost that the best class saves over the next, in units of two average costs."""
-    out, unit = np.empty(len(probabilities)), 2 * costs.sum() / len(costs)
+@inline
+def margin_of(probabilities: Floats, costs: Floats) -> float:
+    """The expected cost that one case's best class saves over the next, in units of two average costs."""
+    best = second = total = 0.0
+    for label in range(len(costs)):
+        saved = probabilities[label] * costs[label]
+        best, second, total = max(best, saved), max(second, min(best, saved)), total + costs[label]
+    return (best - second) * len(costs) / (2 * total)
+
+
+@kernel(reads("float64", 2), reads("float64"), writes("float64"))
+def _margins(probabilities: Floats, costs: Floats, out: Floats) -> None:
     for case in range(len(out)):
-        best = second = 0.0
-        for label in range(len(costs)):
-            saved = probabilities[case, label] * costs[label]
-            best, second = max(best, saved), max(second, min(best, saved))
-        out[case] = (best - second) / unit
-    return out
+        out[case] = margin_of(probabilities[case], costs)

@@ -259,7 +259,7 @@ def test_training_says_how_rows_were_held_out_and_first_that_nothing_was_learnt(
     scores = http.get("/model").json()["scores"]
     assert (scores["split"]["groups"], scores["beats_baseline"]) == (["customer_id"], False)
     report = http.get("/report").text
-    assert report.index("no better than the baseline") < report.index("Held out: folds of whole groups")
+    assert report.index("no better than the baseline") < report.index("folds of whole groups")
     shuffled = json.loads(run(*command, "--shuffle", "--no-report", "--json").stdout)["scores"]
     assert (shuffled["split"]["method"], shuffled["beats_baseline"]) == ("shuffled", True)
 
