@@ -1,124 +1,232 @@
-"""How far explanations can be trusted, and what they cost.
+"""Whether explanations are fit to send, and what they cost.
 
-Each table loses ROWS rows before training with default settings; those rows are then explained
-for the analyst, who may change every column.
+Each table loses ROWS rows before training. Those rows are then explained for the person affected,
+with every column changeable and no direction given.
 
-- Changes hold: each listed change is predicted afresh and must give the stated, other outcome.
-- Found: among rows where a scan finds an allowed one-column change, those with a change listed. The
-  scan tries every value of a column that training saw (SCAN evenly ranked ones if there are more),
-  and allows a change that is not unusual and makes no new pair of categories. For regression it
-  must move the answer by the model's median held-out error, as listed changes must.
-- Coverage: how often `plausible` holds the truth, in each class, with the standard error at 90%.
+- Against the trend: changes that move a column the wrong way by a judge that shares nothing with
+  Likewise. The way is wrong if the training rows' Pearson correlation with the aim (for a category,
+  the difference of the two means) says so, or if the partial dependence of scikit-learn's boosted trees does.
+- Hold: a change is predicted afresh and gives the stated outcome, which is the favourable one if there is one.
+- Pushed: the same with its numbers moved further by three random shares, up to the change's own size.
+- Found: among rows where a scan finds a one-column change that goes the judge's way, is not unusual and holds
+  at every further value, those with a change listed.
+- Agree: the explanation, its summary and both notices give the outcome of `predict`, and a summary says
+  why if that is not the largest vote.
+- Weak reasons: those with an effect of 0.02 or less; and those that blame a value on the favourable side of the
+  median, by the same judge, without saying that this is against the trend.
 - First reason: on a made-up table where two of ten columns decide, how often one of them leads.
-- Cost: CPU time of one explanation, over that of predict + predict_proba + kneighbors on one row in
-  the model's own scikit-learn pipeline. One thread, taken in turns.
+- Cost: the median CPU time of one explanation, on one thread.
 """
 
 import argparse
-import tempfile
+import html
 import time
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 import likewise
-from likewise.columns.spelling import text_of
+from likewise.explain.notice import notice_html, notice_text
 
-TABLES = {"titanic": "Survived", "bank": "y", "adult": "income", "housing": "median_house_value"}
-ROWS = 200
-SCAN = 150
+TABLES = {
+    "credit": ("Status", {"cost": "bad=5", "favourable": "good"}),
+    "telco-churn": ("Churn", {"cost": "Yes=3", "favourable": "No"}),
+    "adult": ("income", {"favourable": ">50K"}),
+    "concrete": ("compressive_strength", {}),
+    "penguins": ("species", {}),
+    "diabetes": ("Outcome", {"favourable": "0"}),
+    "bank": ("y", {"threshold": "yes=0.2", "favourable": "yes"}),
+}
+ROWS = 300
+SCAN = 40
 
 
-def scan_finds(model, case):
-    snapshot, columns = model.snapshot, model.manifest.columns
-    values = snapshot.cases.one(case)
-    own = snapshot.decide(values).vote.outcomes[0]
-    enough = 1 if model.manifest.target.classes else model.manifest.statistics["conformal"]["usual_error"]
-    categories = [at for at, column in enumerate(columns) if not column.ordered]
-    for at in range(len(columns)):
-        seen = np.unique(snapshot.values[:, at])
-        seen = seen[~np.isnan(seen)]
-        seen = seen[np.unique(np.linspace(0, len(seen) - 1, SCAN).round().astype(int))]
-        cases = np.repeat(values, len(seen), axis=0)
-        cases[:, at] = seen
-        result = snapshot.decide(cases, threads=1).vote
-        for changed in cases[(np.abs(result.outcomes - own) >= enough) & ~snapshot.unusual(result)]:
-            if at not in categories:
-                return True
-            beside = snapshot.values[snapshot.values[:, at] == changed[at]][:, categories]
-            wanted = changed[categories]
-            if ((beside == wanted) | (np.isnan(beside) & np.isnan(wanted))).any(axis=0).all():
+class Judge:
+    """Which moves favour an aim: a class and the one to leave, if any; for regression, 1 or -1."""
+
+    def __init__(self, table, target, columns, classes):
+        self.table, self.target, self.classes = table, target, classes
+        self.inputs = table[columns].apply(
+            lambda cells: cells if is_number(cells) else cells.astype("category")
+        )
+        self.sample = self.inputs[:300]
+        self.wanted, self.trees, self.slopes, self.means = map(
+            cache, (self._wanted, self._trees, self._slopes, self._means)
+        )
+
+    def _wanted(self, aim):
+        truth = self.table[self.target]
+        return 1.0 * (truth == aim[0]) - 1.0 * (truth == aim[1]) if self.classes else aim * truth
+
+    def _trees(self, aim):
+        return HistGradientBoostingRegressor(max_depth=3, random_state=0).fit(self.inputs, self.wanted(aim))
+
+    def _dependence(self, name, value, aim):
+        cases = self.sample.copy()
+        cases[name] = pd.Series(value, cases.index).astype(
+            float if is_number(cases[name]) else cases[name].dtype
+        )
+        return self.trees(aim).predict(cases).mean()
+
+    def _slopes(self, name, aim):
+        cells = self.inputs[name]
+        points = np.unique([cells.min(), *cells.quantile(np.linspace(0.02, 0.98, 13)), cells.max()])
+        dependence = np.interp(cells.dropna(), points, [self._dependence(name, x, aim) for x in points])
+        return np.array([cells.corr(self.wanted(aim)), np.cov(cells.dropna(), dependence)[0, 1]])
+
+    def _means(self, name, value, aim):
+        if pd.isna(value):
+            return np.array([self.wanted(aim).mean(), self.trees(aim).predict(self.sample).mean()])
+        return np.array(
+            [self.wanted(aim)[self.inputs[name] == value].mean(), self._dependence(name, value, aim)]
+        )
+
+    def gains(self, name, old, new, aim):
+        """By the rows and by the trees; positive if the move favours the aim."""
+        if not is_number(self.inputs[name]):
+            return self.means(name, new, aim) - self.means(name, old, aim)
+        return self.slopes(name, aim) * (new - (self.inputs[name].median() if old is None else old))
+
+
+def is_number(cells):
+    return pd.api.types.is_numeric_dtype(cells)
+
+
+def reaches(model, answer, aim, cases):
+    """For each case, whether it is answered as aimed, and is not unusual."""
+    again = model.predict(cases, neighbors=0)
+    if model.manifest.target.classes:
+        turned = [each["prediction"] == aim[0] for each in again]
+    else:
+        error = model.manifest.statistics["conformal"]["usual_error"]
+        turned = [(each["prediction"] - answer["prediction"]) * aim >= error for each in again]
+    return np.array(turned), np.array([not each["unusual"] for each in again])
+
+
+def pushed(judge, case, change, share):
+    further = dict(change)
+    for name, value in change.items():
+        if is_number(cells := judge.inputs[name]):
+            step = (value - (cells.median() if case[name] is None else case[name])) * share
+            step = step if (cells.dropna() % 1).any() else round(step)
+            further[name] = float(np.clip(value + step, cells.min(), cells.max()))
+    return case | further
+
+
+def scan_finds(model, judge, case, answer, aims):
+    for aim in aims:
+        for name, cells in judge.inputs.items():
+            values = cells.dropna().value_counts().loc[lambda counts: counts >= 10].index
+            if is_number(cells):
+                values = np.unique(cells.quantile(np.linspace(0, 1, SCAN), interpolation="nearest"))
+            values = [
+                value for value in values.tolist() if (judge.gains(name, case[name], value, aim) > 0).all()
+            ]
+            if not values:
+                continue
+            if is_number(cells):
+                values.sort(key=lambda value: -judge.gains(name, case[name], value, aim)[0])
+            turned, usual = reaches(model, answer, aim, [case | {name: value} for value in values])
+            if ((np.logical_and.accumulate(turned) if is_number(cells) else turned) & usual).any():
                 return True
     return False
 
 
-def coverage(model, answers, truths):
-    if model.manifest.target.classes:
-        hits = [truth in answer["plausible"] for answer, truth in zip(answers, truths, strict=True)]
-        groups = pd.Series(hits).groupby([text_of(truth) for truth in truths])
-    else:
-        ends = np.array([answer["plausible"] for answer in answers])
-        groups = pd.Series((ends[:, 0] <= truths) & (truths <= ends[:, 1])).groupby(["all"] * len(truths))
-    return ", ".join(f"{name}: {hits.mean():.0%} ± {0.3 / len(hits) ** 0.5:.0%}" for name, hits in groups)
+def agrees(model, case, answer):
+    plain, classes = model.predict(case, neighbors=0)[0], model.manifest.target.classes
+    page, text = html.unescape(notice_html(answer, model.manifest)), notice_text(answer, model.manifest)
+    shared = answer["summary"] in page and answer["summary"] in text and answer["review"] == plain["review"]
+    if not classes:
+        low, high = answer["plausible"]
+        near = abs(answer["prediction"] - plain["prediction"]) <= (high - low) / 4
+        return shared and near and f"about {answer['prediction']:,g}." in answer["summary"]
+    outcome = str(plain["prediction"])
+    overruled = answer["votes"][outcome] < max(answer["votes"].values())
+    return (
+        shared
+        and answer["prediction"] == plain["prediction"] in answer["plausible"]
+        and f"is “{outcome}”." in answer["summary"]
+        and f'"outcome">{outcome}<'.lower() in page.lower()
+        and all(f"“{outcome}”" in reason["text"] for reason in answer["reasons"])
+        and overruled == ("leaned towards" in answer["summary"])
+    )
 
 
-def costs(model, cases):
-    """CPU seconds for each case: scikit-learn, the person, the analyst."""
-    with tempfile.TemporaryDirectory() as folder:
-        pipeline = joblib.load(model.save(Path(folder) / "model") / "pipeline.joblib")
-    preparation = pipeline["prepare"]
-    search = pipeline["neighbors"].transform if model.manifest.settings.adjust else pipeline["knn"].kneighbors
+def count_faults(model, judge, case, answer, random):
+    classes, favourable = model.manifest.target.classes, model.manifest.policy.favourable
+    own = answer["prediction"]
+    aims = [(each, own) for at, each in enumerate(classes) if each != own and favourable in (None, at)]
+    aims = aims if classes else [1, -1]
+    counts = Counter(notices=1, agree=agrees(model, case, answer), reasonless=not answer["reasons"])
+    for change in answer["changes"]:
+        aim = (change["prediction"], own) if classes else int(np.sign(change["prediction"] - own))
+        moves = change["features"]
+        cases = [pushed(judge, case, moves, share) for share in (0, *random.random(3))]
+        turned, usual = reaches(model, answer, aim, cases)
+        gains = np.array([judge.gains(name, case[name], value, aim) for name, value in moves.items()])
+        counts.update(
+            changes=1, hold=int(aim in aims and turned[0] and usual[0]), pushed=int(turned[1:].all())
+        )
+        counts.update(by_rows=int((gains[:, 0] < 0).any()), by_trees=int((gains[:, 1] < 0).any()))
+    if scan_finds(model, judge, case, answer, aims):
+        counts.update(possible=1, found=bool(answer["changes"]))
+    for reason in answer["reasons"]:
+        name, aim = reason["column"], (own, None) if classes else int(np.sign(reason["effect"]))
+        blames = case[name] is not None and (judge.gains(name, None, case[name], aim) < 0).all()
+        counts.update(reasons=1, small=bool(classes) and reason["effect"] <= 0.02)
+        counts.update(blames=bool(blames) and "does not usually" not in reason["text"])
+    return counts
 
-    def usual(frame):
-        pipeline.predict(frame)
-        if model.manifest.target.classes:
-            pipeline.predict_proba(frame)
-        search(preparation.transform(frame))
 
-    def seconds(work, *arguments, **options):
-        start = time.process_time()
-        work(*arguments, **options)
-        return time.process_time() - start
-
+def milliseconds(model, cases, audience):
     times = []
     for case in cases:
-        cleaned = zip(model.manifest.columns, model.snapshot.cases.one(case)[0], strict=True)
-        cells = {column.name: column.show(value) for column, value in cleaned}
-        if None not in cells.values():
-            ours = [seconds(model.explain, case, audience=audience) for audience in ("person", "analyst")]
-            times.append([seconds(usual, pd.DataFrame([cells])), *ours])
-    return np.array(times)
+        start = time.process_time()
+        model.explain(case, audience=audience)
+        times.append(time.process_time() - start)
+    return f"{np.median(times) * 1000:.2f}"
 
 
-def holds(model, case, answer, change):
-    again = model.predict(case | change["features"], neighbors=0)[0]
-    return again["prediction"] == change["prediction"] != answer["prediction"] and not again["unusual"]
+def split(path, target, options):
+    """The model, its training rows, and the cases that it has not seen."""
+    table = pd.read_csv(path, sep=None, engine="python", na_values=["?", " "]).sample(frac=1, random_state=0)
+    count = min(ROWS, len(table) // 3)
+    unseen, rest = table[:count], table[count:]
+    # A column that names each row is left out by training, and so cannot be changeable.
+    inputs = [
+        name for name, cells in rest.items() if name != target and (is_number(cells) or not cells.is_unique)
+    ]
+    model = likewise.train(rest, target, no_report=True, changeable=inputs, **options)
+    return model, rest, unseen[model.columns].astype(object).where(unseen.notna(), None).to_dict("records")
 
 
-def measure(path, target):
-    table = pd.read_csv(path, sep=None, engine="python").sample(frac=1, random_state=0)
-    unseen, rest = table[:ROWS], table[ROWS:]
-    model = likewise.train(rest, target, no_report=True)
-    cases = unseen[model.columns].astype(object).where(unseen.notna(), None).to_dict("records")
-    answers = [model.explain(case, audience="analyst") for case in cases]
-    pairs = list(zip(cases, answers, strict=True))
-    held = [holds(model, case, answer, change) for case, answer in pairs for change in answer["changes"]]
-    found = sum(bool(answer["changes"]) and scan_finds(model, case) for case, answer in pairs)
-    possible = found + sum(not answer["changes"] and scan_finds(model, case) for case, answer in pairs)
-    sent = np.mean([answer["review"] for answer in answers])
-    times = costs(model, cases[:60])
-    medians, means = np.median(times, axis=0), times.mean(axis=0)
+def measure(path, target, options, letters):
+    model, rest, cases = split(path, target, options)
+    judge, random = (
+        Judge(rest, target, model.columns, model.manifest.target.classes),
+        np.random.default_rng(0),
+    )
+    answers, n = list(map(model.explain, cases)), Counter()
+    for case, answer in zip(cases, answers, strict=True):
+        n.update(count_faults(model, judge, case, answer, random))
+    if letters:
+        (letters / f"{path.stem}.txt").write_text(
+            "\f\n".join(notice_text(each, model.manifest) for each in answers)
+        )
     return [
-        f"{sum(held)} of {len(held)}",
-        f"{found} of {possible} ({found / possible:.1%})",
-        coverage(model, answers, unseen[target].tolist()),
-        f"{sent:.0%} ({model.manifest.statistics['review_share']:.0%})",
-        f"{medians[0] * 1000:.1f}",
-        f"{medians[1] / medians[0]:.2f}x",
-        f"{medians[2] / medians[0]:.2f}x ({means[2] / means[0]:.2f}x)",
+        f"{n['by_rows']}, {n['by_trees']}",
+        f"{n['hold']} of {n['changes']}",
+        f"{n['pushed']}",
+        f"{n['found']} of {n['possible']}",
+        f"{n['agree']} of {n['notices']}",
+        f"{n['small']}, {n['blames']} of {n['reasons']}",
+        f"{n['reasonless']}",
+        ", ".join(milliseconds(model, cases, audience) for audience in ("person", "analyst")),
     ]
 
 
@@ -132,14 +240,17 @@ def first_reasons(rule, **options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of the CSV files")
-    parser.add_argument("--tables", nargs="*", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tables", nargs="*", choices=TABLES, help="only these, and no made-up table")
+    parser.add_argument("--notices", type=Path, help="a folder to write the notices to, for reading")
     arguments = parser.parse_args()
-    heads = ["Table", "Changes hold", "Found", "Coverage", "Review (forecast)", "scikit-learn, ms"]
-    heads += ["Person, no changes", "Analyst: median (mean)"]
+    heads = ["Table", "Against the trend: by rows, by trees", "Hold", "Pushed", "Found", "Agree"]
+    heads += ["Weak reasons: small, blaming", "No reason", "ms: person, analyst"]
     print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
-    for name in arguments.tables:
-        cells = measure(arguments.data / f"{name}.csv", TABLES[name])
+    for name in arguments.tables or TABLES:
+        cells = measure(arguments.data / f"{name}.csv", *TABLES[name], arguments.notices)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if arguments.tables:
+        return
     rules = {
         "c + g > 0": lambda table: table.c + table.g > 0,
         "c > 0 and g > 0": lambda table: (table.c > 0) & (table.g > 0),

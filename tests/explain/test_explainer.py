@@ -114,9 +114,9 @@ def test_columns_that_back_each_other_up_are_still_named():
     random = np.random.default_rng(0)
     side = random.integers(0, 2, 200)
     table = pd.DataFrame(side[:, None] * 10 + random.normal(size=(200, 6)), columns=list("abcdef"))
-    reasons = train(table.assign(y=side), "y").explain(dict.fromkeys("abcdef", 10))["reasons"]
-    assert len(reasons) == 4
-    assert all(reason["effect"] == 0 and "does not hang on it" in reason["text"] for reason in reasons)
+    answer = train(table.assign(y=side), "y").explain(dict.fromkeys("abcdef", 10))
+    assert len(answer["reasons"]) == 4 and "does not hang on any one" in answer["reasons_note"]
+    assert all(reason["effect"] == 0 and "fits “1”" in reason["text"] for reason in answer["reasons"])
 
 
 def test_changes_hold_and_keep_to_the_rules(model, table, unseen):

@@ -25,7 +25,7 @@ _MOST_AIMS = 3
 _MOST_CATEGORIES = 12
 _PAIR_COLUMNS = 4
 _NARROWINGS = 2  # each to a quarter
-_PUSHES = (0.1, 0.25, 0.5, 1.0)  # further, as shares of the change itself
+_PUSHES = (0.1, 0.25, 0.5, 0.75, 1.0)  # further, as shares of the change itself
 _ATTEMPTS = 4
 _CATEGORY_COST = 0.3  # as moving a number past 30% of its grid
 _LARGE = 0.55  # a change that costs more is listed only if there is no other
@@ -39,6 +39,8 @@ class Path(NamedTuple):
     marks: list[int]  # the steps that are tried first, rising
 
     def edit(self, step: int) -> Edit:
+        if len(self.legs) == 1:
+            return ((self.legs[0][0], self.legs[0][1][step]),)
         steps = max(len(values) for _, values in self.legs)
         return tuple(
             (column, values[((step + 1) * len(values) - 1) // steps]) for column, values in self.legs
@@ -97,9 +99,10 @@ class CounterfactualSearch:
         if not way or self._directions.get(column, way) != way:
             return
         values = grid[bisect_right(grid, start) :] if way > 0 else grid[: bisect_left(grid, start)][::-1]
-        if values:
-            marks = sorted(values.index(value) for value in profile.background if value in values)
-            yield Path(aim, [(column, values)], sorted({*marks, len(values) - 1}))
+        # Few rows lie past the last background value, so advice to go there would rest on little.
+        marks = {values.index(value) for value in profile.background if value in values}
+        if marks := marks | ({len(values) - 1} if profile.discrete and values else set()):
+            yield Path(aim, [(column, values[: max(marks) + 1])], sorted(marks))
 
     def _pairs(self, singles: list[Path]) -> list[Path]:
         """The columns that came nearest alone, two at a time, and short of their extremes."""
@@ -121,10 +124,11 @@ class CounterfactualSearch:
         return max(each.shares[path.aim] if each.shares else path.aim * each.outcome for each in answers)
 
     def _turns(self, edit: Edit, aim: int) -> bool:
+        """Firmly, so that the values between those that are tried turn it too."""
         what_if = self._what_ifs.tried[edit]
         if what_if.shares:
-            return what_if.outcome == aim
-        return what_if.differs and (what_if.outcome - self._what_ifs.outcome) * aim > 0
+            return what_if.firm and what_if.outcome == aim
+        return what_if.firm and (what_if.outcome - self._what_ifs.outcome) * aim > 0
 
     def _follow(self, paths: list[Path]) -> list[Edit]:
         self._what_ifs.run(path.edit(step) for path in paths for step in path.marks)
@@ -142,6 +146,8 @@ class CounterfactualSearch:
                     waiting.remove(find)
                     finds.append(find)
                     taken |= columns
+            if not finds:
+                break
             edits += self._sound(self._narrowed(finds))
         return edits
 
@@ -167,8 +173,7 @@ class CounterfactualSearch:
 
     def _drawn_in(self, find: Find, nearer: list[int]) -> Find:
         for step in nearer:
-            edit = find.path.edit(step)
-            if not (self._turns(edit, find.path.aim) and self._what_ifs.tried[edit].firm):
+            if not self._turns(find.path.edit(step), find.path.aim):
                 return find._replace(short=step)
             find = find._replace(steps=[step, *find.steps])
         return find
@@ -194,7 +199,7 @@ class CounterfactualSearch:
             tuple((column, self._beyond(column, value, share)) for column, value in edit) for share in _PUSHES
         ]
         if len(edit) == 2:  # each part alone, too
-            pushed += [(edit[0], pushed[-2][1]), (pushed[-2][0], edit[1])]
+            pushed += [(edit[0], pushed[2][1]), (pushed[2][0], edit[1])]
         return pushed
 
     def _beyond(self, column: int, value: float, share: float) -> float:
@@ -218,7 +223,7 @@ class CounterfactualSearch:
         # A record that is hit exactly can decide alone, so the advice would be that person's own figures.
         lone_record = what_if.on_a_row and snapshot.manifest.settings.weights != "uniform"
         revealing = self._private and lone_record and not all(self._profiles[c].discrete for c, _ in edit)
-        if what_if.unusual or revealing or not what_if.firm:
+        if what_if.unusual or revealing:
             return False
         if all(self._columns[column].ordered for column, _ in edit):
             return True

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from likewise.explain.column_profiles import Profile, rows_as_background
 from likewise.explain.counterfactuals import CounterfactualSearch
 from likewise.explain.joint_columns import explained_names, joint_slots, kilometres_around, telling_words
 from likewise.explain.phrasebook import Phrasebook
-from likewise.explain.reasons import Chosen, choose_reasons, told_effect
+from likewise.explain.reasons import Chosen, ReasonChooser, told_effect
 from likewise.explain.review import doubt_of
 from likewise.explain.rounding import PERSON_STEPS, rounded
 from likewise.explain.schema import TIME_FORMAT, Audience
@@ -32,6 +32,7 @@ from likewise.results import Outcome
 from likewise.validation import as_list
 
 _CELLS_SEARCHED = 1 << 27
+_OVERWHELMING, _COMMON = 0.9, 2 / 3
 _SPARE_ROWS = 20  # beyond the k that vote, so that a place is set against enough rows
 
 
@@ -88,7 +89,7 @@ class Explainer:
         snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
         fixed, words = self._checked(fixed), Wording(snapshot, statistics, self._book, private=private)
         decision = snapshot.with_all_matches(snapshot.decide(values, threads=1))
-        outcome, voters = float(decision.vote.outcomes[0]), decision.positions[0, : snapshot.k]
+        outcome = float(decision.vote.outcomes[0])
         notable = max(self._notable, 2 * self._rounding.step(outcome, PERSON_STEPS))  # outlasts rounding
         what_ifs = WhatIfs(snapshot, values, decision, notable)
         given = {
@@ -96,20 +97,20 @@ class Explainer:
             for column, value in zip(self._columns, what_ifs.case, strict=True)
         }
 
-        @cache
-        def contrast() -> Floats:
-            return self._attribution.contrast(snapshot.space.transform(values), outcome, voters)
-
         ranked = statistics.active_columns
         if len(ranked) > MOST_COLUMNS:
-            ranked = sorted(ranked, key=(-contrast()).__getitem__)
+            ranked = sorted(ranked, key=(-self._contrast(what_ifs, decision)).__getitem__)
         movable, note = self._movable(ranked, outcome, {*fixed, *held}, private=private)
         whole = len(ranked) <= self._measured
         effects = what_ifs.effects(
-            self._whole_background if whole else self._background(ranked[: self._measured]), movable
+            self._whole_background if whole else self._background(ranked[: self._measured]),
+            remember=bool(movable),
         )
         told_as = partial(told_effect, target=None if self._classes else self._rounding, private=private)
-        reasons = choose_reasons(what_ifs, effects, self._profiles, told=told_as, contrast=contrast)
+        chooser = ReasonChooser(what_ifs, effects, self._profiles, told_as)
+        reasons = chooser.with_effect()
+        if not reasons and self._stands_out(what_ifs):
+            reasons = chooser.fitting(self._contrast(what_ifs, decision))
         edits = (
             CounterfactualSearch(what_ifs, movable, self._directions, private=private).find()
             if movable
@@ -132,8 +133,8 @@ class Explainer:
         }
         answer["summary"] = words.summary(decision, told, close=doubt.close)
         answer["reasons"] = [self._reason(reason, what_ifs, given, words) for reason in reasons]
-        if not reasons:
-            answer["reasons_note"] = self._book.say("no_reasons")
+        if not reasons or not reasons[0].alone:
+            answer["reasons_note"] = self._book.say("reasons_fit" if reasons else "no_reasons")
         answer |= {
             "changes": [self._change(edit, what_ifs, words) for edit in edits],
             "changes_note": self._book.say("changes_found" if edits else note),
@@ -146,7 +147,7 @@ class Explainer:
         if not private:
             answer["neighbors"] = self._with_attribution(written["neighbors"], values, decision)
             answer["summary"] += self._add_adjustments(answer["neighbors"], values, decision, words)
-            answer["counterexample"] = self._counterexample(values, decision)
+            answer["counterexample"] = self._counterexample(answer["neighbors"], values, decision)
         on_decision(decision)
         return answer | {
             "model": written["model"],
@@ -170,6 +171,19 @@ class Explainer:
 
     def _background(self, columns: list[int]) -> Background:
         return Background({at: self._profiles[at] for at in columns}, self._joint)
+
+    def _contrast(self, what_ifs: WhatIfs, decision: Decisions) -> Floats:
+        point, voters = (
+            self._snapshot.space.transform(what_ifs.values),
+            decision.positions[0, : self._snapshot.k],
+        )
+        return self._attribution.contrast(point, what_ifs.outcome, voters)
+
+    def _stands_out(self, what_ifs: WhatIfs) -> bool:
+        """The vote is overwhelming, and not just because most cases have this outcome."""
+        if not self._classes or what_ifs.support < _OVERWHELMING:
+            return False
+        return self._attribution.share_of(what_ifs.outcome) < _COMMON
 
     def _movable(
         self, ranked: list[int], outcome: float, kept: set[str], *, private: bool
@@ -251,16 +265,22 @@ class Explainer:
     def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
         return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
 
-    def _counterexample(self, values: Floats, decision: Decisions) -> dict[str, Any] | None:
-        result = decision.vote
-        other = self._attribution.nearest_other(values, float(result.outcomes[0])) if self._classes else None
+    def _counterexample(
+        self, rows: list[dict[str, Any]], values: Floats, decision: Decisions
+    ) -> dict[str, Any] | None:
+        """`rows` are the neighbours, among which it usually is."""
+        result, outcome = decision.vote, float(decision.vote.outcomes[0])
+        if not self._classes:
+            return None
+        if listed := next((row for row in rows if row["label"] != self._classes[int(outcome)]), None):
+            return dict(listed)
+        other = self._attribution.nearest_other(values, outcome)
         if not other:
             return None
-        weight = result.weights[0, decision.positions[0, : result.weights.shape[1]] == other[1]].sum()
         alone = decision._replace(
             distances=np.array([[other[0]]]),
             positions=np.array([[other[1]]]),
-            vote=result._replace(weights=np.array([[weight]])),
+            vote=result._replace(weights=np.zeros((1, 1))),
         )
         return self._with_attribution(self._written(alone)["neighbors"], values, alone)[0]
 
@@ -283,8 +303,9 @@ class Explainer:
     ) -> list[dict[str, Any]]:
         snapshot, positions = self._snapshot, decision.positions[0, : len(rows)]
         shares = self._attribution.shares(values, positions)
+        names = list(self._names.values())
         for row, own in zip(rows, shares[:, list(self._names)].tolist(), strict=True):
-            row["gaps"] = dict(zip(self._names.values(), own, strict=True))
+            row["gaps"] = dict(zip(names, own, strict=True))
         for place in self._places.values():
             for row, km in zip(
                 rows, place.kilometres(values, snapshot.values[positions]).tolist(), strict=True

@@ -13,8 +13,6 @@ from likewise.native.arrays import Floats
 MOST_REASONS = 4
 
 _LEAST, _LARGE = 0.025, 0.1  # of the vote; less where the outcome's own share is small
-_OF_THE_FIRST = 0.1  # the least that a reason is of the strongest
-_OVERWHELMING = 0.9
 _TYPICAL_STEPS = 20
 
 
@@ -30,7 +28,7 @@ class Chosen(NamedTuple):
     column: int
     effect: float  # as the audience gets it
     standing: Standing
-    alone: bool  # it has that effect by itself, and does not merely fit the outcome
+    alone: bool = True  # it has that effect by itself, and does not merely fit the outcome
 
 
 def typical(profile: Profile) -> float:
@@ -43,60 +41,69 @@ def typical(profile: Profile) -> float:
     )
 
 
-def choose_reasons(
-    what_ifs: WhatIfs,
-    effects: dict[int, Effect],
-    profiles: list[Profile],
-    *,
-    told: Callable[[float], float],
-    contrast: Callable[[], Floats],
-) -> list[Chosen]:
-    """Strongest first. `told` rounds an effect; `contrast` is as in Attribution."""
-    classes, support = bool(what_ifs.shares), what_ifs.support
-    sizes = {at: effect.size if classes else abs(effect.size) for at, effect in effects.items()}
-    order, first = sorted(sizes, key=lambda at: -round(sizes[at], 12)), max(sizes.values(), default=0.0)
-    least, large = (
-        (min(_LEAST, support / 5), min(_LARGE, support / 2))
-        if classes
-        else (what_ifs.notable / 4, what_ifs.notable)
-    )
+class ReasonChooser:
+    def __init__(
+        self,
+        what_ifs: WhatIfs,
+        effects: dict[int, Effect],
+        profiles: list[Profile],
+        told: Callable[[float], float],
+    ) -> None:
+        """`told` rounds an effect for the audience."""
+        self._what_ifs, self._effects, self._profiles, self._told = what_ifs, effects, profiles, told
+        self._classes = bool(what_ifs.shares)
+        self._sizes = {
+            at: effect.size if self._classes else abs(effect.size) for at, effect in effects.items()
+        }
+        self._first = max(self._sizes.values(), default=0.0)
+        if self._classes:
+            self._least, self._large = min(_LEAST, what_ifs.support / 5), min(_LARGE, what_ifs.support / 2)
+        else:
+            self._least = max(what_ifs.notable / 4, self._first / 10)
+            self._large = max(what_ifs.notable, self._first / 2)
 
-    def chosen(at: int, *, alone: bool = True) -> Chosen:
-        standing = _standing(what_ifs, at, profiles[at], effects[at].size)
-        return Chosen(at, told(effects[at].size), standing, alone)
+    def with_effect(self) -> list[Chosen]:
+        """Strongest first."""
+        sizes, least = self._sizes, self._least
+        order = sorted((at for at in sizes if sizes[at] > 0), key=lambda at: -round(sizes[at], 12))
+        measured = [each for at in order if sizes[at] >= least and (each := self._chosen(at)).effect]
+        reasons = list(filter(self._worth_telling, measured))
+        kept = sorted(reasons, key=lambda each: not self._decided(each.column))[:MOST_REASONS]
+        # On the very line between two outcomes, a small effect can be all that decided.
+        slight = (each for each in map(self._chosen, filter(self._decided, order)) if each.effect)
+        return [each for each in reasons if each in kept] or [
+            each for each in slight if each.standing.agrees > 0
+        ][:1]
 
-    def decided(at: int) -> bool:
-        """Without what this column says, the outcome would most likely be another."""
-        return effects[at].turned > 0.5 if classes else sizes[at] >= large
+    def fitting(self, contrast: Floats) -> list[Chosen]:
+        """Where columns back each other up, none has an effect alone. These best set the case apart."""
+        apart = sorted((at for at in self._sizes if contrast[at] > 0), key=lambda at: -contrast[at])
+        found = [each._replace(alone=False) for each in map(self._chosen, apart) if each.effect >= 0]
+        # Columns that cover for each other wholly leave the model no trend along any.
+        found = [each for each in found if each.standing.agrees > 0] or [
+            each for each in found if not each.standing.agrees
+        ]
+        return sorted(found[:MOST_REASONS], key=lambda each: -each.effect)
 
-    def worth_telling(reason: Chosen) -> bool:
-        at, agrees = reason.column, reason.standing.agrees
+    def _chosen(self, at: int) -> Chosen:
+        size = self._effects[at].size
+        return Chosen(at, self._told(size), _standing(self._what_ifs, at, self._profiles[at], size))
+
+    def _decided(self, at: int) -> bool:
+        """Most of the column's other values would give another outcome."""
+        return self._classes and self._effects[at].turned > 0.5
+
+    def _worth_telling(self, reason: Chosen) -> bool:
+        at, size, agrees = reason.column, self._sizes[reason.column], reason.standing.agrees
         if agrees < 0:
-            return decided(at) and sizes[at] >= min(large, first)
-        unjudged = (
-            math.isnan(what_ifs.case[at]) or not profiles[at].grid
-        )  # a gap, a text, a vector or a place
-        return decided(at) or sizes[at] >= max(least if agrees or unjudged else large, first * _OF_THE_FIRST)
-
-    measurable = [
-        chosen(at)
-        for at in order
-        if sizes[at] > 0 and told(sizes[at]) and (sizes[at] >= least or decided(at))
-    ]
-    reasons = [each for each in measurable if sizes[each.column] >= least and worth_telling(each)]
-    # On the very line between two outcomes, a small effect can be all that decided.
-    reasons = (
-        reasons or [each for each in measurable if decided(each.column) and each.standing.agrees >= 0][:1]
-    )
-    if not reasons and classes and support >= _OVERWHELMING:
-        # Where columns back each other up, none has an effect alone; those that set the case apart are named.
-        apart = contrast()
-        fitting = (
-            chosen(at, alone=False) for at in sorted(order, key=lambda at: -apart[at]) if apart[at] > 0
-        )
-        reasons = [each for each in fitting if each.effect >= 0 and each.standing.agrees >= 0]
-        reasons = sorted(reasons[:MOST_REASONS], key=lambda each: -each.effect)
-    return reasons[:MOST_REASONS]
+            return (
+                size >= min(self._large, self._first) and self._decided(at)
+                if self._classes
+                else size == self._first
+            )
+        # A gap, a text, a vector and a place have no trend to agree with.
+        unjudged = math.isnan(self._what_ifs.case[at]) or not self._profiles[at].grid
+        return agrees > 0 or unjudged or size >= self._large or self._decided(at)
 
 
 def told_effect(size: float, target: Rounding | None, *, private: bool) -> float:

@@ -42,7 +42,7 @@ class ComparedRow(Neighbor):
 class Explanation(Outcome):
     summary: str
     reasons: list[Reason]
-    reasons_note: NotRequired[Annotated[str, Field("Why there is no reason, if there is none.")]]
+    reasons_note: NotRequired[Annotated[str, Field("Present if no column had a marked effect alone.")]]
     changes: list[Change]
     changes_note: Annotated[str, Field("What the changes mean, or why there is none.")]
     plausible: Annotated[

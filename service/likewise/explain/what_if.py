@@ -1,7 +1,7 @@
 """Variations on one case, put to the model in batches and remembered."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,13 @@ from likewise.predict.snapshot import Decisions, Snapshot
 Edit = tuple[tuple[int, float], ...]  # (column, new value), by rising column
 
 _FIRM = 0.02  # of probability past the cut-off, or less for a cut-off near 0 or 1
-_FIRM_MOVE = 1.2  # times the least move of a regression answer
+_FIRM_MOVE = 1.25  # times the least move of a regression answer
 
 
 class WhatIf(NamedTuple):
     outcome: float
     shares: list[float]  # empty for regression
-    differs: bool
-    firm: bool  # it is clear of the line between outcomes
+    firm: bool  # it is clear of the line between classes or, for regression, far from the case's own
     unusual: bool
     on_a_row: bool
 
@@ -28,7 +27,7 @@ class WhatIf(NamedTuple):
 class Effect(NamedTuple):
     size: float  # the outcome's share, or the regression answer, less what it is without the column
     swing: float  # how far the column's other values move that, either way
-    turned: float  # the share of its values that give another outcome
+    turned: float  # the share of its other values that give another outcome
 
 
 class Background:
@@ -59,28 +58,20 @@ class WhatIfs:
         self.tried: dict[Edit, WhatIf] = {}
 
     def run(self, edits: Iterable[Edit]) -> None:
-        fresh = [edit for edit in dict.fromkeys(edits) if edit not in self.tried]
-        if not fresh:
-            return
-        cases = self.values.repeat(len(fresh), axis=0)
-        for at, edit in enumerate(fresh):
-            for column, value in edit:
-                cases[at, column] = value
-        self.tried.update(
-            zip(fresh, map(WhatIf, *self._judge(self.snapshot.decide(cases, threads=1))), strict=True)
-        )
+        if fresh := [edit for edit in dict.fromkeys(edits) if edit not in self.tried]:
+            cases = self.values.repeat(len(fresh), axis=0)
+            for at, edit in enumerate(fresh):
+                for column, value in edit:
+                    cases[at, column] = value
+            self.tried.update(zip(fresh, self._judged(self.snapshot.decide(cases, threads=1)), strict=True))
 
-    def effects(self, background: Background, remember: Collection[int] = ()) -> dict[int, Effect]:
+    def effects(self, background: Background, *, remember: bool) -> dict[int, Effect]:
         """Take each column's information away: average the answers over the column's background values.
 
-        The answers for the columns in `remember` are kept in `tried`.
+        With `remember`, the answers are kept in `tried`.
         """
-        other = np.flatnonzero((background.values != self.values[0, background.columns]) | background.copied)
-        columns, values, weights = (
-            background.columns[other],
-            background.values[other],
-            background.weights[other],
-        )
+        other = ((background.values != self.values[0, background.columns]) | background.copied).nonzero()[0]
+        columns, values = background.columns[other], background.values[other]
         cases = self.values.repeat(len(other), axis=0)
         cases[np.arange(len(other)), columns] = values
         for at, slots in background.joint.items():
@@ -88,34 +79,29 @@ class WhatIfs:
             cases[own[:, None], slots] = self.snapshot.values[values[own].astype(np.int64)[:, None], slots]
         decisions = self.snapshot.decide(cases, threads=1)
         if remember:
-            for column, value, *what_if in zip(
-                columns.tolist(), values.tolist(), *self._judge(decisions), strict=True
-            ):
-                if column in remember:
-                    self.tried[(column, value),] = WhatIf._make(what_if)
-        result, places = decisions.vote, background.places[other]
-        drops = (
-            self.support - (result.shares[:, int(self.outcome)] if self.shares else result.outcomes)
-        ) * weights
-        parts = drops, np.abs(drops), self._differs(result.outcomes) * weights
-        sums = (np.bincount(places, each, len(background.measured)).tolist() for each in parts)
-        return dict(zip(background.measured, map(Effect, *sums), strict=True))
+            edits = zip(zip(columns.tolist(), values.tolist(), strict=True))
+            self.tried.update(zip(edits, self._judged(decisions), strict=True))
+        result, places, weights = decisions.vote, background.places[other], background.weights[other]
+        supports = result.shares[:, int(self.outcome)] if self.shares else result.outcomes
+        drops = (self.support - supports) * weights
+        sizes, swings, turned, others = (
+            np.bincount(places, each, len(background.measured))
+            for each in (drops, np.abs(drops), self._differs(result.outcomes) * weights, weights)
+        )
+        effects = map(Effect, sizes.tolist(), swings.tolist(), (turned / (others + 1e-12)).tolist())
+        return dict(zip(background.measured, effects, strict=True))
 
     def _differs(self, outcomes: Floats) -> Bools:
         return np.asarray(np.abs(outcomes - self.outcome) >= (1 if self.shares else self.notable))
 
-    def _judge(self, decisions: Decisions) -> list[list[float]]:
-        """The fields of WhatIf, a list each."""
+    def _judged(self, decisions: Decisions) -> Iterator[WhatIf]:
         result, policy = decisions.vote, self.snapshot.manifest.policy
-        if self.shares:
-            by_policy = policy.costs and decisions.probabilities is not None
-            costs = policy.costs or [1.0]
-            least = min(_FIRM, min(costs) / (min(costs) + max(costs)) / 5)
-            firm = policy.margins(decisions.probabilities if by_policy else result.shares) >= least  # type: ignore[arg-type]
-        else:
+        if not self.shares:
             firm = np.abs(result.outcomes - self.outcome) >= _FIRM_MOVE * self.notable
-        differs, on_a_row = self._differs(result.outcomes), decisions.distances[:, 0] == 0
-        return [
-            each.tolist()
-            for each in (result.outcomes, result.shares, differs, firm, decisions.unusual, on_a_row)
-        ]
+        elif policy.costs and decisions.probabilities is not None:
+            cutoff = min(policy.costs) / (min(policy.costs) + max(policy.costs))
+            firm = policy.margins(decisions.probabilities) >= min(_FIRM, cutoff / 5)
+        else:
+            firm = policy.margins(result.shares) >= _FIRM
+        fields = result.outcomes, result.shares, firm, decisions.unusual, decisions.distances[:, 0] == 0
+        return map(WhatIf._make, zip(*[each.tolist() for each in fields], strict=True))
