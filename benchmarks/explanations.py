@@ -6,13 +6,13 @@ with every column changeable and no direction given.
 - Against the trend: changes that move a column the wrong way by a judge that shares nothing with
   Likewise. The way is wrong if the training rows' Pearson correlation with the aim (for a category,
   the difference of the two means) says so, or if the partial dependence of scikit-learn's boosted trees does.
-- Hold: a change is predicted afresh and gives the stated outcome, which is the favourable one if there is one.
+- Hold: a change is predicted afresh and gives the stated outcome, the favourable one if there is one.
 - Pushed: the same with its numbers moved further by three random shares, up to the change's own size.
 - Found: among rows where a scan finds a one-column change that goes the judge's way, is not unusual and holds
   at every further value, those with a change listed.
 - Agree: the explanation, its summary and both notices give the outcome of `predict`, and a summary says
   why if that is not the largest vote.
-- Weak reasons: those with an effect of 0.02 or less; and those that blame a value on the favourable side of the
+- Weak reasons: those with an effect of 0.02 or less; and those that blame a value on the other side of the
   median, by the same judge, without saying that this is against the trend.
 - First reason: on a made-up table where two of ten columns decide, how often one of them leads.
 - Cost: the median CPU time of one explanation, on one thread.

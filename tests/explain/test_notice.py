@@ -147,7 +147,8 @@ def test_a_decision_without_its_reasons_still_has_a_notice(customers_model):
 
 
 def test_a_template_is_escaped_and_kept_with_the_version(tmp_path):
-    template = "<b>{{ outcome | upper }}</b>{% for each in details %}{{ loop.index * 2 }}={{ each.value }};{% endfor %}"
+    template = "<b>{{ outcome | upper }}</b>"
+    template += "{% for each in details %}{{ loop.index * 2 }}={{ each.value }};{% endfor %}"
     folder = with_template(tmp_path, template).save(tmp_path / "model")
     (tmp_path / "letter.html").unlink()
     model = likewise.load(folder)

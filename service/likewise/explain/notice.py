@@ -18,6 +18,7 @@ from likewise.predict.manifest import Manifest
 
 _CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_ROWS = 10
+_NO_ADVICE = ("changes_not_needed", "changes_not_offered")
 
 
 class Content(NamedTuple):
@@ -168,8 +169,7 @@ def _content(answer: dict[str, Any], manifest: Manifest, book: Phrasebook, lette
         warnings=answer["warnings"],
         reasons=[(places | details)[each["column"]] | _reason(book, each) for each in answer["reasons"]],
         reasons_note=answer.get("reasons_note", ""),
-        advice=answer["changes_note"]
-        not in (book.say("changes_not_needed"), book.say("changes_not_offered")),
+        advice=bool(answer["changes"]) or answer["changes_note"] not in map(book.say, _NO_ADVICE),
         changes=[{"text": change["text"]} for change in answer["changes"]],
         changes_note=answer["changes_note"],
         details=list(details.values()),

@@ -1,5 +1,6 @@
 """Every fixed word of an explanation and its notice. A labels file may replace each."""
 
+import re
 from string import Formatter
 
 from likewise.errors import OptionError, quote, suggest
@@ -164,6 +165,12 @@ def replacements(given: dict[str, str], defaults: dict[str, str], table: str) ->
         if key == "months" and text.count(",") != 11:
             raise OptionError(f"{where} must be twelve names with commas between them.")
     return {key: text for key, text in given.items() if text != defaults[key]}
+
+
+def untranslated(replaced: dict[str, str]) -> list[str]:
+    """The sentences for people that have words of their own, and were not replaced."""
+    worded = (key for key, text in FOR_PEOPLE.items() if re.search(r"\w", re.sub(r"\{\w+\}", "", text)))
+    return [key for key in worded if key not in replaced]
 
 
 def _fields(text: str) -> list[str]:

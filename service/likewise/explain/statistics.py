@@ -19,7 +19,7 @@ from likewise.explain.joint_columns import explained_names, joint_slots
 from likewise.explain.labels_file import read_labels
 from likewise.explain.phrasebook import Phrasebook
 from likewise.explain.rounding import Rounding
-from likewise.explain.sentences import FOR_PEOPLE
+from likewise.explain.sentences import untranslated
 from likewise.explain.trends import with_trends
 from likewise.predict.describe import listed, quoted
 from likewise.predict.holdout_search import FittedFold, HoldoutSearch
@@ -204,7 +204,7 @@ def _notices(statistics: Statistics, manifest: Manifest) -> list[str]:
     ]
     if trendless:
         notices.append(f"No change will be suggested to {quoted(trendless)}, for want of a clear trend.")
-    english = [key for key in FOR_PEOPLE if key not in statistics.sentences]
+    english = untranslated(statistics.sentences)
     if english and not statistics.notice.in_english:
         notices.append(
             f"The labels leave these sentences in English: {listed(english)}. See `likewise labels`."
