@@ -61,10 +61,15 @@ class Judge:
 
     def _wanted(self, aim):
         truth = self.table[self.target]
-        return 1.0 * (truth == aim[0]) - 1.0 * (truth == aim[1]) if self.classes else aim * truth
+        if not self.classes:
+            return aim * truth
+        return (1.0 * (truth == aim[0])).where(truth.isin(self.classes if aim[1] is None else aim))
 
     def _trees(self, aim):
-        return HistGradientBoostingRegressor(max_depth=3, random_state=0).fit(self.inputs, self.wanted(aim))
+        wanted = self.wanted(aim).dropna()
+        return HistGradientBoostingRegressor(max_depth=3, random_state=0).fit(
+            self.inputs.loc[wanted.index], wanted
+        )
 
     def _dependence(self, name, value, aim):
         cases = self.sample.copy()

@@ -108,6 +108,17 @@ def test_a_trait_that_decided_is_named_even_against_its_trend():
         assert ("does not usually" in reason["text"]) == against
 
 
+def test_advice_between_two_of_many_classes_goes_their_way():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"size": random.integers(0, 300, 900), "noise": random.integers(0, 300, 900)})
+    table["band"] = np.take(["small", "medium", "large"], table["size"] // 100)
+    model = likewise.train(table, "band", changeable=["size", "noise"], favourable="medium", **PINNED)
+    for size, low, high in [(60, 100, 125), (240, 175, 199)]:
+        (change,) = model.explain({"size": size, "noise": 150})["changes"]
+        assert change["prediction"] == "medium" and list(change["features"]) == ["size"]
+        assert low <= change["features"]["size"] <= high
+
+
 def test_a_version_without_trends_works_them_out(model, explained):
     statistics = model.manifest.statistics | {"has_trends": False}
     statistics["profiles"] = [each | {"trend": [], "levels": []} for each in statistics["profiles"]]

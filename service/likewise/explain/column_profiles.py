@@ -33,6 +33,7 @@ class Profile(Record):
     weights: list[float] = []  # the share of rows that each background value stands for
     # See trends.py. Each has an entry for each class, or one for regression:
     trend: list[int] = []  # of a number; empty if it has no clear one
+    class_ranks: list[float] = []  # with a trend and over two classes: each one's mean, standardised
     levels: list[list[Level] | None] = []  # of each category; None for a rare one
 
 

@@ -27,8 +27,8 @@ _PAIR_COLUMNS = 4
 _NARROWINGS = 2  # each to a quarter
 _PUSHES = (0.1, 0.25, 0.5, 0.75, 1.0)  # further, as shares of the change itself
 _ATTEMPTS = 4
-_CATEGORY_COST = 0.3  # as moving a number past 30% of its grid
-_LARGE = 0.55  # a change that costs more is listed only if there is no other
+_CATEGORY_COST = 0.3  # as moving a number past 30% of its values or rows
+_LARGE = 0.55  # a move that costs more is listed only if there is no other
 
 
 class Path(NamedTuple):
@@ -67,8 +67,11 @@ class CounterfactualSearch:
         singles = [
             path for aim in self._aims() for column in self._profiles for path in self._paths(column, aim)
         ]
-        edits = sorted(self._follow(singles) or self._follow(self._pairs(singles)), key=self._cost)
-        return edits[:1] + [edit for edit in edits[1:] if self._cost(edit) <= _LARGE]
+        edits = sorted(self._follow(singles), key=self._cost)
+        if not edits or self._is_large(edits[0]):
+            pairs = sorted(self._follow(self._pairs(singles)), key=self._cost)
+            edits = [pair for pair in pairs if not self._is_large(pair)] or edits or pairs
+        return edits[:1] + [edit for edit in edits[1:] if not self._is_large(edit)]
 
     def _aims(self) -> list[int]:
         what_ifs, favourable = self._what_ifs, self._what_ifs.snapshot.manifest.policy.favourable
@@ -209,14 +212,22 @@ class CounterfactualSearch:
         further = math.copysign(math.ceil(abs(further)), further) if self._columns[column].whole else further
         return min(max(value + further, grid[0]), grid[-1])
 
+    def _is_large(self, edit: Edit) -> bool:
+        return any(self._move_cost(column, value) > _LARGE for column, value in edit)
+
     def _cost(self, edit: Edit) -> float:
         return sum(self._move_cost(column, value) for column, value in edit)
 
     def _move_cost(self, column: int, value: float) -> float:
         if not self._columns[column].ordered:
             return _CATEGORY_COST
-        grid, (low, high) = self._profiles[column].grid, sorted([value, self._start(column)])
-        return (bisect_right(grid, high) - bisect_left(grid, low)) / (len(grid) + 1)
+        profile, (low, high) = self._profiles[column], sorted([value, self._start(column)])
+        usual = zip(profile.background, profile.weights, strict=True)
+        rows = sum(weight for point, weight in usual if point is not None and low < point < high)
+        return max(
+            rows,
+            (bisect_right(profile.grid, high) - bisect_left(profile.grid, low)) / (len(profile.grid) + 1),
+        )
 
     def _is_allowed(self, edit: Edit) -> bool:
         snapshot, what_if = self._what_ifs.snapshot, self._what_ifs.tried[edit]

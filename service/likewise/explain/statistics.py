@@ -117,6 +117,14 @@ def restated(
     return statistics if changeable is None else statistics | _changeable(changeable, manifest.columns)
 
 
+def restated_notices(manifest: Manifest, statistics: dict[str, Any]) -> list[str]:
+    """The version's notices for the trainer, were these its statistics."""
+    stale, fresh = (
+        _notices(Statistics.model_validate(each), manifest) for each in (manifest.statistics, statistics)
+    )
+    return [*(notice for notice in manifest.notices if notice not in stale), *fresh]
+
+
 def with_saved_labels(new: Manifest, old: Manifest) -> dict[str, Any]:
     """The new version's statistics with the old one's labels, less those of categories that are gone."""
     labels = stored_labels(old)

@@ -17,6 +17,7 @@ _CELLS_SEARCHED = 1 << 22  # in a table on which all of those are affordable
 _MOST_COLUMNS = 64
 _CLEAR = 2.5  # standard errors of a rank correlation
 _APART = 1.65  # standard errors on each side of a category's mean
+_CLASSES_APART = 0.2  # standard deviations of rank
 _ONE_WAY = 0.5  # of the model's movement along a column, net of that the other way
 _OVERALL: Level = (0.0, 0.0, 0.0)
 
@@ -54,8 +55,12 @@ def direction(profile: Profile, aim: int, away: int | None = None) -> int:
 
     For regression, 0 stands for a higher answer.
     """
-    trend = profile.trend
-    return _sign(trend[aim] - (0 if away is None else trend[away])) if trend else 0
+    trend, ranks = profile.trend, profile.class_ranks
+    if not trend or away is None:
+        return trend[aim] if trend else 0
+    way = _sign(trend[aim] - trend[away])
+    # A trend sets a class against all the others together; these two must also lie that way round.
+    return way if not ranks or (ranks[aim] - ranks[away]) * way >= _CLASSES_APART else 0
 
 
 def advantage(profile: Profile, aim: int, category: float, other: float = math.nan) -> int:
@@ -121,7 +126,15 @@ def _trend(snapshot: Snapshot, at: int, profile: Profile, correlation: Floats, e
     means = _partial_dependence(snapshot, at, list(points))
     rises = (means - means[:, None]) * np.triu(np.outer(weights, weights))[:, :, None]
     agreed = clear * rises.sum(axis=(0, 1)) > _ONE_WAY * np.abs(rises).sum(axis=(0, 1))
-    return profile.model_copy(update={"trend": (clear * agreed).astype(int).tolist() if agreed.any() else []})
+    if not agreed.any():
+        return profile
+    found = {"trend": (clear * agreed).astype(int).tolist()}
+    if len(clear) > 2:
+        counts = np.bincount(snapshot.targets.astype(np.int64), minlength=len(clear))
+        found["class_ranks"] = (
+            (correlation * np.sqrt(counts.sum() / np.maximum(counts, 1) - 1)).round(1).tolist()
+        )
+    return profile.model_copy(update=found)
 
 
 def _levels(snapshot: Snapshot, at: int, profile: Profile, means: Floats, errors: Floats) -> Profile:

@@ -55,16 +55,18 @@ class Wording:
         settings, k = self._snapshot.manifest.settings, self._snapshot.k
         outcome = float(decision.vote.outcomes[0])
         opening = self._say("answer", subject=self._book.target.name, outcome=self.outcome(outcome))
-        by_policy = self._policy(told) if self._snapshot.manifest.policy.costs else ""
-        if self._private:
-            vote = by_policy or self._vote_for_person(decision, close=close)
+        by_policy = self._policy(told) if self._snapshot.manifest.policy.costs else None
+        if not self._private:
             return _joined(
-                opening, vote, self._say("balanced") * (settings.balanced and k > 1 and not by_policy)
+                opening, *self._vote_for_analyst(decision, by_policy=by_policy is not None), by_policy or ""
             )
-        return _joined(opening, *self._vote_for_analyst(decision, overruled=bool(by_policy)), by_policy)
+        if by_policy is not None:
+            return _joined(opening, by_policy)
+        balanced = self._say("balanced") * (settings.balanced and k > 1)
+        return _joined(opening, self._vote_for_person(decision, close=close), balanced)
 
-    def _policy(self, told: Decisions) -> str:
-        """Why the costs or the threshold give this answer; nothing where the vote says it well enough."""
+    def _policy(self, told: Decisions) -> str | None:
+        """Why the costs or the threshold give this answer; None where the vote says it well enough."""
         policy, outcome, shares = (
             self._snapshot.manifest.policy,
             int(told.vote.outcomes[0]),
@@ -73,7 +75,7 @@ class Wording:
         overruled = shares.max() > shares[outcome]
         names = {"outcome": self.outcome(outcome), "rival": self.outcome(int(shares.argmax()))}
         if not policy.cutoff or told.probabilities is None:
-            return self._say("costs_overrule", **names) if overruled else ""
+            return self._say("costs_overrule", **names) if overruled else None
         cutoff = (
             policy.cutoff.probability if policy.cutoff.label == outcome else 1 - policy.cutoff.probability
         )
@@ -113,7 +115,7 @@ class Wording:
             return self._say("narrow", rival=self.outcome(rivals[0]))
         return self._say("first" if won <= 0.5 else "ahead" if close else "majority")
 
-    def _vote_for_analyst(self, decision: Decisions, *, overruled: bool) -> list[str]:
+    def _vote_for_analyst(self, decision: Decisions, *, by_policy: bool) -> list[str]:
         result, k, settings = decision.vote, self._snapshot.k, self._snapshot.manifest.settings
         heard_all = int(result.matches[0]) * settings.all_matches
         if k == 1 and not heard_all:
@@ -131,14 +133,14 @@ class Wording:
                 self._say("analyst_adjusted" if settings.adjust else "analyst_average", cases=cases),
                 *weighting,
             ]
-        if result.ties[0] and not overruled:
+        if result.ties[0] and not by_policy:
             return [self._say("analyst_tied", rival=self._level_with(decision), cases=cases), *weighting]
         shares, rivals, outcome = result.shares[0], self._rivals(decision), int(result.outcomes[0])
         if weighting or voters != k:
             vote = self._say("analyst_share", share=self._book.percent(shares[outcome]), cases=cases)
         else:
             vote = self._say("analyst_count", count=round(shares[outcome] * k), cases=cases)
-        if rivals and not overruled and shares[outcome] - shares[rivals[0]] <= _CLOSE + 1e-9:
+        if rivals and not by_policy and shares[outcome] - shares[rivals[0]] <= _CLOSE + 1e-9:
             share = self._book.percent(shares[rivals[0]])
             weighting.insert(0, self._say("analyst_close", rival=self.outcome(rivals[0]), share=share))
         return [vote, *weighting]
