@@ -63,6 +63,26 @@ def test_the_service_and_the_pipeline_give_the_least_expected_cost(tmp_path, lab
     assert b"likewise" not in saved.read_bytes()
 
 
+def test_every_interface_gives_the_policys_prediction(root, serve):
+    model = likewise.retrain(root, keep_distance=True, cost="bad=5")
+    cases = loans(30, 1)[model.columns]
+    expected = np.where(column(model.predict(cases), "probabilities")[:, 0] >= 1 / 6, "bad", "good").tolist()
+    assert (column(model.predict(cases), "votes")[:, 0] < 0.5)[np.equal(expected, "bad")].any()
+    http, records = serve(root).http, cases.to_dict("records")
+    for route in ("/predict", "/explain"):
+        assert [
+            http.post(route, json={"features": each}).json()["prediction"] for each in records
+        ] == expected
+    tensor = {"name": "features", "datatype": "FP64", "shape": [30, 3], "data": cases.to_numpy().tolist()}
+    assert (
+        http.post("/v2/models/loans/infer", json={"inputs": [tensor]}).json()["outputs"][0]["data"]
+        == expected
+    )
+    cases.to_csv(root.parent / "cases.csv", index=False)
+    run("predict", root, "cases.csv", "--out=out.csv", cwd=root.parent)
+    assert pd.read_csv(root.parent / "out.csv").prediction.tolist() == expected
+
+
 def test_exact_matches_beyond_k_obey_the_policy():
     table = pd.DataFrame({"x": np.repeat([0.0, 1.0, 2.0], 100)})
     table["status"] = ["good"] * 70 + ["bad"] * 130 + ["good"] * 100
