@@ -22,7 +22,8 @@ def classes(labels, rows):
 
 def long_labels():
     table = classes([LONG.format(at) for at in range(12)], 120).drop(columns="x1")
-    return table.assign(**{"unbroken_" * 12: [LONG.format(at // 30) for at in range(120)]})
+    table["unbroken_" * 12] = [LONG.format(at // 30) for at in range(120)]
+    return table.assign(office=[LONG.format(at % 3) for at in range(120)])
 
 
 def prices():

@@ -81,7 +81,7 @@ def test_the_calibration_curve_counts_what_came_true(costly):
     page, bad, chances, _ = costly
     rows = page.rows["calibration"][1:]
     ends = np.cumsum([int(row[1]) for row in rows])
-    assert len(rows) > 5 and ends[-1] == len(bad)
+    assert 5 < len(rows) <= 10 and ends[-1] == len(bad)
     for row, part in zip(rows[-5:], np.split(np.argsort(chances), ends[:-1])[-5:], strict=True):
         assert row[2] == f"{chances[part].mean():.0%}"
         assert row[3].lstrip("▲▼ ").startswith(f"{bad[part].mean():.0%}")
@@ -129,9 +129,10 @@ def test_later_versions_carry_a_report_of_their_own(tmp_path):
     likewise.train(loans(300), "y", out=tmp_path, **SMOOTH).erase([7])
     anew = likewise.retrain(tmp_path)
     assert f"version {anew.version}." in page_of(anew).html
+    likewise.load(tmp_path).add(loans(30).assign(sex="unstated"))
     kept = likewise.retrain(tmp_path, keep_distance=True, cost="bad=3", promote=True)
     page = page_of(kept)
     assert f"version {kept.version}." in page.html and anew.version not in page.html
-    assert "299 rows" in page.text["summary"]
+    assert "329 rows" in page.text["summary"]
     assert page.row("thresholds", "25% (in force)")[-1] == f"{kept.manifest.scores.cost.value:.3f}"
     assert page.left_out() == {"baselines", "trials"}

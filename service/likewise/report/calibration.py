@@ -79,10 +79,9 @@ def _split(keys: Floats, most: int) -> list[Ints]:
     """Bins of about equal size. Equal keys share a bin, and a small bin joins its neighbour."""
     order, count = np.argsort(keys, kind="stable"), min(most, max(2, len(keys) // _ROWS_IN_BIN))
     ordered, cuts = keys[order], [0]
-    edges = ordered[np.arange(1, count) * len(keys) // count]
-    ends = np.searchsorted(ordered, edges, "right")
-    starts = np.searchsorted(ordered, edges, "left")
-    for cut in np.union1d(starts, ends[ends - starts >= FEWEST_DESCRIBED]).tolist():
+    steps = np.flatnonzero(np.diff(ordered, prepend=-np.inf))  # where each distinct key begins
+    for wanted in np.arange(1, count) * len(keys) // count:
+        cut = int(steps[np.abs(steps - wanted).argmin()])
         if min(cut - cuts[-1], len(keys) - cut) >= FEWEST_DESCRIBED:
             cuts.append(cut)
     return np.split(order, cuts[1:])

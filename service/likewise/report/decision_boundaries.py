@@ -19,7 +19,7 @@ from likewise.report.column_summaries import Importances, is_categorical
 from likewise.report.context import FEWEST_SHOWN, NotShown, ReportContext
 from likewise.search.index import Index
 
-_CELLS = 60  # along a number column
+_CELLS = 48  # along a number column
 _MOST_CATEGORIES = 6
 _MOST_FILLS = 6  # the page has as many patterns
 _BANDS = 5

@@ -14,9 +14,10 @@ from likewise.report.context import FoldSample, ReportContext
 from likewise.search.metric import Metric
 from likewise.training.evaluation.cross_validation import FoldNeighbors
 
-_KS = (1, 3, 5, 7, 11, 15, 25, 35, 51, 75, 101)
+_KS = (1, 3, 5, 11, 25, 51, 101)
 _METRICS: tuple[Metric, ...] = ("euclidean", "manhattan", "chebyshev")
 _PARTS = 5
+_MOST_SEEN = 400  # of a fold's own rows, for the score on what it learnt from
 _WORK = 4_000_000_000  # pairs of rows times coordinates, for each curve
 
 
@@ -68,7 +69,10 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
     own = scaled(settings.scaler) if refit else [split.space for split in splits]
     found = search(own, settings.metric)
     chosen = _curve(context, "Rows kept aside", found, ks)
-    seen = [each._replace(test=each.train[context.pick(len(each.train), len(each.test))]) for each in splits]
+    seen = [
+        each._replace(test=each.train[context.pick(len(each.train), min(len(each.test), _MOST_SEEN))])
+        for each in splits
+    ]
     curves = {
         "k": [chosen, curve("Rows it learnt from", own, settings.metric, seen)],
         "metric": [chosen._replace(name=settings.metric.capitalize())]
@@ -134,7 +138,7 @@ def _plot(context: ReportContext, ks: list[int], curves: list[ScoreCurve]) -> Pl
         line(each.name, positions, up.position(each.scores), band if each is first else ()) for each in curves
     ]
     as_share = context.measure in ("accuracy", "balanced_accuracy")
-    ticks = [Tick(positions[at], str(k)) for at, k in enumerate(ks) if k in (1, 3, 5, 11, 25, 51, 101)]
+    ticks = [Tick(positions[at], str(k)) for at, k in enumerate(ks) if k in _KS]
     k = context.settings.k
     mark = Tick(positions[ks.index(k)], f"k = {k}") if k in ks else None
     return Plot(ticks, up.ticks((lambda share: f"{share * 100:.4g}%") if as_share else None), lines, mark)
