@@ -2,8 +2,9 @@
 
     python benchmarks/run.py --data FOLDER files
 
-Each program reads a CSV file of unseen rows and writes the same CSV file of answers, on one core,
-with a k=5 model. Times are whole runs, start included, after a run on 1,000 rows whose outputs must
+Each program reads a CSV file of unseen rows and writes a CSV file of answers, on one core, with a
+k=5 model. Likewise's has more columns: probabilities, `review` and `input_row`.
+Times are whole runs, start included, after a run on 1,000 rows whose outputs must
 agree. Likewise's is the median of three runs; the scripts, being slow, run once. Peak memory is the
 process's resident high-water mark, on this file and on one four times as long.
 """
@@ -58,7 +59,7 @@ def check_same_file(ours: Path, theirs: Path) -> None:
     same = our["neighbor_rows"] == their["neighbor_rows"]
     if same.mean() < 0.95:
         raise SystemExit(f"The script finds other neighbours for {(~same).sum()} rows.")
-    pd.testing.assert_frame_equal(our[same], their[same])
+    pd.testing.assert_frame_equal(our.loc[same, their.columns], their[same])
 
 
 def compare(case: Case, count: int, scratch: Path) -> list[Any]:

@@ -1,8 +1,7 @@
-"""Time /explain, the Python API and the client.
+"""Time the Python API and the client.
 
     python benchmarks/run.py --data FOLDER interfaces
 
-/explain is loaded as /predict is in serving.py, but over 4 connections; no peer has its like.
 `Model.predict` is timed in this process, on one thread, beside the scikit-learn code that the peers
 run; both take dicts and give the same answers as dicts, though the peers' code shares one cached
 dict of features among all answers that list a row. `Client` calls a one-worker service with its key
@@ -21,7 +20,6 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read
 import likewise
 from harness.agree import check_agreement
 from harness.cases import Case, records
-from harness.load import Load, in_turns, single
 from harness.processes import KEY, serving
 from harness.suite import figure, print_table, read_options
 from peers.answers import Answerer
@@ -60,12 +58,6 @@ def figures(case: Case) -> Iterator[tuple[str, Any]]:
         check_agreement(f"Client ({case})", model.predict(rows), client.predict_batch(rows))
         yield "`Client.predict`: ms", milliseconds(client.predict, rows, seconds)
         yield "`Client.predict_batch`, 1,000 rows: ms", milliseconds(client.predict_batch, [rows], seconds)
-        loads = {
-            audience: Load(server, [single(row, "/explain", audience=audience) for row in rows], 4)
-            for audience in ("person", "analyst")
-        }
-        for audience, speed in in_turns(loads, quick=quick).items():
-            yield f"`/explain`, {audience}: requests a second (p99 in ms)", speed
 
 
 def main() -> None:
@@ -73,7 +65,7 @@ def main() -> None:
     cases = [Case(options, table, tuned=not options.quick) for table in ("wine", "adult")]
     columns = [list(figures(case)) for case in cases]
     print_table(
-        "Explanations, the Python API and the client",
+        "The Python API and the client",
         ["Call", *map(str, cases)],
         ([cells[0][0], *(value for _, value in cells)] for cells in zip(*columns, strict=True)),
     )

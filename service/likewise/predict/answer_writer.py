@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import lru_cache, partial
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -57,19 +57,21 @@ class AnswerWriter:
         Each is followed by the byte `end`, unless that is 0.
         """
         if not self._lists_more(decisions, neighbors):
-            return self.write_as_listed(decisions, neighbors, end)
-        matches = decisions.vote.matches
-        longer = np.flatnonzero(matches)  # each is written alone
-        parts = starmap(slice, pairwise(np.unique([0, *longer, *(longer + 1), len(matches)])))
-        widened = (self._snapshot.with_all_matches(decisions.part(part)) for part in parts)
-        return b"".join(self.write_as_listed(each, neighbors, end) for each in widened)
+            return self._layout(decisions).write(decisions, neighbors, end)
+        return self.deferred(decisions, neighbors)(end)
 
     def write_as_listed(self, decisions: Decisions, neighbors: int | None = None, end: int = 0) -> bytes:
         """The same, with just the rows that `decisions` gives a weight."""
-        voting_rows = decisions.vote.weights.shape[1]
-        listed = voting_rows if neighbors is None else min(neighbors, voting_rows)
-        key = decisions.input_rows is not None, self._snapshot.k, self._snapshot.notes
-        return (self._layouts.get(key) or self._new_layout(key)).write(decisions, listed, end)
+        return self._layout(decisions).write(decisions, neighbors, end)
+
+    def deferred(self, decisions: Decisions, neighbors: int | None = None) -> Callable[[int], bytes]:
+        """`write`, as a function of `end`. It holds no snapshot, whose filter may have a mask of all rows."""
+        layout, parts = self._layout(decisions), [decisions]
+        if self._lists_more(decisions, neighbors):
+            longer = np.flatnonzero(decisions.vote.matches)  # each is written alone
+            edges = pairwise(np.unique([0, *longer, *(longer + 1), len(decisions.positions)]))
+            parts = [self._snapshot.with_all_matches(decisions.part(slice(*each))) for each in edges]
+        return lambda end: b"".join([layout.write(each, neighbors, end) for each in parts])
 
     def dicts(self, decisions: Decisions, neighbors: int | None = None) -> list[Any]:
         """What parsing `write` would give."""
@@ -96,7 +98,10 @@ class AnswerWriter:
         room = self._all_matches and (neighbors is None or neighbors > self._snapshot.k)
         return room and bool(np.count_nonzero(decisions.vote.matches))
 
-    def _new_layout(self, key: tuple[bool, int, tuple[str, ...]]) -> "_Layout":
+    def _layout(self, decisions: Decisions) -> "_Layout":
+        key = decisions.input_rows is not None, self._snapshot.k, self._snapshot.notes
+        if layout := self._layouts.get(key):
+            return layout
         if len(self._layouts) >= _MOST_LAYOUTS:
             self._layouts.clear()
         return self._layouts.setdefault(key, _Layout(self._snapshot, from_file=key[0]))
@@ -135,7 +140,9 @@ class _Layout:
         self._arrays = attrgetter(*self._sources, *self._neighbor_sources)
         self._reading_order = lru_cache(self._places)
 
-    def write(self, decisions: Decisions, listed: int, end: int) -> bytes:
+    def write(self, decisions: Decisions, neighbors: int | None, end: int) -> bytes:
+        voting_rows = decisions.vote.weights.shape[1]
+        listed = voting_rows if neighbors is None else min(neighbors, voting_rows)
         arrays, positions = self._arrays(decisions), decisions.positions
         if listed != positions.shape[1]:
             own = len(self._sources)
