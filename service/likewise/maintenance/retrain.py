@@ -11,7 +11,7 @@ import numpy as np
 from likewise.columns.spelling import find_name
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
-from likewise.explain.statistics import restated, split_direction, with_saved_labels
+from likewise.explain.statistics import restated, restated_notices, split_direction, with_saved_labels
 from likewise.maintenance.change_policy import POLICY_OPTIONS, under_policy, with_policy
 from likewise.maintenance.live_dataset import live_dataset
 from likewise.model import Model, load, train_dataset
@@ -95,10 +95,13 @@ def _with_kept_distance(live: Snapshot, options: TrainOptions, given: Set[str]) 
     if given & POLICY_OPTIONS:
         snapshot = with_policy(snapshot, options)
     changeable = options.changeable if "changeable" in given else None
+    statistics = restated(snapshot.manifest, labels=options.labels, changeable=changeable)
+    if given & _WORDING:
+        snapshot = snapshot.with_manifest(notices=restated_notices(snapshot.manifest, statistics))
     snapshot = with_version(
         snapshot,
         created=timestamp(),
-        statistics=restated(snapshot.manifest, labels=options.labels, changeable=changeable),
+        statistics=statistics,
         options=snapshot.manifest.options | ({} if changeable is None else {"changeable": changeable}),
     )
     if folder.REPORT not in live.manifest.files:

@@ -25,6 +25,7 @@ _CLASS_KS = (7, 15, 31, 63)
 _ADJUSTED_KS = (31, 63)  # with fewer, an answer jumps as the neighbours change
 _FEWEST_SMOOTH = 5  # a vote of fewer rows would read their targets back
 _SMALL_TABLE = 2 * max(_KS)
+_MOST_KNOTS = 300_000  # of all columns' quantile curves, which each fold and the manifest would hold
 _BANDWIDTHS = (BANDWIDTH, 0.8, 0.35, 0.25)  # the first is for when no rows can tell
 _CLASS_SCORE_WEIGHTS, _NUMBER_SCORE_WEIGHTS = (0.1, 0.3, 1.0), (0.03, 0.1, 0.3)
 # People read the neighbours, so complexity must pay its way, as a share of the loss.
@@ -115,7 +116,8 @@ def _distances(dataset: Dataset, scaler: Scaler | None, metric: Metric | None) -
         return [Distance(*pair) for pair in product([scaler], metrics)]
     if metric == "hamming":  # it only asks whether two values are equal
         return [Distance("standard", metric)]
-    ranked = not dataset.wide and any(column.ordered for column in dataset.columns)
+    knots = sum(column.ordered for column in dataset.columns) * min(len(dataset.values), 1000)
+    ranked = not dataset.wide and 0 < knots <= _MOST_KNOTS
     distances = [Distance("quantile" if ranked else "standard", "manhattan")]
     # Texts and vectors do better in a straight line, and a small table has too few rows for ranks.
     if dataset.wide or len(dataset.values) < _SMALL_TABLE:
