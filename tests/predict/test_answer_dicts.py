@@ -65,7 +65,7 @@ def containers(value):
 @pytest.mark.parametrize("name", MODELS)
 def test_many_answers_equal_single_ones_and_share_nothing(name):
     model, table = MODELS[name]()
-    cases = table.to_dict("records")
+    cases = table.to_dict("records") * 2  # so that rows are listed more than once
     for options in ({}, {"neighbors": 0}, {"neighbors": 2}, {"k": 7}):
         answers = model.predict(cases, **options)
         assert json.dumps(answers) == json.dumps([model.predict(case, **options)[0] for case in cases])

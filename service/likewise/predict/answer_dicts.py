@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
 from operator import attrgetter, setitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,14 +22,25 @@ Dicts = list[dict[str, Any]]
 _SHARED_KEYS = 30  # the most that CPython shares
 
 
-def answer_dicts(snapshot: Snapshot, decisions: Decisions, first: dict[str, Any]) -> Dicts:
+class Listed(NamedTuple):
+    """The rows that some answers list."""
+
+    rows: Ints  # their positions, once each
+    members: Ints  # which of them each neighbour is, answer after answer
+
+    @classmethod
+    def of(cls, positions: Ints) -> "Listed":
+        return cls(*np.unique(positions.ravel(), return_inverse=True))
+
+
+def answer_dicts(snapshot: Snapshot, decisions: Decisions, listed: Listed, first: dict[str, Any]) -> Dicts:
     """`first` is the first case's parsed answer, which shows the fields and how many rows are listed.
 
     No two answers share a dict or a list. A stored cell must not be one.
     """
     count, classes = len(decisions.positions), snapshot.manifest.target.classes
     fields: dict[str, Iterable[Any]] = {
-        "neighbors": _neighbors(snapshot, decisions, first["neighbors"]),
+        "neighbors": _neighbors(snapshot, decisions, listed, first["neighbors"]),
         "warnings": _warnings(snapshot, decisions),
         "model": _copies(first["model"], count),
     }
@@ -46,19 +57,19 @@ def answer_dicts(snapshot: Snapshot, decisions: Decisions, first: dict[str, Any]
     return _filled(_copies(first, count), fields.items())
 
 
-def _neighbors(snapshot: Snapshot, decisions: Decisions, first: Dicts) -> Iterable[Dicts]:
-    if not (listed := len(first)):
+def _neighbors(snapshot: Snapshot, decisions: Decisions, listed: Listed, first: Dicts) -> Iterable[Dicts]:
+    if not (k := len(first)):
         return [[] for _ in range(len(decisions.positions))]
-    positions, members = np.unique(decisions.positions[:, :listed].ravel(), return_inverse=True)
+    positions, members = listed
     own, nested = _stored(snapshot, positions, first[0])
     fields: dict[str, Iterable[Any]] = {
         name: map(dict.copy, _picked(dicts, members)) for name, dicts in nested.items()
     }
     for name, kind, field in fields_of(Neighbor, snapshot.manifest.target.task):
         if kind is float and name in first[0]:
-            fields[name] = attrgetter(field.source)(decisions)[:, :listed].ravel().tolist()
+            fields[name] = attrgetter(field.source)(decisions)[:, :k].ravel().tolist()
     neighbors = _filled(list(map(dict.copy, _picked(own, members))), fields.items())
-    return [neighbors[start : start + listed] for start in range(0, len(neighbors), listed)]
+    return [neighbors[start : start + k] for start in range(0, len(neighbors), k)]
 
 
 def _stored(snapshot: Snapshot, positions: Ints, first: dict[str, Any]) -> tuple[Dicts, dict[str, Dicts]]:

@@ -17,7 +17,7 @@ from likewise.native.arrays import Ints
 from likewise.native.garbage_collection import collection_paused
 from likewise.native.simd import SPARE
 from likewise.predict import answer_kernel as op
-from likewise.predict.answer_dicts import answer_dicts
+from likewise.predict.answer_dicts import Listed, answer_dicts
 from likewise.predict.answer_kernel import Place, Program, in_reading_order, run_program
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.warnings import WARNINGS, matches_warning
@@ -78,10 +78,11 @@ class AnswerWriter:
         if decisions.positions.size < _FEW_NEIGHBORS:
             return self._parsed(decisions, neighbors)
         with collection_paused():
-            if self._has_vectors:
+            listed = Listed.of(decisions.positions[:, :neighbors])
+            if self._has_vectors or 2 * len(listed.rows) > len(listed.members):  # few repeats, little gain
                 return self._parsed(decisions, neighbors)
             first = orjson.loads(self.write_as_listed(decisions.part(slice(1)), neighbors))
-            answers = answer_dicts(self._snapshot, decisions, first)
+            answers = answer_dicts(self._snapshot, decisions, listed, first)
             for case in (
                 np.flatnonzero(decisions.vote.matches) if self._lists_more(decisions, neighbors) else ()
             ):
