@@ -54,7 +54,7 @@ def compare_baselines(context: ReportContext) -> Baselines:
         answers[name] = outcomes, shares
     # As the headline's baseline is chosen, so that on the same rows the two are one figure.
     scores = context.snapshot.manifest.scores
-    later = scores and scores.split and scores.split.method == "time"
+    later = scores and scores.split and scores.split.method == "time" and not context.policy.costs
     constant = _constant_answer(context, context.dataset.targets[splits[0].train] if later else truth)
     answers[f"Always {constant_name(context)}"] = _always(context, constant, len(truth))
 

@@ -1,5 +1,6 @@
 """Other settings, tried on training's own folds: k, scaling and metric."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,11 +56,13 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
     fewest = min(len(split.train) for split in splits)
     ks = sorted({k for k in (*_KS, settings.k) if k <= fewest})
 
-    def search(spaces: list[Space], metric: Metric, on: list[FoldSample] = splits) -> list[FoldNeighbors]:
-        return [context.search(split, space, metric, ks[-1]) for split, space in zip(on, spaces, strict=True)]
-
     def curve(name: str, spaces: list[Space], metric: Metric, on: list[FoldSample] = splits) -> ScoreCurve:
-        return _curve(context, name, search(spaces, metric, on), ks)
+        # One fold at a time, since each holds an index.
+        folds = [
+            _answers(context, context.search(split, space, metric, ks[-1]), ks)
+            for split, space in zip(on, spaces, strict=True)
+        ]
+        return ScoreCurve(name, *np.array([_score(context, each) for each in zip(*folds, strict=True)]).T)
 
     def scaled(scaler: str) -> list[Space]:
         return [scaler_space(dataset.columns, dataset.values[each.train], scaler) for each in splits]
@@ -67,8 +70,7 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
     # A fold may have chosen another scaler than the served model's; a stock one is cheap to fit again.
     refit = settings.scaler != "learned" and not (dataset.wide or dataset.places)
     own = scaled(settings.scaler) if refit else [split.space for split in splits]
-    found = search(own, settings.metric)
-    chosen = _curve(context, "Rows kept aside", found, ks)
+    chosen = curve("Rows kept aside", own, settings.metric)
     seen = [
         each._replace(test=each.train[context.pick(len(each.train), min(len(each.test), _MOST_SEEN))])
         for each in splits
@@ -92,22 +94,22 @@ def compare_settings(context: ReportContext) -> SettingsComparison:
         ks,
         curves,
         {name: _plot(context, ks, each) for name, each in curves.items()},
-        _better(context, found, rivals, ks),
+        _better(context, rivals, ks),
         learnt=fewest,
         tested=sum(len(split.test) for split in splits),
         sampled=not all(split.whole for split in splits),
     )
 
 
-def _curve(context: ReportContext, name: str, found: list[FoldNeighbors], ks: list[int]) -> ScoreCurve:
+def _answers(context: ReportContext, found: FoldNeighbors, ks: list[int]) -> list[tuple[Floats, ...]]:
+    """For each k, the truth, the outcomes and the shares."""
     # With equal votes, the curve could pass far below the model's own score at its own k.
     rules = (VoteRule(k, context.settings.weights, context.settings.bandwidth) for k in ks)
-    return ScoreCurve(name, *np.array([_score(context, found, rule) for rule in rules]).T)
+    return [(found.truth, *context.under_policy(found.vote(rule))) for rule in rules]
 
 
-def _score(context: ReportContext, found: list[FoldNeighbors], rule: VoteRule) -> tuple[float, float]:
-    """The score over all answers, and its standard deviation over five parts of them."""
-    answers = [(each.truth, *context.under_policy(each.vote(rule))) for each in found]
+def _score(context: ReportContext, answers: Sequence[tuple[Floats, ...]]) -> tuple[float, float]:
+    """The score over all folds' answers, and its standard deviation over five parts of them."""
     truth, outcomes, shares = map(np.concatenate, zip(*answers, strict=True))
     parts = [
         context.score(truth[part], outcomes[part], shares[part]) for part in context.parts(len(truth), _PARTS)
@@ -115,11 +117,10 @@ def _score(context: ReportContext, found: list[FoldNeighbors], rule: VoteRule) -
     return context.score(truth, outcomes, shares), float(np.std(parts))
 
 
-def _better(
-    context: ReportContext, found: list[FoldNeighbors], rivals: list[ScoreCurve], ks: list[int]
-) -> Better | None:
-    """The best point of any curve, if it beats the model's own settings by more than their spread."""
-    own, spread = _score(context, found, context.settings.rule)
+def _better(context: ReportContext, rivals: list[ScoreCurve], ks: list[int]) -> Better | None:
+    """The best point of any curve, if it beats the model's own, on the first, by more than their spread."""
+    chosen = ks.index(context.settings.k) if context.settings.k in ks else -1
+    own, spread = rivals[0].scores[chosen], rivals[0].spreads[chosen]
     best = max(rivals, key=lambda curve: (context.sign * curve.scores).max())
     at = int((context.sign * best.scores).argmax())
     gain = context.sign * (best.scores[at] - own)
