@@ -108,6 +108,24 @@ def test_a_trait_that_decided_is_named_even_against_its_trend():
         assert ("does not usually" in reason["text"]) == against
 
 
+def test_a_case_that_fails_two_rules_is_told_of_both():
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (900, 3)), columns=["a", "b", "noise"])
+    model = likewise.train(table.assign(passed=(table.a > 50) & (table.b > 50)), "passed", **PINNED)
+    reasons = model.explain({"a": 10, "b": 10, "noise": 5})["reasons"]
+    assert {reason["column"] for reason in reasons} == {"a", "b"}
+
+
+def test_a_unanimous_case_in_review_is_not_called_close():
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200) + [0, 50] * 100, "y": [0, 1] * 100})
+    model = likewise.train(table, "y", review_rate=0.5, **PINNED)
+    answers = [model.explain({"x": x}) for x in np.linspace(-2, 2, 20)]
+    reviewed = [each for each in answers if each["review"] and not each["unusual"]]
+    assert reviewed
+    assert all(
+        "weaker than" in each["warnings"][0] and "clear majority" in each["summary"] for each in reviewed
+    )
+
+
 def test_advice_between_two_of_many_classes_goes_their_way():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"size": random.integers(0, 300, 900), "noise": random.integers(0, 300, 900)})

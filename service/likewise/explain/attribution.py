@@ -52,10 +52,6 @@ class Attribution:
         # The second part keeps a heavily weighted column in view when it counts only jointly with another.
         return np.asarray((terms * apart[:, None]).mean(axis=0) + 0.05 * terms.std(axis=0))
 
-    def share_of(self, label: float) -> float:
-        """About how many of the rows are of this class."""
-        return np.count_nonzero(self._snapshot.targets[self._sample] == label) / len(self._sample)
-
     def nearest_other(self, case: Floats, label: float) -> tuple[float, int] | None:
         """The distance and position of the nearest stored row that is not of class `label`."""
         snapshot = self._snapshot

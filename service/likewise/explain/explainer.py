@@ -32,7 +32,6 @@ from likewise.results import Outcome
 from likewise.validation import as_list
 
 _CELLS_SEARCHED = 1 << 27
-_OVERWHELMING, _COMMON = 0.9, 2 / 3
 _SPARE_ROWS = 20  # beyond the k that vote, so that a place is set against enough rows
 
 
@@ -109,7 +108,7 @@ class Explainer:
         told_as = partial(told_effect, target=None if self._classes else self._rounding, private=private)
         chooser = ReasonChooser(what_ifs, effects, self._profiles, told_as)
         reasons = chooser.with_effect()
-        if not reasons and self._stands_out(what_ifs):
+        if not reasons and chooser.overwhelming:
             reasons = chooser.fitting(self._contrast(what_ifs, decision))
         edits = (
             CounterfactualSearch(what_ifs, movable, self._directions, private=private).find()
@@ -178,12 +177,6 @@ class Explainer:
             decision.positions[0, : self._snapshot.k],
         )
         return self._attribution.contrast(point, what_ifs.outcome, voters)
-
-    def _stands_out(self, what_ifs: WhatIfs) -> bool:
-        """The vote is overwhelming, and not just because most cases have this outcome."""
-        if not self._classes or what_ifs.support < _OVERWHELMING:
-            return False
-        return self._attribution.share_of(what_ifs.outcome) < _COMMON
 
     def _movable(
         self, ranked: list[int], outcome: float, kept: set[str], *, private: bool

@@ -6,11 +6,10 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
-from likewise.columns.base import Column
 from likewise.columns.spelling import Label, text_of
 from likewise.errors import OptionError, quote, suggest
 from likewise.explain.display_names import DisplayName, Letterhead, StoredLabels, match_name, stored_labels
@@ -18,6 +17,9 @@ from likewise.explain.phrasebook import affixes
 from likewise.explain.sentences import FOR_ANALYSTS, FOR_PEOPLE, FORMATS, SENTENCES, replacements
 from likewise.predict.manifest import Manifest
 from likewise.validation import Record
+
+if TYPE_CHECKING:
+    from likewise.tables.dataset import Dataset
 
 _LARGEST_TEMPLATE = 1 << 18  # bytes, which leaves room for a logo
 
@@ -57,18 +59,12 @@ class Labels(Record):
     sentences: dict[str, str] = {}
 
 
-def read_labels(
-    path: str | PathLike[str] | None,
-    columns: Sequence[Column],
-    *,
-    target: str,
-    classes: Sequence[Label],
-    places: Sequence[str],
-    unused: Sequence[str],
-) -> StoredLabels:
-    """The file may also name `unused` columns, so that it outlives a `--drop`. Raises OptionError."""
+def read_labels(path: str | PathLike[str] | None, table: "Dataset | Manifest") -> StoredLabels:
+    """The file may also name columns that are not inputs, so that it outlives a `--drop`."""
+    columns, target, classes = table.columns, table.target.name, table.target.classes
+    places = [place.name for place in table.places]
     labels = Labels() if path is None else _parse(Path(path))
-    known = [*(column.name for column in columns), *places, *unused, target]
+    known = [*(column.name for column in columns), *places, *table.left_out, *table.shown, target]
     entries = {match_name(key, known, "--labels"): entry for key, entry in labels.columns.items()}
     about_target = entries.pop(target, labels.target)
     names = []

@@ -13,6 +13,7 @@ from likewise.native.arrays import Floats
 MOST_REASONS = 4
 
 _LEAST, _LARGE = 0.025, 0.1  # of the vote; less where the outcome's own share is small
+_OVERWHELMING = 0.9
 _TYPICAL_STEPS = 20
 
 
@@ -75,6 +76,14 @@ class ReasonChooser:
             each for each in slight if each.standing.agrees > 0
         ][:1]
 
+    @property
+    def overwhelming(self) -> bool:
+        """The vote is so one-sided that no column could move it, and the outcome calls for reasons."""
+        favourable = self._what_ifs.snapshot.manifest.policy.favourable
+        return (
+            self._classes and self._what_ifs.support >= _OVERWHELMING and self._what_ifs.outcome != favourable
+        )
+
     def fitting(self, contrast: Floats) -> list[Chosen]:
         """Where columns back each other up, none has an effect alone. These best set the case apart."""
         apart = sorted((at for at in self._sizes if contrast[at] > 0), key=lambda at: -contrast[at])
@@ -83,6 +92,7 @@ class ReasonChooser:
         found = [each for each in found if each.standing.agrees > 0] or [
             each for each in found if not each.standing.agrees
         ]
+        found = [each for each in found if contrast[each.column] >= contrast[found[0].column] / 3]
         return sorted(found[:MOST_REASONS], key=lambda each: -each.effect)
 
     def _chosen(self, at: int) -> Chosen:

@@ -89,6 +89,7 @@ FOR_PEOPLE = {
     "changes_fixed": "No change is suggested, since the details that could change were to stay as they are.",
     # Warnings
     "close": "This case is close to the line between {outcome} and {rival}.",
+    "less_sure": "The evidence for this answer is weaker than for most cases.",
     "uncertain": "Similar past cases differ widely, so this answer is less sure than most.",
     "tie": "The evidence is tied, so the answer was settled by a fixed rule.",
     "unusual": "This case is unlike almost all past cases, so the answer rests on weak evidence.",

@@ -54,14 +54,7 @@ class Statistics(StoredLabels):
 def check_explanation_options(dataset: "Dataset", *, changeable: Sequence[str], labels: LabelsPath) -> None:
     """Raise OptionError for a `--changeable` name or a `--labels` file that does not fit the table."""
     _changeable(changeable, dataset.columns)
-    read_labels(
-        labels,
-        dataset.columns,
-        target=dataset.target.name,
-        classes=dataset.target.classes,
-        places=[place.name for place in dataset.places],
-        unused=[*dataset.left_out, *dataset.shown],
-    )
+    read_labels(labels, dataset)
 
 
 def make_statistics(
@@ -85,7 +78,7 @@ def make_statistics(
     ]
     advice = _changeable(changeable, manifest.columns)
     statistics = Statistics(
-        **dict(_labels_of(labels, manifest)),
+        **dict(read_labels(labels, manifest)),
         **advice,
         profiles=with_trends(snapshot, profiles, active_columns, advice["changeable"]),
         has_trends=True,
@@ -113,7 +106,7 @@ def restated(
     """A version's statistics with other labels or changeable columns. None keeps what is saved."""
     statistics = manifest.statistics
     if labels is not None:
-        statistics = with_labels(statistics, _labels_of(labels, manifest))
+        statistics = with_labels(statistics, read_labels(labels, manifest))
     return statistics if changeable is None else statistics | _changeable(changeable, manifest.columns)
 
 
@@ -174,17 +167,6 @@ def _changeable(given: Sequence[str], columns: Sequence[Column]) -> dict[str, An
         "changeable": [name for name, own in ways.items() if own],
         "directions": {name: own[0] for name, own in ways.items() if len(own) == 1 and own[0]},
     }
-
-
-def _labels_of(path: LabelsPath, manifest: Manifest) -> StoredLabels:
-    return read_labels(
-        path,
-        manifest.columns,
-        target=manifest.target.name,
-        classes=manifest.target.classes,
-        places=[place.name for place in manifest.places],
-        unused=[*manifest.left_out, *manifest.shown],
-    )
 
 
 def _moves_a_case(snapshot: Snapshot, column: int, profile: Profile) -> bool:

@@ -19,6 +19,7 @@ from likewise.predict import warnings
 from likewise.predict.snapshot import Decisions, Snapshot
 
 _CLOSE = 0.2  # a lead in the vote of no more than this
+_NEAR = 0.25  # of probability, to the cut-off
 _MOST_ADJUSTMENTS = 3
 _MOST_RIVALS = 4
 _CELLS = {warnings.MISSING: "missing", warnings.UNSEEN: "unseen", warnings.OUT_OF_RANGE: "out_of_range"}
@@ -96,6 +97,13 @@ class Wording:
         )
         return [at for at in np.argsort(-merits, kind="stable").tolist() if at != result.outcomes[0]]
 
+    def _near_the_line(self, decision: Decisions) -> bool:
+        """Where nearly every case is clear, review fills its share with cases that are not close at all."""
+        shares = decision.vote.shares
+        if np.count_nonzero(shares) < 2:
+            return False
+        return bool(self._snapshot.manifest.policy.margins(self._snapshot.probabilities(shares))[0] < _NEAR)
+
     def _level_with(self, decision: Decisions) -> str:
         shares, rivals = decision.vote.shares[0], self._rivals(decision)
         level = [at for at in rivals if math.isclose(shares[at], shares[rivals[0]])]
@@ -113,7 +121,9 @@ class Wording:
         won = shares[int(result.outcomes[0])]
         if rivals and won - shares[rivals[0]] <= _CLOSE + 1e-9:
             return self._say("narrow", rival=self.outcome(rivals[0]))
-        return self._say("first" if won <= 0.5 else "ahead" if close else "majority")
+        return self._say(
+            "first" if won <= 0.5 else "ahead" if close and self._near_the_line(decision) else "majority"
+        )
 
     def _vote_for_analyst(self, decision: Decisions, *, by_policy: bool) -> list[str]:
         result, k, settings = decision.vote, self._snapshot.k, self._snapshot.manifest.settings
@@ -248,12 +258,11 @@ class Wording:
         found = [self._say(self._for_audience + _NOTES[note]) for note in snapshot.notes]
         if result.ties[0]:
             found.append(self._say("tie"))
-        elif doubt.close and (rivals := self._rivals(decision)):
-            found.append(
-                self._say("close", outcome=self.outcome(result.outcomes[0]), rival=self.outcome(rivals[0]))
-            )
+        elif doubt.close and self._near_the_line(decision):
+            outcome, rival = self.outcome(result.outcomes[0]), self.outcome(self._rivals(decision)[0])
+            found.append(self._say("close", outcome=outcome, rival=rival))
         elif doubt.close:
-            found.append(self._say("uncertain"))
+            found.append(self._say("less_sure" if self._classes else "uncertain"))
         if decision.unusual[0]:
             found.append(self._say("unusual"))
         for at, flag in enumerate(decision.flags[0].tolist()):
