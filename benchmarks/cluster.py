@@ -68,11 +68,11 @@ def answers(folder: Path) -> dict[str, bytes]:
 
 def main() -> None:
     options = read_options(__doc__)
-    case, rows = Case(options, "adult"), 500 if options.quick else 60_000
+    case, rows = Case(options, "adult"), 500 if options.quick else 50_000
     predict: list[str | Path] = [*LIKEWISE, "predict", case.folder]
     with tempfile.TemporaryDirectory(dir=options.work) as name:
         scratch = Path(name)
-        write_parts(case, 10, scratch / "few")
+        seconds(*predict, write_parts(case, 10, scratch / "few"), "--out", scratch / "warm")
         parts = write_parts(case, rows, scratch / "parts")
         alone = seconds(*ON_ONE_CORE, *predict, parts, "--out", scratch / "alone")
         one, two = (on_cluster(workers, predict, scratch) for workers in (1, 2))

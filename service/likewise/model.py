@@ -175,17 +175,15 @@ class Model:
         # Reading rows in the general way takes longer than one search, so one ready row skips it.
         ready = type(rows) is np.ndarray and rows.dtype is _FLOAT and rows.shape == snapshot.cases.plain_shape
         try:
-            if selection:
-                plain = ready and not selection.follows
-                cases = (
-                    Cases(np.ascontiguousarray(rows))
-                    if plain
-                    else self._read(rows, read_options, selection.follows)
-                )
-                distances, positions = answerer.nearest(cases, k, selection, checked=not plain)
-            else:
+            if not selection:
                 values = np.ascontiguousarray(rows) if ready else self._read(rows, read_options).values
                 distances, positions = snapshot.neighbors(values, k, checked=not ready)
+            elif ready and not selection.follows:
+                cases = Cases(np.ascontiguousarray(rows))
+                distances, positions = answerer.nearest(cases, k, selection, checked=False)
+            else:
+                cases = self._read(rows, read_options, selection.follows)
+                distances, positions = answerer.nearest(cases, k, selection, checked=True)
         except OverflowError:  # reading names the cell
             return self.kneighbors(rows.tolist(), k=k, where=where)
         return distances, snapshot.row_numbers[positions]

@@ -165,6 +165,7 @@ def test_parts_keep_their_folders_and_answers_are_never_taken_for_parts(here):
         ([], {"data": "parts/*.csv"}, "No file matches"),
         (["missing.csv"], {}, "No file matches 'missing.csv'"),
         (["sqlite:///shop.db"], {}, "Parts must be files"),
+        (["parts/*/../../*.csv"], {}, "cannot go up a folder"),
         (["--k=0"], {}, "k must be"),
     ],
 )

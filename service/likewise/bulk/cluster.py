@@ -46,8 +46,9 @@ def _results(client: Any, job: Job, tasks: Sequence[Task]) -> Results:
             result = "Each worker that took it died. It may need more memory than they have."
         except (CancelledError, OSError):
             raise ServiceError("The cluster has gone. Run the same command again to resume.") from None
-        except ImportError as error:
-            raise ServiceError(f"Every worker needs this version of Likewise installed: {error}.") from None
+        except (ImportError, RuntimeError) as error:  # the second is from a scheduler that cannot unpickle
+            hint = "The scheduler and every worker need this version of Likewise."
+            raise ServiceError(f"The cluster cannot run the job: {error} {hint}") from None
         future.release()  # or Dask would score it again when its worker leaves
         yield by_key[future.key], result
 

@@ -73,6 +73,8 @@ def _matches(pattern: str) -> tuple[Path, list[Path]]:
     fixed = path.parts if path.exists() else [*takewhile(lambda each: not _WILDCARD.search(each), path.parts)]
     base = Path(os.path.abspath(Path(*fixed)))  # noqa: PTH100 (a link may lead elsewhere on another machine)
     if rest := path.parts[len(fixed) :]:
+        if ".." in rest:  # the answers would then lie outside their folder
+            raise OptionError(f"A pattern cannot go up a folder after a wildcard, as {quote(pattern)} does.")
         found = glob.glob(str(Path(*rest)), root_dir=base, recursive=True)  # noqa: PTH207 (skips hidden folders)
         return base, [file for each in found for file in _files(base / each)]
     return (base, list(_files(base))) if base.is_dir() else (base.parent, [base] * base.is_file())
