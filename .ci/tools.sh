@@ -20,6 +20,11 @@ make_cluster_tools() {
         docker-compose=5 etcd=3.4 kubernetes-client=1.34 kubernetes-server=1.34
 }
 
+make_web_tools() {
+    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+        biome=2.4.10 geckodriver=0.37.1
+}
+
 # Stands in for the official Python image, so that no image registry is needed.
 make_base_root() {
     debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates bookworm "$1" | tail -n 3 &&
@@ -53,10 +58,11 @@ provide() {
 
 install_tools() {
     mkdir -p "$tools"
-    retry install_debian buildah ca-certificates chromium debootstrap fonts-dejavu-core gcc \
-        gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql prometheus \
-        qemu-user wrk
+    retry install_debian buildah ca-certificates chromium debootstrap firefox-esr fonts-dejavu-core \
+        gcc gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql \
+        prometheus qemu-user wrk
     retry provide cluster_tools
+    retry provide web_tools
     retry provide base_root
     retry provide clients .ci/requirements-clients.txt
     retry provide uv

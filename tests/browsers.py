@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -30,4 +31,5 @@ def serious_faults(page):
 def pdf_pages(page):
     """The text of each sheet when the page is printed on A4, with runs of white space as one space."""
     sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
-    return [" ".join(sheet.extract_text().split()) for sheet in sheets]
+    texts = (unicodedata.normalize("NFKC", sheet.extract_text()) for sheet in sheets)  # undoes ligatures
+    return [" ".join(text.split()) for text in texts]

@@ -1,5 +1,6 @@
 """The model of `likewise demo`: which grape a wine was made from, by its chemistry."""
 
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,5 +18,6 @@ def train_demo(out: Path, progress: Callable[[str, float], None]) -> None:
 
 
 def demo_case() -> dict[str, float]:
-    """The median wine, which is also the case that the page opens with."""
-    return dict(load_wine(as_frame=True).data.median().round(2).to_dict())
+    """The case that the page opens with."""
+    columns = tomllib.loads(_LABELS.read_text("utf-8"))["columns"]
+    return {name: entry["example"] for name, entry in columns.items()}
