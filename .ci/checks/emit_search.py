@@ -1,14 +1,13 @@
-"""MACHINE FILE: write the search kernel as LLVM code, as Likewise generates it on that kind of machine."""
+"""FEATURES FILE: write the search kernel as LLVM code, as Likewise generates it for such a processor."""
 
 import os
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
-from unittest import mock
 
 with tempfile.TemporaryDirectory() as cache:  # a cached kernel does not show its code
-    os.environ |= {"NUMBA_CACHE_DIR": cache, "NUMBA_CPU_NAME": "generic"}
+    os.environ |= {"NUMBA_CACHE_DIR": cache, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": sys.argv[1]}
     Library = import_module("numba.core.codegen").CPUCodeLibrary
     finalize, codes = Library._finalize_final_module, {}
 
@@ -20,7 +19,5 @@ with tempfile.TemporaryDirectory() as cache:  # a cached kernel does not show it
         finalize(library)
 
     Library._finalize_final_module = keep_code
-    with mock.patch("platform.machine", return_value=sys.argv[1]):
-        import_module("likewise.native.simd")
     (compiled,) = import_module("likewise.search.traversal").answer.overloads.values()
     Path(sys.argv[2]).write_text(codes[compiled.library].replace(compiled.fndesc.mangled_name, "answer"))

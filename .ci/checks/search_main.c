@@ -10,18 +10,11 @@
 #define MATRIX(data, rows, width) NULL, NULL, rows * width, 8, data, rows, width, width * 8, 8
 
 int answer(void *result, void *error, int64_t metric, MATRIX_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE,
-           VECTOR_TYPE, MATRIX_TYPE, VECTOR_TYPE, MATRIX_TYPE, MATRIX_TYPE);
+           VECTOR_TYPE, VECTOR_TYPE, MATRIX_TYPE, VECTOR_TYPE, MATRIX_TYPE, MATRIX_TYPE);
 
-/* As much of numba's runtime as the kernel calls. Nothing is freed. */
-struct block { int64_t references; void *destructor, *information, *data; int64_t size; void *allocator; };
-
-struct block *NRT_MemInfo_alloc_aligned(int64_t size, uint32_t alignment) {
-    struct block *block = malloc(sizeof *block);
-    *block = (struct block){.references = 1, .data = aligned_alloc(alignment, size), .size = size};
-    return block;
-}
-
-void NRT_MemInfo_call_dtor(struct block *block) {}
+/* As much of Python as the kernel calls. */
+void *PyMem_RawMalloc(size_t size) { return malloc(size); }
+void PyMem_RawFree(void *memory) { free(memory); }
 
 static void *take(int64_t items, int64_t size) {
     void *data = malloc(items * size);
@@ -30,14 +23,15 @@ static void *take(int64_t items, int64_t size) {
 }
 
 int main(void) {
-    struct { int64_t metric, rows, width, copies, words, masked, count, k; } n = *(typeof(n) *)take(8, 8);
-    void *points = take(n.rows * n.width, 8), *next_copy = take(n.copies, 4), *frame = take(n.width + 2, 8);
+    struct { int64_t metric, rows, width, copies, frame, words, masked, count, k; } n = *(typeof(n) *)take(9, 8);
+    void *points = take(n.rows * n.width, 8), *next_copy = take(n.copies, 4), *frame = take(n.frame, 8);
     void *tree = take(n.words, 4), *mask = take(n.masked, 1), *queries = take(n.count * n.width, 8);
     void *distances = calloc(n.count * n.k, 8), *positions = calloc(n.count * n.k, 8), *result, *error;
     int status = answer(&result, &error, n.metric, MATRIX(points, n.rows, n.width), VECTOR(next_copy, n.copies, 4),
-                        VECTOR(frame, n.width + 2, 8), VECTOR(tree, n.words, 4), VECTOR(mask, n.masked, 1),
-                        MATRIX(queries, n.count, n.width), VECTOR(NULL, 0, 8) /* no limits */,
-                        MATRIX(distances, n.count, n.k), MATRIX(positions, n.count, n.k));
+                        VECTOR(frame, n.frame, 8), VECTOR(tree, n.words, 4), VECTOR(mask, n.masked, 1),
+                        VECTOR(NULL, 0, 4) /* none listed */, MATRIX(queries, n.count, n.width),
+                        VECTOR(NULL, 0, 8) /* no limits */, MATRIX(distances, n.count, n.k),
+                        MATRIX(positions, n.count, n.k));
     fwrite(distances, 8, n.count * n.k, stdout);
     fwrite(positions, 8, n.count * n.k, stdout);
     return status != 0 && status != -2; /* -2 is numba's "returned None" */

@@ -24,6 +24,7 @@ PROCESSORS = {
     "neoverse-v1": ("aarch64", "max,sve256=on"),
     "neoverse-v2": ("aarch64", "max,sve128=on"),
 }
+FEATURES = {"x86_64": "+avx2", "aarch64": ""}  # those that change what Likewise generates
 
 
 @pytest.fixture(scope="module", params=PROCESSORS)
@@ -32,7 +33,7 @@ def command(request, large_scratch):
     machine, emulated = PROCESSORS[request.param]
     code, program = large_scratch / f"{machine}.ll", large_scratch / request.param
     if not code.exists():
-        run(sys.executable, HERE / "emit_search.py", machine, code)
+        run(sys.executable, HERE / "emit_search.py", FEATURES[machine], code)
     program.with_suffix(".o").write_bytes(retarget(code.read_text(), machine, request.param))
     sources = [HERE / "search_main.c", program.with_suffix(".o")]
     run(f"{machine}-linux-gnu-gcc", "-static", "-o", program, *sources, "-lm")
@@ -58,7 +59,7 @@ def retarget(code, machine, processor):
 
 def answer_with(command, index, metric, queries, limits, distances, positions):
     points, next_copy, frame, tree = (index.arrays[name] for name in ("points", "next_copy", "frame", "tree"))
-    lengths = map(len, (next_copy, tree, index.mask))
+    lengths = map(len, (next_copy, frame, tree, index.mask))
     sizes = np.array([METRICS.index(metric), *points.shape, *lengths, *distances.shape])
     given = b"".join(
         array.tobytes() for array in (sizes, points, next_copy, frame, tree, index.mask, queries)

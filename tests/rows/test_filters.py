@@ -56,6 +56,26 @@ def test_the_neighbours_are_the_nearest_rows_that_meet_the_filter(model, where, 
     assert [warning[:12] for warning in answer["warnings"]] == ["Fewer than k", "The filter o"]
 
 
+@pytest.mark.parametrize("most", [3, 80, 600])
+def test_a_filter_gives_the_same_rows_however_often_it_is_asked_and_after_changes(most):
+    """Such shares are listed, masked and then indexed, and only masked."""
+    random = np.random.default_rng(most)
+    table = pd.DataFrame(random.integers(9, size=(9000, 2)), columns=["a", "b"]).assign(
+        c=random.integers(1000, size=9000), y=np.arange(9000) % 2, id=np.arange(9000)
+    )
+    model = likewise.train(table[:8000], "y", id="id", **PINNED)
+    model.add(table[8000:])
+    model.erase(list(range(0, 9000, 7)))
+    model.add(corrected := table[1:8000:70].assign(c=2))
+    table.loc[corrected.index] = corrected
+    where, cases = {"c": {"max": most}, "a": [1, 2, 3, 4, 5, 6, 7]}, table[["a", "b", "c"]].to_numpy()[:60]
+    wanted = table.query(f"c <= {most} and 1 <= a <= 7 and id % 7 > 0").index + 1
+    ranked = model.kneighbors(cases, k=model.snapshot.rows.count)[1]
+    expected = ranked[np.isin(ranked, wanted)].reshape(60, -1)[:, :20]
+    found = [model.kneighbors(case, k=20, where=where)[1][0] for case in cases[:, None]]
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_a_filter_that_keeps_every_row_changes_nothing(model):
     assert model.predict(CASE, where={"age": {"min": 0}}, k=5) == model.predict(CASE)
 

@@ -131,21 +131,53 @@ def test_batch_size_and_threads_change_nothing(kind, metric):
         np.testing.assert_equal(answer, expected)
 
 
-@pytest.mark.parametrize("kind", [normal, tiny_gaps, shell, outliers])
-def test_large_wide_tables_whose_leaves_have_sketches(kind):
+def has_sketches(index):
+    return len(index.arrays["frame"]) > 2 + index.arrays["points"].shape[1]
+
+
+def between_steps(rng, shape):
+    """Groups of rows that differ by about a step of the sketches' grid."""
+    return normal(rng, (shape[0] // 8, shape[1]))[rng.integers(shape[0] // 8, size=shape[0])] + (
+        normal(rng, shape) * 0.02
+    )
+
+
+def heavy_tails(rng, shape):
+    return normal(rng, shape) * np.where(rng.random(shape) < 0.02, 30, 1)
+
+
+@pytest.mark.parametrize("metric", METRICS[:2])
+@pytest.mark.parametrize("kind", [normal, grid, shell, outliers, between_steps, heavy_tails])
+def test_sketches_lose_no_row(kind, metric):
     rng = np.random.default_rng(5)
-    drawn = kind(rng, (14_008, 90))
-    points, queries = drawn[:-8], drawn[-12:]
-    for metric in METRICS:
-        assert_exact(Index.build(points, metric), points, queries[:7], 10, metric)
+    for rows, width in [(2500, 13), (9000, 90)]:
+        points, queries = np.split(kind(rng, (rows + 40, width)), [rows])
+        index = Index.build(points, metric)
+        assert has_sketches(index)
+        queries = np.concatenate([queries, points[:5], points[:5] * 3])
+        for k in (1, 3, 10, 70, 1100):
+            assert_exact(index, points, queries, k, metric, threads=1)
 
 
-def test_sketches_allow_for_their_rounding():
-    """Two groups far apart: sixteen bits blur the outer one by more than its rows differ."""
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_masked_or_listed_rows_are_searched_as_if_alone(kind, metric):
     rng = np.random.default_rng(6)
-    points = normal(rng, (14_000, 90)) + np.where(np.arange(14_000) % 3, 0, 1000)[:, None]
-    for metric in METRICS:
-        assert_exact(Index.build(points, metric), points, points[:6] + 0.1, 10, metric)
+    for width, share in [(3, 0.3), (16, 0.02), (21, 0.5)]:
+        points, queries = np.split(kind(rng, (2020, width)), [2000])
+        queries[0] = 1e149
+        arrays, mask = Index.build(points, metric).arrays, rng.random(2000) < share
+        kept = np.flatnonzero(mask)
+        distances, places = scan(points[kept], queries, 12, metric)
+        listed = rng.permutation(kept).astype(np.int32)
+        for index in Index(arrays, metric, mask), Index(arrays, metric, listed=listed):
+            np.testing.assert_equal(index.query(queries, 12), (distances, kept[places]))
+
+
+def test_queries_of_any_order_or_type_are_read_as_numbers():
+    points = grid(np.random.default_rng(7), (100, 4))
+    queries = np.asfortranarray(np.arange(12).reshape(3, 4))
+    assert_exact(Index.build(points, "euclidean"), points, queries, 5, "euclidean")
 
 
 def test_several_threads_may_ask_at_once():

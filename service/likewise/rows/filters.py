@@ -13,7 +13,8 @@ from likewise.columns.number import Number
 from likewise.columns.place import EARTH_RADIUS_KM, Place
 from likewise.columns.spelling import as_json_would, fold, text_of, tidy
 from likewise.errors import InputError, quote, suggest
-from likewise.native.arrays import Bools, Floats
+from likewise.native.arrays import Floats, Ints
+from likewise.rows.ranges import Ranges
 from likewise.rows.table import RowTable
 
 MOST_VALUES = 1000  # in one column's list
@@ -28,16 +29,20 @@ class OneOf(NamedTuple):
     values: frozenset[float | None]
     texts: frozenset[str]
 
-    def mask(self, table: RowTable, columns: Sequence[Column]) -> Bools:
-        column, cells = columns[self.column], table.arrays["values"][:, self.column]
-        mask = np.isin(cells, [each for each in self.values if each is not None])
-        if None in self.values:
-            mask |= np.isnan(cells)
-        if self.texts:
-            new = np.flatnonzero(cells == len(column.categories))
-            spelt = table.cells(new, table.layout.line(column.name))
-            mask[new] = [_category_key(column, cell) in self.texts for cell in spelt]
-        return mask
+    def ranges(self, table: RowTable, columns: Sequence[Column]) -> Ranges:
+        new = [len(columns[self.column].categories)] if self.texts else []
+        values = np.sort([*new, *(math.nan if each is None else each for each in self.values)]).tolist()
+        return _input_ranges(table, self.column, values, values)
+
+    def refined(self, table: RowTable, columns: Sequence[Column], positions: Ints) -> Ints:
+        """New categories share one value, so their spelling decides."""
+        if not self.texts:
+            return positions
+        column = columns[self.column]
+        new = table.arrays["values"][positions, self.column] == len(column.categories)
+        spelt = table.cells(positions[new], table.layout.line(column.name))
+        new[new] = [_category_key(column, cell) not in self.texts for cell in spelt]
+        return positions.compress(~new)
 
 
 class Between(NamedTuple):
@@ -45,18 +50,18 @@ class Between(NamedTuple):
     low: float
     high: float
 
-    def mask(self, table: RowTable, columns: Sequence[Column]) -> Bools:
-        cells = table.arrays["values"][:, self.column].copy()  # two passes over a column's own memory
-        return np.asarray((cells >= self.low) & (cells <= self.high))
+    def ranges(self, table: RowTable, columns: Sequence[Column]) -> Ranges:
+        return _input_ranges(table, self.column, [self.low], [self.high])
 
 
 class ShownOneOf(NamedTuple):
     name: str
     hashes: frozenset[int]
 
-    def mask(self, table: RowTable, columns: Sequence[Column]) -> Bools:
-        hashes = table.derived((self.name, "hash"), table.layout.line(self.name), _hash_of, np.int64)
-        return np.isin(hashes, list(self.hashes))
+    def ranges(self, table: RowTable, columns: Sequence[Column]) -> Ranges:
+        key, wanted = (self.name, "hash"), sorted(self.hashes)
+        hashes = table.derived(key, table.layout.line(self.name), _hash_of, np.int64)
+        return Ranges(table, key, hashes, wanted, wanted)
 
 
 class ShownBetween(NamedTuple):
@@ -65,19 +70,20 @@ class ShownBetween(NamedTuple):
     low: float
     high: float
 
-    def mask(self, table: RowTable, columns: Sequence[Column]) -> Bools:
-        parse = self.kind(name=self.name).parser()
+    def ranges(self, table: RowTable, columns: Sequence[Column]) -> Ranges:
+        key, parse = (self.name, self.kind), self.kind(name=self.name).parser()
 
         def read(cell: Any) -> float:
             with suppress(InputError):
                 return parse(cell)
             return math.inf
 
-        cells = table.derived((self.name, self.kind), table.layout.line(self.name), read, np.float64)
-        if np.isinf(cells).any() and np.isinf(cells[table.positions()]).any():
+        cells = table.derived(key, table.layout.line(self.name), read, np.float64)
+        unread = Ranges(table, key, cells, [math.inf], [math.inf]).positions()
+        if len(unread) and table.restricted(unread).count:
             wanted = "numbers" if self.kind is Number else "dates whose day and month cannot be confused"
             raise InputError(f"This min or max needs {wanted} in {quote(self.name)}.", "where", self.name)
-        return np.asarray((cells >= self.low) & (cells <= self.high))
+        return Ranges(table, key, cells, [self.low], [self.high])
 
 
 class Within(NamedTuple):
@@ -85,13 +91,16 @@ class Within(NamedTuple):
     centre: tuple[float, float]
     km: float
 
-    def mask(self, table: RowTable, columns: Sequence[Column]) -> Bools:
-        values, place = table.arrays["values"], Place(name="", latitude=0, longitude=1)
+    def ranges(self, table: RowTable, columns: Sequence[Column]) -> Ranges:
         band = math.degrees(self.km / EARTH_RADIUS_KM) + 1e-9  # of latitude; it spares most rows the sines
-        mask = np.asarray(np.abs(values[:, self.fields[0]] - self.centre[0]) <= band)
-        near = np.flatnonzero(mask)
-        mask[near] = place.kilometres(np.array([self.centre]), values[near[:, None], self.fields]) <= self.km
-        return mask
+        return _input_ranges(table, self.fields[0], [self.centre[0] - band], [self.centre[0] + band])
+
+    def refined(self, table: RowTable, columns: Sequence[Column], positions: Ints) -> Ints:
+        near, place = (
+            table.arrays["values"][positions[:, None], self.fields],
+            Place(name="", latitude=0, longitude=1),
+        )
+        return positions.compress(place.kilometres(np.array([self.centre]), near) <= self.km)
 
 
 Condition = OneOf | Between | ShownOneOf | ShownBetween | Within
@@ -102,7 +111,20 @@ def restricted(table: RowTable, conditions: Sequence[Condition], columns: Sequen
     """With only the rows that meet all of the `conditions`."""
     if not conditions:
         return table
-    return table.restricted(np.logical_and.reduce([each.mask(table, columns) for each in conditions]))
+    narrowest, *others = sorted(
+        (each.ranges(table, columns) for each in conditions), key=lambda each: each.estimate
+    )
+    positions = narrowest.positions()
+    for ranges in others:
+        positions = ranges.among(positions)
+    for condition in conditions:
+        if isinstance(condition, OneOf | Within):
+            positions = condition.refined(table, columns, positions)
+    return table.restricted(positions)
+
+
+def _input_ranges(table: RowTable, column: int, lows: list[float], highs: list[float]) -> Ranges:
+    return Ranges(table, column, table.arrays["values"][:, column], lows, highs)
 
 
 class Filter:

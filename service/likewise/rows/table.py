@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.columns.spelling import text_of
-from likewise.native.arrays import Floats, Ints
+from likewise.native.arrays import Floats, Ints, Words
 from likewise.native.simd import SPARE
 from likewise.rows.growing_arrays import Arrays, GrowingArrays
 from likewise.rows.records import WHOLE, RecordLayout, Row, gather, read_cells
@@ -35,7 +35,7 @@ class RowTable:
         self._index, self._growing = index, GrowingArrays()
         self._derived: dict[Hashable, NDArray[Any]] = {}
         self.own_count = index.count  # the version's rows, which come first in every revision's arrays
-        self.sorted_columns: dict[Hashable, tuple[NDArray[Any], Ints]] = {}  # of those rows, for filters
+        self.sorted_columns: dict[Hashable, tuple[NDArray[Any], Words]] = {}  # of those rows; see ranges.py
         self._ids = _IdIndex(self) if layout.has_id else None
 
     @cached_property
@@ -126,7 +126,7 @@ class RowTable:
             self._ids.add([row.id for row in added], size)
         return other
 
-    def restricted(self, positions: NDArray[Any]) -> "RowTable":
+    def restricted(self, positions: Ints) -> "RowTable":
         """With only these positions."""
         return self._with_index(self.index.restricted(positions))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.native import simd
-from likewise.native.arrays import Floats, Ints, Singles, Words, aligned_bytes
+from likewise.native.arrays import Bytes, Floats, Ints, Singles, Words, aligned_bytes
 from likewise.native.jit import inline, kernel, named, reads, writes
 from likewise.search import layout
 from likewise.search.layout import (
@@ -17,19 +17,35 @@ from likewise.search.layout import (
     DEPTH,
     FAN,
     LEAF,
+    LEAF_LANES,
     LINE,
+    ROUNDING,
     SCALE,
     SIZE,
+    SKETCH_HEADER,
     SKETCHED,
+    STEPS,
     header_words,
     normalised,
+    padded,
+    round_to_grid,
+    sketch_words,
+    sketches_of,
+    steps_per_unit,
 )
 
 _SAMPLE = 64  # rows that choose the axis of a split
 _SMALLEST_LEAF = 12
+_GRID_REACH = 4  # from the centre at most, in normalised units
+_GRID_SIDE = 6  # standard deviations of the widest axis
+# Sketches pay for a node with so many leaves, which span so many steps of the grid along the mean axis,
+# and vary along a third of the axes and along so many. Fewer will do where the table outgrows the cache.
+_LEAST_LEAVES, _LEAST_STEPS, _LEAST_AXES, _LEAST_AXES_UNCACHED = 6, 20, 10, 7
+_CACHED = 1 << 21  # coordinates
+_WIDEST_SKETCH = 1 << 14  # keeps its sums within int32
 # A part is a run of rows. Its halves are the parts HALVES and HALVES + 1, or it is a leaf.
 # WIDTH counts the children that it would bring to a node; DEPTH counts nodes from it downwards.
-_START, _STOP, _HALVES, _WIDTH, _DEPTH, _LINE = range(6)
+_START, _STOP, _HALVES, _WIDTH, _DEPTH, _LINE, _SKETCHED = range(7)
 
 
 class _Build(NamedTuple):
@@ -50,10 +66,9 @@ def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
     if not 0 < count < 2**31 or not width:
         raise ValueError(f"Cannot index points of shape {points.shape}.")
     rows, next_copy = _distinct(points)
-    centre, scale, axes = _frame(points[rows[:: 1 + len(rows) // 256]])
-    frame = np.concatenate([[scale, 0], centre])
+    frame, axes = _frame(points[rows[:: 1 + len(rows) // 256]])
 
-    build = _Build(points.view(), frame, rows, np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 6), np.int64))
+    build = _Build(points.view(), frame, rows, np.zeros((2 * (len(rows) // _SMALLEST_LEAF) + 1, 7), np.int64))
     build.points.flags.writeable = False
     build = build._replace(parts=build.parts[: _halve_all(build)])
     _group(build.parts)
@@ -61,6 +76,7 @@ def build_arrays(points: Floats) -> dict[str, NDArray[Any]]:
     boxes = np.empty((len(build.parts), 2, width), np.float32)
     tree = aligned_bytes(4 * _measure(build, boxes)).view(np.int32)
     _write(build, boxes, axes, tree)
+    frame = frame if build.parts[:, _SKETCHED].any() else frame[: CENTRE + width]
     return {"points": points, "next_copy": next_copy, "frame": frame, "tree": tree}
 
 
@@ -75,14 +91,17 @@ def _distinct(points: Floats) -> tuple[Words, Words]:
     return rows, next_copy if len(rows) < len(points) else np.empty(0, np.int32)
 
 
-def _frame(sample: Floats) -> tuple[Floats, float, Ints]:
-    """A centre and a scale that outliers do not move, and the axes from widest to narrowest."""
+def _frame(sample: Floats) -> tuple[Floats, Ints]:
+    """A centre, a scale and a grid that outliers do not move, and the axes from widest to narrowest."""
     middle = len(sample) // 2
     centre = np.sort(sample, axis=0)[middle]
     gaps = np.abs(sample - centre)
     exponent = math.frexp(np.sort(gaps.max(axis=1))[middle])[1]
     scale = math.ldexp(1.0, -max(exponent, -400))
-    return centre, scale, np.argsort(-gaps.sum(axis=0), kind="stable")
+    near = np.clip(sample - centre, -_GRID_REACH / scale, _GRID_REACH / scale) * scale
+    side = max(_GRID_SIDE * near.std(axis=0).max(), 1.0)
+    frame = np.concatenate([[scale, 0], centre, [STEPS / side], near.mean(axis=0) - side / 2])
+    return frame, np.argsort(-gaps.sum(axis=0), kind="stable")
 
 
 @kernel(reads("uint64", 2), writes("int32"), writes("int32"))
@@ -199,62 +218,6 @@ def _group(parts: Ints) -> None:
 
 
 @inline
-def _deserves_sketch(rows: Words, axis_count: int) -> bool:
-    """Whether a tree of such leaves would prune badly and outgrow the processor's cache."""
-    return axis_count >= 32 and len(rows) * axis_count >= 2**20
-
-
-@kernel(_BUILD, writes("float32", 3), uses=[layout])
-def _measure(build: _Build, boxes: Singles) -> int:
-    """Find each part's box and each record's line. Returns the words in the tree."""
-    points, frame, rows, parts = build
-    width = points.shape[1]
-    words = header_words(width) + FAN + 2 * FAN * width  # the root lists every axis
-    for part in range(len(parts) - 1, -1, -1):
-        left = parts[part, _HALVES]
-        for axis in range(width):
-            boxes[part, 0, axis] = min(boxes[left, 0, axis], boxes[left + 1, 0, axis]) if left else np.inf
-            boxes[part, 1, axis] = max(boxes[left, 1, axis], boxes[left + 1, 1, axis]) if left else -np.inf
-        for at in range(parts[part, _START], 0 if left else parts[part, _STOP]):
-            row = rows[at]
-            for axis in range(width):
-                value = normalised(points[row, axis], frame[CENTRE + axis], frame[SCALE])
-                boxes[part, 0, axis] = min(boxes[part, 0, axis], value)
-                boxes[part, 1, axis] = max(boxes[part, 1, axis], value)
-        if parts[part, _WIDTH] == 1:
-            varying = 0
-            for axis in range(width):
-                varying += boxes[part, 0, axis] < boxes[part, 1, axis]
-            parts[part, _LINE] = words // LINE
-            words += header_words(varying) + (FAN + 2 * FAN * varying if left else LEAF + LEAF * varying)
-            if not left and _deserves_sketch(rows, varying):
-                words += LINE + LEAF // 2 * varying
-    return int(words)
-
-
-@inline
-def _write_sketch(floats: Singles, columns: int, count: int) -> None:
-    """Follow a leaf's columns with more than rounding to 16 bits moves any row, then the rounded columns."""
-    sketch, moved = columns + LEAF * count, simd.fill64(0.0)
-    for slot in range(count):
-        column, rounded = simd.load64(floats, columns + LEAF * slot), sketch + LINE + LEAF // 2 * slot
-        simd.store_bfloat16(floats, rounded, column)
-        moved = simd.add(moved, simd.absolute(simd.subtract(simd.load_bfloat16(floats, rounded), column)))
-    floats[sketch] = 1.5 * simd.greatest(moved)
-
-
-@inline
-def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int) -> int:
-    count = 0
-    for axis in axes:
-        if record == 0 or boxes[part, 0, axis] < boxes[part, 1, axis]:
-            tree[record + AXES + count] = axis
-            count += 1
-    tree[record + AXIS_COUNT] = count
-    return count
-
-
-@inline
 def _list_children(parts: Ints, part: int, children: Ints) -> int:
     children[0] = part
     at, count = 0, 1
@@ -268,10 +231,98 @@ def _list_children(parts: Ints, part: int, children: Ints) -> int:
     return count
 
 
+@inline
+def _varying(boxes: Singles, part: int) -> int:
+    count = 0
+    for axis in range(boxes.shape[2]):
+        count += boxes[part, 0, axis] < boxes[part, 1, axis]
+    return count
+
+
+@inline
+def _deserves_sketches(build: _Build, boxes: Singles, children: Ints) -> bool:
+    """Whether a node's leaves are many, vary along much of a wide table, and span many steps of the grid."""
+    width = build.points.shape[1]
+    leaves, varying, steps = 0, 0, 0.0
+    for child in children:
+        if not build.parts[child, _HALVES]:
+            leaves, varying = leaves + 1, varying + _varying(boxes, child)
+            for axis in range(width):
+                side = (boxes[child, 1, axis] - boxes[child, 0, axis]) * steps_per_unit(build.frame, width)
+                steps += min(side, STEPS)
+    axes = max(width / 3, _LEAST_AXES if len(build.rows) * width < _CACHED else _LEAST_AXES_UNCACHED)
+    pays = leaves >= _LEAST_LEAVES and steps >= _LEAST_STEPS * width * leaves and varying >= axes * leaves
+    return bool(pays and width <= _WIDEST_SKETCH)
+
+
+@kernel(_BUILD, writes("float32", 3), uses=[layout])
+def _measure(build: _Build, boxes: Singles) -> int:
+    """Find each part's box and each record's line. Returns the words in the tree."""
+    points, frame, rows, parts = build
+    width, children, words = points.shape[1], np.empty(FAN, np.int64), 0
+    for part in range(len(parts) - 1, -1, -1):
+        left = parts[part, _HALVES]
+        for axis in range(width):
+            boxes[part, 0, axis] = min(boxes[left, 0, axis], boxes[left + 1, 0, axis]) if left else np.inf
+            boxes[part, 1, axis] = max(boxes[left, 1, axis], boxes[left + 1, 1, axis]) if left else -np.inf
+        for at in range(parts[part, _START], 0 if left else parts[part, _STOP]):
+            row = rows[at]
+            for axis in range(width):
+                value = normalised(points[row, axis], frame[CENTRE + axis], frame[SCALE])
+                boxes[part, 0, axis] = min(boxes[part, 0, axis], value)
+                boxes[part, 1, axis] = max(boxes[part, 1, axis], value)
+    for part in range(len(parts)):  # nodes come first, so that their sketches are read in one stream
+        if part == 0 or (parts[part, _HALVES] and parts[part, _WIDTH] == 1):
+            listed = _varying(boxes, part) if part else width  # the root lists every axis
+            size = _list_children(parts, part, children)
+            parts[part, _LINE] = words // LINE
+            parts[part, _SKETCHED] = _deserves_sketches(build, boxes, children[:size])
+            words += header_words(listed) + FAN + 2 * FAN * listed
+            words += parts[part, _SKETCHED] * (SKETCH_HEADER + size * sketch_words(width))
+    for part in range(len(parts)):
+        if not parts[part, _HALVES]:
+            parts[part, _LINE], listed = words // LINE, _varying(boxes, part)
+            words += header_words(listed) + LEAF + LEAF * listed
+    return int(words)
+
+
+@inline
+def _write_sketches(build: _Build, children: Ints, tree: Words, sketches: int, rounded: Bytes) -> None:
+    """A leaf's bytes are each half's rows side by side, eight axes at a time."""
+    points, frame, rows, parts = build
+    floats, eights, own = tree.view(np.float32), tree.view(np.int64), rounded.view(np.int64)
+    euclidean, manhattan, words = 0.0, 0.0, sketch_words(points.shape[1])
+    for lane, child in enumerate(children):
+        if parts[child, _HALVES]:
+            continue
+        sketch = sketches + SKETCH_HEADER + lane * words
+        tree[sketches + lane] = parts[child, _STOP] - parts[child, _START]
+        tree[sketches + LEAF_LANES] |= 1 << lane
+        for place, row in enumerate(rows[parts[child, _START] : parts[child, _STOP]]):
+            straight, stepwise, tree[sketch + place], _ = round_to_grid(points[row], frame, 0, rounded)
+            tree[sketch + words - LEAF + place] = row
+            euclidean, manhattan = max(euclidean, straight), max(manhattan, stepwise)
+            for eight in range(len(own)):
+                eights[(sketch + LEAF) // 2 + 32 * (place // 32 * len(own) + eight) + place % 32] = own[eight]
+    floats[sketches + ROUNDING], floats[sketches + ROUNDING + 1] = euclidean, manhattan
+
+
+@inline
+def _write_axes(boxes: Singles, part: int, axes: Ints, tree: Words, record: int) -> int:
+    count = 0
+    for axis in axes:
+        if record == 0 or boxes[part, 0, axis] < boxes[part, 1, axis]:
+            tree[record + AXES + count] = axis
+            count += 1
+    tree[record + AXIS_COUNT] = count
+    return count
+
+
 @kernel(_BUILD, reads("float32", 3), reads("int64"), writes("int32"), uses=[simd, layout])
 def _write(build: _Build, boxes: Singles, axes: Ints, tree: Words) -> None:
     points, frame, rows, parts = build
     children, floats = np.empty(FAN, np.int64), tree.view(np.float32)
+    rounded = np.zeros(padded(points.shape[1]), np.uint8)
     for part in range(len(parts)):
         record = parts[part, _LINE] * LINE
         if record and not parts[part, _HALVES]:
@@ -284,9 +335,6 @@ def _write(build: _Build, boxes: Singles, axes: Ints, tree: Words) -> None:
                     axis = tree[record + AXES + slot]
                     value = normalised(points[row, axis], frame[CENTRE + axis], frame[SCALE])
                     floats[body + LEAF * (1 + slot) + lane] = value
-            if _deserves_sketch(rows, count):
-                tree[record + SIZE] += SKETCHED
-                _write_sketch(floats, body + LEAF, count)
         if (record and parts[part, _HALVES]) or part == 0:  # a lone leaf needs a root too
             record = record if part else 0
             count = _write_axes(boxes, part, axes, tree, record)
@@ -299,3 +347,6 @@ def _write(build: _Build, boxes: Singles, axes: Ints, tree: Words) -> None:
                     axis = tree[record + AXES + slot]
                     floats[body + FAN * (1 + 2 * slot) + lane] = boxes[child, 0, axis]
                     floats[body + FAN * (2 + 2 * slot) + lane] = boxes[child, 1, axis]
+            if parts[part, _SKETCHED]:
+                tree[record + SIZE] += SKETCHED
+                _write_sketches(build, children[:size], tree, sketches_of(tree, record), rounded)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.native import simd
-from likewise.native.arrays import Bools, Floats, Ints, Singles, Words
-from likewise.native.jit import inline
+from likewise.native.arrays import Bools, Bytes, Floats, Ints, Singles, Words
+from likewise.native.jit import inline, outline
 from likewise.native.simd import Vector
 from likewise.search.layout import CENTRE, EDGE, LEAF, SCALE, normalised
 from likewise.search.metric import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN
 
 UNBOUNDED = np.float32(3e38)  # above every score, and below the infinity that marks a finished lane
 _FEW = 160
+_CACHED = 1 << 15  # coordinates that need no fetching ahead
+Code = np.int64  # of a metric; a plain constant would make numba compile each helper four times
 
 
 class Search(NamedTuple):
@@ -25,6 +27,7 @@ class Search(NamedTuple):
     frame: Floats
     tree: Words
     mask: Bools  # the rows that may be found; empty for all
+    listed: Words  # if there are any, these rows are searched in place of the tree
     queries: Floats
     limits: Floats  # for each query, a distance beyond which rows are of no interest; or empty
     distances: Floats  # (queries, k), to be filled
@@ -35,6 +38,9 @@ class Search(NamedTuple):
     rows: Words  # (group, room)
     exact: Floats  # (room,)
     heap: Ints  # (room,)
+    rounded: Bytes  # (group, padded width): the queries on the sketches' grid
+    sketch_scores: Singles  # of one node's rows, for a few queries, and room for their minima
+    passed: Words  # the rows that those scores let through
     # The traversal's stack. For each depth of the tree:
     box_scores: Singles  # of the open node's children, for each query
     path: Ints  # where that node's children are listed, which are still to visit, and for how many queries
@@ -48,10 +54,27 @@ STATE = np.dtype(
         ("size", np.float64),  # the sum of the normalised coordinates' sizes, which bounds their rounding
         ("count", np.int64),
         ("prune_at", np.int64),  # the count at which to prune again
+        ("wanted", np.int64),  # the leaves of that node whose sketches are to be scored
+        ("passing", np.int64),  # those in which a row is within the limit
+        ("leaves", np.int64),  # that it has been through
         ("bound", np.float32),  # no row of the answer scores more
+        ("limit", np.float32),  # the same for the sketches of the open node
+        ("rounding", np.float64),  # how many steps of the grid rounding moved the query
+        ("squares", np.int64),  # what it alone brings to a sketch's Euclidean score
     ],
     align=True,
 )
+
+
+@inline
+def fold_lanes(metric: Code, total: Vector, gaps: Vector) -> Vector:
+    if metric == EUCLIDEAN:
+        return simd.add_square(total, gaps)
+    if metric == MANHATTAN:
+        return simd.add(total, simd.absolute(gaps))
+    if metric == CHEBYSHEV:
+        return simd.greater(total, simd.absolute(gaps))
+    return simd.choose(simd.equal(gaps, 0.0), total, simd.add(total, 1.0))
 
 
 @inline
@@ -62,7 +85,8 @@ def begin(search: Search, member: int, query: int) -> None:
         search.normalised[member, axis] = value
         size += np.float64(abs(value))
     state = search.states[member]
-    state.query, state.size, state.count, state.prune_at, state.bound = query, size, 0, search.k, UNBOUNDED
+    state.query, state.size, state.leaves = query, size, 0
+    state.count, state.prune_at, state.bound = 0, search.k, UNBOUNDED
     if len(search.limits) and _is_trusted(search, member, search.limits[query] * search.frame[SCALE]):
         _lower_bound(search, member, search.limits[query] * search.frame[SCALE])
 
@@ -104,13 +128,44 @@ def admit(search: Search, member: int, scores: Vector, mask: int, rows_at: int) 
 
 
 @inline
+def _score(metric: Code, point: Floats, query: Floats, frame: Floats) -> np.float32:
+    totals, whole, scale = simd.fill8(0.0), len(point) & -8, frame[SCALE:]
+    for axis in range(0, whole, 8):
+        totals = fold_lanes(metric, totals, simd.load_gaps(point, query, axis, 8, scale))
+    totals = fold_lanes(metric, totals, simd.load_gaps(point, query, whole, len(point) - whole, scale))
+    score = simd.greatest(totals) if metric == CHEBYSHEV else simd.total(totals)
+    return np.float32(min(score, np.float32(EDGE * EDGE)))
+
+
+@inline
+def admit_rows(metric: Code, search: Search, member: int, rows: Words) -> None:
+    """Score rows one by one from their points, add those within the bound, and prune as they come."""
+    state, points, width = search.states[member], search.points, search.points.shape[1]
+    ahead = width + 7 if points.size > _CACHED else 0
+    query, scores, kept = search.queries[state.query], search.scores[member], search.rows[member]
+    for start in range(0, len(rows), LEAF):
+        count = end = state.count
+        for row in rows[start : start + LEAF]:
+            kept[end] = first = _first_unmasked(search, row)
+            end += first >= 0
+            for axis in range(0, ahead if first >= 0 else 0, 8):
+                simd.prefetch(points, first * width + axis)
+        for row in kept[count:end]:
+            score = _score(metric, points[row], query, search.frame)
+            scores[count], kept[count] = score, row
+            count += score <= state.bound
+        state.count = count
+        prune(search, member)
+
+
+@inline
 def _widen(distance: float, size: float, width: int) -> float:
     """The most that a normalised distance can be in one precision, given it in the other."""
     return (distance + size * 2.0**-22 + 2.0**-50) * (1 + (width + 8) * 2.0**-23)
 
 
 @inline
-def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
+def kth_score(scores: Singles, start: int, count: int, k: int) -> float:
     """A score that k candidates, or slightly more, do not exceed. Bisects, counting in vectors."""
     stop = start + count
     simd.store(scores, stop, simd.fill16(simd.float_at(scores, start)))
@@ -139,10 +194,12 @@ def _kth_score(scores: Singles, start: int, count: int, k: int) -> float:
 
 @inline
 def prune(search: Search, member: int) -> None:
-    """Lower the bound to what the k best candidates allow, and drop the candidates beyond it."""
+    """If enough have come, lower the bound to what the k best candidates allow, and drop those beyond it."""
     state, k, width = search.states[member], search.k, search.points.shape[1]
+    if state.count < state.prune_at:
+        return
     start = member * search.scores.shape[1]
-    score = np.float64(_kth_score(search.scores, start, state.count, k))
+    score = np.float64(kth_score(search.scores, start, state.count, k))
     reach = _widen(np.sqrt(score) if search.metric == EUCLIDEAN else score, state.size, width)
     trusted = _is_trusted(search, member, reach)
     if trusted:
@@ -227,7 +284,7 @@ def _make_heap(exact: Floats, heap: Ints, count: int) -> None:
         _sink(exact, heap, count, at, exact[at], heap[at])
 
 
-@inline
+@outline
 def _keep_best(search: Search, member: int) -> None:
     """Cut the shortlist to k by exact distance, where scores cannot tell the candidates apart."""
     state, exact, heap = search.states[member], search.exact, search.heap
@@ -255,6 +312,7 @@ def finish(search: Search, member: int) -> None:
     distances, positions = search.distances, search.positions
     _measure(search, member)
     left = state.count
+    positions[state.query, left:] = -1
     few = left <= _FEW
     for at in range(left if len(search.next_copy) else 0):
         few &= search.next_copy[heap[at] >> 32] < 0

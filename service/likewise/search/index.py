@@ -7,7 +7,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.native.arrays import Bools, Floats, Ints
+from likewise.native.arrays import Bools, Floats, Ints, Words
+from likewise.native.jit import unchecked
 from likewise.native.threads import parallel_ranges, usable_cores
 from likewise.search.metric import Metric
 from likewise.search.traversal import answer
@@ -17,19 +18,40 @@ Transform = Callable[[Floats], Floats]
 # Roughly in nanoseconds.
 _COST_PER_NEIGHBOUR = 50
 _COST_OF_THREAD = 100_000
-_NO_MASK, _NO_LIMITS = np.empty(0, np.bool_), np.empty(0)
+_NO_MASK, NO_ROWS, _NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
+_INT = np.dtype(np.int64)
+_NO_BATCH = np.empty((0, 0)), _NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
 
 
 class Index:
     """Exact search. Distances are float64, and equal distances go to the lower position."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], metric: Metric, mask: Bools = _NO_MASK) -> None:
-        """Reopen an index from the `arrays` of one that was built. With a `mask`, only its rows are found."""
+    def __init__(
+        self,
+        arrays: Mapping[str, NDArray[Any]],
+        metric: Metric,
+        mask: Bools = _NO_MASK,
+        listed: Words = NO_ROWS,
+    ) -> None:
+        """Reopen an index from the `arrays` of one that was built.
+
+        With a `mask`, only its rows are found. So are `listed` rows, but by scoring each, without the tree.
+        """
         self.arrays, self.metric, self.mask = arrays, metric, mask
         rows, self._width = arrays["points"].shape
-        self.count = int(np.count_nonzero(mask)) if len(mask) else rows
-        parts = [*(arrays[name] for name in ("points", "next_copy", "frame", "tree")), mask]
-        self._answer: Callable[..., None] = partial(answer, get_args(Metric).index(metric), *parts)
+        self.count = len(listed) or (int(np.count_nonzero(mask)) if len(mask) else rows)
+        next_copy = NO_ROWS if len(listed) else arrays["next_copy"]
+        parts = (
+            get_args(Metric).index(metric),
+            arrays["points"],
+            next_copy,
+            arrays["frame"],
+            arrays["tree"],
+            mask,
+            listed,
+        )
+        answer(*parts, *_NO_BATCH)  # checks their types, once
+        self._answer: Callable[..., None] = partial(unchecked(answer), *parts)
         # A guess at one query's work: the share of rows that a tree must scan grows fast with the width.
         self._scan_cost = min(rows, 64 << self._width // 2) * self._width // 32
 
@@ -49,26 +71,26 @@ class Index:
         transform: Transform | None = None,
         limits: Floats = _NO_LIMITS,
     ) -> tuple[Floats, Ints]:
-        """Distances and positions, each (queries, k), nearest first. `queries` is C-ordered.
+        """Distances and positions, each (queries, k), nearest first.
 
         `transform` turns some of `queries` into points, so that threads share that work too.
         Rows beyond a query's distance in `limits` may be left out, which leaves positions of -1.
+        Those points and limits must be C-ordered float64.
         """
-        count = len(queries)
-        if threads is None and count > 1:
-            cost = count * (self._scan_cost + _COST_PER_NEIGHBOUR * k)
-            threads = min(usable_cores(), cost // _COST_OF_THREAD)
-        if count > 1 and threads and threads > 1:
-            return self._in_parts(queries, k, min(threads, count), transform, limits)
-        queries = transform(queries) if transform else queries
-        width = queries.shape[1]
+        if len(queries) > 1:
+            if threads is None:
+                cost = len(queries) * (self._scan_cost + _COST_PER_NEIGHBOUR * k)
+                threads = min(usable_cores(), cost // _COST_OF_THREAD)
+            if threads > 1:
+                return self._in_parts(queries, k, min(threads, len(queries)), transform, limits)
+        queries = transform(queries) if transform else np.ascontiguousarray(queries, np.float64)
+        count, width = queries.shape
         if width != self._width or not 0 < k <= self.count:
             raise ValueError(
                 f"Cannot find {k} rows of width {width} among {self.count} of width {self._width}."
             )
-        distances, positions = np.empty((count, k)), np.empty((count, k), np.int64)
-        if len(limits):
-            positions.fill(-1)
+        shape = count, k
+        distances, positions = np.empty(shape), np.empty(shape, _INT)
         self._answer(queries, limits, distances, positions)
         return distances, positions
 

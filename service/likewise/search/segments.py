@@ -4,18 +4,29 @@ New points get a small index of their own, and removed ones are masked. Small in
 they catch up with the one before, as in a log-structured merge tree.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from likewise.native.arrays import Bools, Floats, Ints, Words
 from likewise.native.jit import kernel, reads, writes
 from likewise.search.index import Index, Transform
+from likewise.search.metric import Metric
 
 _RATIO = 6  # each segment is at least this many times as large as the next
 _SMALLEST = 64  # points in any segment but the last
-_RARE = 300  # one point in this many is indexed afresh more quickly than it is found under a mask
+_RARE, _FEW = (
+    150,
+    256,
+)  # one point in so many, or so few, are scored one by one more quickly than under a mask
+_OWN_SHARE, _OWN_MOST = (
+    8,
+    1 << 17,
+)  # a subset's own index is worth its memory and a request's wait up to these
+_BUILT_PER_QUERY = 64  # points that can be indexed in the time that a query loses without that index
 
 
 @dataclass(frozen=True)
@@ -23,13 +34,42 @@ class Segment:
     index: Index
     keys: Ints  # of its points, rising
     positions: Ints  # of its points, among those of all segments
+    whole: bool = False  # whether those are 0, 1, 2 and so on
 
     @property
     def mask(self) -> Bools:
         return self.index.mask if len(self.index.mask) else np.ones(len(self.keys), np.bool_)
 
+    @cached_property
+    def _by_position(self) -> tuple[int, Ints]:
+        """The lowest position, and the place of each from there on, or -1."""
+        first = int(self.positions.min())
+        places = np.full(self.positions.max() + 1 - first, -1)
+        places[self.positions - first] = np.arange(len(self.positions))
+        return first, places
+
     def masked(self, mask: Bools) -> "Segment":
         return replace(self, index=Index(self.index.arrays, self.index.metric, mask))
+
+    def listed(self, places: Words) -> "Segment":
+        """Good for queries only."""
+        return replace(self, index=Index(self.index.arrays, self.index.metric, listed=places))
+
+    def places_of(self, positions: Ints) -> Ints:
+        """Of those that are in this segment and not masked."""
+        if self.whole:
+            places = (
+                positions
+                if positions.max(initial=0) < len(self.keys)
+                else positions.compress(positions < len(self.keys))
+            )
+        else:
+            first, by_position = self._by_position
+            places = by_position[
+                positions.compress((positions >= first) & (positions < first + len(by_position))) - first
+            ]
+            places = places.compress(places >= 0)
+        return places.compress(self.index.mask[places]) if len(self.index.mask) else places
 
     def locate(self, keys: Ints) -> Ints:
         """Each key's place in this segment; -1 if it is absent or masked."""
@@ -53,13 +93,16 @@ class SegmentedIndex:
     def of(cls, index: Index, keys: Ints | None = None) -> "SegmentedIndex":
         positions = np.arange(index.count)
         keys = positions if keys is None else keys
-        return cls([Segment(index, keys, positions)], keys)
+        return cls([Segment(index, keys, positions, whole=True)], keys)
 
     def query(
         self, queries: Floats, k: int, *, threads: int | None = None, transform: Transform | None = None
     ) -> tuple[Floats, Ints]:
         """As `Index.query`."""
-        first, *others = self._segments
+        first, *others = self._to_search(len(queries))
+        if not others:
+            distances, places = first.index.query(queries, k, threads=threads, transform=transform)
+            return distances, first.positions[places]
         points = transform(queries) if transform else queries
         distances, places = first.index.query(points, min(k, first.index.count), threads=threads)
         positions = first.positions[places]
@@ -71,6 +114,9 @@ class SegmentedIndex:
             found = index.query(points, min(k, index.count), threads=threads, limits=distances[:, -1].copy())
             _merge(distances, positions, *found, segment.positions, self._keys)
         return distances, positions
+
+    def _to_search(self, queries: int) -> list[Segment]:
+        return self._segments
 
     def find(self, keys: Ints) -> Ints:
         """Each key's position, or -1."""
@@ -123,49 +169,82 @@ class SegmentedIndex:
         parts, count = [(points, np.arange(len(keys) - len(points), len(keys)))], len(points)
         while count and segments and segments[-1].index.count < max(_RATIO * count, _SMALLEST):
             count += segments[-1].index.count
-            parts.append(_unmasked(segments.pop()))
-        return SegmentedIndex([*segments, self._built(parts, keys)] if count else segments, keys)
+            parts.append(_part(last := segments.pop(), np.flatnonzero(last.mask)))
+        metric = self._segments[0].index.metric
+        return SegmentedIndex([*segments, _built(parts, keys, metric)] if count else segments, keys)
 
-    def restricted(self, mask: Bools) -> "SegmentedIndex":
-        """With just the positions in `mask`."""
-        segments = [each.masked(each.mask & mask[each.positions]) for each in self._segments]
-        if 0 < sum(each.index.count for each in segments) <= self.count // _RARE:
-            segments = [self._built(list(map(_unmasked, segments)), self._keys)]
-        return SegmentedIndex(segments, self._keys)
-
-    def _built(self, parts: list[tuple[Floats, Ints]], keys: Ints) -> Segment:
-        points, positions = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(keys[positions], kind="stable")
-        index = Index.build(points[order], self._segments[0].index.metric)
-        return Segment(index, keys[positions[order]], positions[order])
+    def restricted(self, positions: Ints) -> "SegmentedIndex":
+        """With just these `positions`, which all differ."""
+        return _Subset(self, positions)
 
 
-def _unmasked(segment: Segment) -> tuple[Floats, Ints]:
-    places = np.flatnonzero(segment.mask)
-    return segment.index.arrays["points"][places], segment.positions[places]
+class _Subset(SegmentedIndex):
+    """Costs little to make, since many are asked only once. One asked often gets its own index."""
+
+    def __init__(self, whole: SegmentedIndex, positions: Ints) -> None:
+        self._keys, self.may_have_copies = whole._keys, whole.may_have_copies
+        parts = ((segment, segment.places_of(positions)) for segment in whole._segments)
+        self._parts = [(segment, places.astype(np.int32)) for segment, places in parts if len(places)]
+        self.count = sum(len(places) for _, places in self._parts)
+        self._rare = self.count <= max(whole.count // _RARE, _FEW)
+        small = self.count <= min(whole.count // _OWN_SHARE, _OWN_MOST)
+        self._queries_before_own = 16 + self.count // _BUILT_PER_QUERY if small else math.inf
+
+    @cached_property
+    def _segments(self) -> list[Segment]:  # type: ignore[override]
+        masks = [np.zeros(len(segment.keys), np.bool_) for segment, _ in self._parts]
+        for mask, (_, places) in zip(masks, self._parts, strict=True):
+            mask[places] = True
+        return [segment.masked(mask) for mask, (segment, _) in zip(masks, self._parts, strict=True)]
+
+    @cached_property
+    def _listed(self) -> list[Segment]:
+        return [segment.listed(places) for segment, places in self._parts]
+
+    @cached_property
+    def _own(self) -> list[Segment]:
+        return [_built([_part(*each) for each in self._parts], self._keys, self._parts[0][0].index.metric)]
+
+    def _to_search(self, queries: int) -> list[Segment]:
+        self._queries_before_own -= queries
+        if self._queries_before_own < 0:
+            return self._own
+        return self._listed if self._rare else self._segments
+
+
+def _part(segment: Segment, places: Ints | Words) -> tuple[Floats, Ints]:
+    return segment.index.arrays["points"].take(places, axis=0), segment.positions[places]
+
+
+def _built(parts: list[tuple[Floats, Ints]], keys: Ints, metric: Metric) -> Segment:
+    points, positions = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(keys[positions], kind="stable")
+    positions = positions[order]
+    return Segment(Index.build(points.take(order, axis=0), metric), keys[positions], positions)
 
 
 @kernel(
     *(writes("float64", 2), writes("int64", 2), reads("float64", 2), reads("int64", 2)),
     *(reads("int64"), reads("int64")),
+    _nrt=False,
 )
 def _merge(distances: Floats, positions: Ints, others: Floats, places: Ints, own: Ints, keys: Ints) -> None:
     """Take into each query's answer the nearer of a segment's rows. -1 is no row."""
     k = distances.shape[1]
-    old_distances, old_positions = np.empty(k), np.empty(k, np.int64)
     for query in range(len(distances)):
-        if places[query, 0] < 0:
-            continue
-        old = new = 0
-        for rank in range(k):
-            old_distances[rank], old_positions[rank] = distances[query, rank], positions[query, rank]
-            distance, position = old_distances[old], old_positions[old]
-            if new < places.shape[1] and places[query, new] >= 0:
-                rival = own[places[query, new]]
-                if position < 0 or (others[query, new], keys[rival]) < (distance, keys[position]):
-                    distance, position, new = others[query, new], rival, new + 1
-            distances[query, rank], positions[query, rank] = distance, position
-            old = rank + 1 - new
+        new = 0
+        while new < places.shape[1] and places[query, new] >= 0:
+            new += 1
+        old = k
+        while new:  # from the far end, so that nothing is overwritten before it has moved
+            distance, position = others[query, new - 1], own[places[query, new - 1]]
+            rival = positions[query, old - 1]
+            if old and (rival < 0 or (distance, keys[position]) < (distances[query, old - 1], keys[rival])):
+                distance, position, old = distances[query, old - 1], rival, old - 1
+            else:
+                new -= 1
+            if old + new < k:
+                distances[query, old + new], positions[query, old + new] = distance, position
 
 
 @kernel(reads("int64"), reads("int32"), reads("boolean"))
