@@ -1,6 +1,6 @@
 """Time `Model.kneighbors` against the fastest other exact search, case by case.
 
-    python benchmarks/search.py --data FOLDER
+    python benchmarks/search.py --data FOLDER [--avx2]
 
 A case is a table, a metric, and either one query a call or 1,000, with k=10 on one thread. Queries
 are rows held out of the table. Real tables are standardised and one-hot encoded beforehand, and
@@ -10,18 +10,25 @@ Each peer runs in several settings. All are first checked against Likewise's dis
 30 queries; those within reach of the fastest are then timed in full, in turns with Likewise, and
 the median counts. "Two cores" is Likewise's gain on the 1,000 queries from a second thread.
 intelex's kd-tree misses some neighbours; it then still counts, marked "inexact".
+`--avx2` holds every library to AVX2, and checks that each says so.
 """
 
 import argparse
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from harness.vector_units import check_vector_units, restart_with_avx2
+
 # These pin OpenBLAS to slower code, and are read when it loads.
-os.environ.pop("OPENBLAS_CORETYPE", None)
+if "--avx2" in sys.argv:
+    restart_with_avx2()
+else:
+    os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -161,7 +168,9 @@ def second_core_gain(model: likewise.Model, queries: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder of real tables")
-    folder = parser.parse_args().data
+    parser.add_argument("--avx2", action="store_true", help="as on a processor without AVX-512")
+    given = parser.parse_args()
+    print(f"Vector units: {check_vector_units(given.avx2)}.\n")
     daalinit(1)
     faiss.cvar.distance_compute_blas_threshold = 500  # values in a call: BLAS for batches, not for one query
 
@@ -170,7 +179,7 @@ def main() -> None:
     )
     print("| --- | ---: | ---: | --- | ---: | ---: | --- | ---: | ---: | ---: |")
     ratios, gains = [], []
-    for name, drawn in tables(folder):
+    for name, drawn in tables(given.data):
         varying = np.ptp(drawn[:-BATCH], axis=0) > 0  # training would drop a constant column
         points, queries = (np.ascontiguousarray(part[:, varying]) for part in np.split(drawn, [-BATCH]))
         columns = [f"x{axis}" for axis in range(points.shape[1])]
