@@ -1,6 +1,7 @@
 """Single cases that arrive in one turn of the event loop, answered by one search.
 
-Nothing waits for company: the cases are answered as soon as the loop has read what has arrived.
+Nothing waits for company: the cases are answered as soon as the loop has read what has arrived. With the
+decision log, cases that would have to wait for the next commit anyway are searched together just before it.
 """
 
 import asyncio
@@ -30,10 +31,13 @@ class Batcher:
 
     def submit(self, version: Version, view: View, case: tuple[Row, Id, bytes, Deliver]) -> None:
         """For a case within the loop's budget: its row, its id, its request for any log, and who to tell."""
-        if self._key != (version, view) or len(self._waiting) >= version.budget.cases:
+        if self._key != (version, view) or len(self._waiting) >= version.budget.singles:
             self._flush()
             self._key = (version, view)
-            asyncio.get_running_loop().call_soon(self._flush)
+            if self._recorder and not view.dry_run:
+                self._recorder.call_before_commit(self._flush)
+            else:
+                asyncio.get_running_loop().call_soon(self._flush)
         self._waiting.append(case)
 
     def _flush(self) -> None:
@@ -47,7 +51,7 @@ class Batcher:
             cases = Cases(version.decoder.stack(rows))
             if not self._recorder or view.dry_run:
                 return with_references(version.answer(cases, view, end=NEWLINE), ids)
-            draft = Draft(version, cases, view, ids, requests)
+            draft = Draft(version.decide(cases, view), view, ids, (version.layout, requests))
             self._recorder.submit(draft.entries, partial(_stored, draft, deliveries))
             return []
 

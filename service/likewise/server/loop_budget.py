@@ -31,12 +31,18 @@ class LoopBudget:
             model.answerer.answer(Cases(values), None, threads=1)
 
         usual = stored[np.linspace(0, len(stored) - 1, 7).astype(int), None]
-        self.case_seconds = float(np.median([_seconds(partial(answer, case)) for case in usual]))
-        self.cases = int(_USUAL_SECONDS / self.case_seconds)
+        case_seconds = float(np.median([_seconds(partial(answer, case)) for case in usual]))
+        self.singles, self.batched_seconds = 0, case_seconds  # `singles` may share one search
+        if case_seconds <= _USUAL_SECONDS:
+            # Most of a lone case's time is the cost of the calls, which many pay once.
+            many = np.tile(usual[:, 0], (8, 1))
+            self.batched_seconds = _seconds(partial(answer, many)) / len(many)
+            self.singles = max(1, int(_USUAL_SECONDS / min(self.batched_seconds, case_seconds)))
         for case in self._hard_cases(snapshot)[:, None]:
-            if self.cases:
+            if self.singles:
                 seconds = _seconds(partial(snapshot.decide, case, threads=1))
-                self.cases = min(self.cases, int(_WORST_SECONDS / seconds))
+                self.singles = min(self.singles, int(_WORST_SECONDS / seconds))
+        self.cases = min(self.singles, int(_USUAL_SECONDS / case_seconds))  # in one request
 
     def allows(self, values: Floats) -> bool:
         return len(values) <= self.cases and not ((values < self.low) | (values > self.high)).any()

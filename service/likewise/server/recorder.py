@@ -20,6 +20,9 @@ Stored = Callable[[list[str] | None], object]  # gets the decisions' names, or N
 _Group = list[tuple[Sequence[Entry], Stored]]
 
 _LONGEST_COMMIT = 10  # seconds
+# Of the event loop, between two commits. Callers that were just answered and ask again can then join those
+# who wait. Otherwise two halves would take turns, and need twice the commits.
+_TURNS = 12
 
 
 def not_stored() -> HTTPException:
@@ -35,8 +38,9 @@ class Recorder:
         self.log = decisions
         self._waiting: _Group = []
         self._committing: _Group = []
-        self._timer: asyncio.TimerHandle | None = None  # while a commit is under way
-        self._overdue = self._failing = False
+        self._before_next: list[Callable[[], object]] = []
+        self._timer: asyncio.TimerHandle | None = None  # of the commit under way
+        self._busy = self._overdue = self._failing = False
         self._jobs: SimpleQueue[tuple[list[Entry], asyncio.AbstractEventLoop] | None] = SimpleQueue()
         self._thread: Thread | None = None
 
@@ -45,8 +49,15 @@ class Recorder:
             stored(None)
             return
         self._waiting.append((entries, stored))
-        if not self._timer:
+        if not self._busy:
             self._begin()
+
+    def call_before_commit(self, callback: Callable[[], object]) -> None:
+        """As late as still lets what it submits join the next commit."""
+        if self._busy and not self._overdue:
+            self._before_next.append(callback)
+        else:
+            asyncio.get_running_loop().call_soon(callback)
 
     async def store(self, entries: Sequence[Entry]) -> list[str]:
         """All or none."""
@@ -77,7 +88,7 @@ class Recorder:
         if not self._thread:
             self._thread = Thread(target=self._commit_each, name="likewise-decisions", daemon=True)
             self._thread.start()
-        self._committing, self._waiting = self._waiting, []
+        self._committing, self._waiting, self._busy = self._waiting, [], True
         self._timer = loop.call_later(_LONGEST_COMMIT, self._give_up)
         entries = [entry for own, _ in self._committing for entry in own]
         self._jobs.put((entries, loop))
@@ -94,9 +105,8 @@ class Recorder:
     def _end(self, result: list[str] | Exception) -> None:
         assert self._timer
         self._timer.cancel()
-        group, self._timer, self._overdue = self._committing, None, False
-        if self._waiting:
-            self._begin()
+        group, self._committing, self._overdue = self._committing, [], False
+        self._go_on(_TURNS)
         if isinstance(result, Exception):
             self._refuse(
                 group, {"reason": str(result)} if isinstance(result, LikewiseError) else failure(result)
@@ -108,8 +118,23 @@ class Recorder:
         for entries, stored in group:
             stored(result[stop : (stop := stop + len(entries))])
 
+    def _go_on(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._go_on, turns - 1)
+            return
+        self._call_back()
+        if self._waiting:
+            self._begin()
+        else:
+            self._busy = False
+
+    def _call_back(self) -> None:
+        while self._before_next:
+            self._before_next.pop(0)()
+
     def _give_up(self) -> None:
         """Until this commit ends, every decision is refused at once."""
+        self._call_back()
         group, self._committing, self._waiting, self._overdue = self._committing + self._waiting, [], [], True
         self._refuse(group, {"reason": f"The database has not answered for {_LONGEST_COMMIT} s."})
 

@@ -1,6 +1,6 @@
 """One model version, ready to answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -13,12 +13,14 @@ from likewise.server.body_decoder import BodyDecoder
 from likewise.server.loop_budget import LoopBudget
 from likewise.server.metrics import CaseCounter, Metrics
 from likewise.server.references import checked_id
+from likewise.storage.decisions import Layout
 
 _SLICE_SECONDS = 0.008
-_SLICE_BYTES = 1 << 20
+_SLICE_BYTES = 3 << 20
 _FILTERED_CASES = 16
 
 Runs = list[tuple[Answerer, Decisions]]
+Requests = tuple[Layout, Sequence[bytes]]  # as the decision log keeps them
 
 
 class View(NamedTuple):
@@ -77,8 +79,13 @@ class Version:
             return checked_id(case.get(self.id_column), self.id_column)
         return checked_id(given)
 
-    def decide(self, cases: Cases, view: View) -> Runs:
-        """For each run of cases that share a filter: who decided, and what."""
+    def requests(self, cases: Cases, view: View, ids: Sequence[Id]) -> Requests:
+        return self.layout, [
+            self.request(*each, view.selection) for each in zip(ids, cases.given, strict=True)
+        ]
+
+    def decide(self, cases: Cases, view: View, first: int | None = None) -> Runs:
+        """For each run of cases that share a filter: who decided, and what. `first` numbers errors."""
         answerer, count = self.model.answerer, None if view.dry_run else self.counter.count
         self._rounds |= view.rounded
         return [
@@ -91,7 +98,7 @@ class Version:
                     on_decision=count,
                 ),
             )
-            for own, run in answerer.select(cases, view.selection)
+            for own, run in answerer.select(cases, view.selection, first)
         ]
 
     def answer(self, cases: Cases, view: View, *, end: int = 0) -> bytes:
@@ -99,7 +106,7 @@ class Version:
 
     def slice_rows(self, view: View) -> int:
         """Cases for one slice of a batch. Search is cheaper in bulk, hence the floor."""
-        by_time = max(256, int(_SLICE_SECONDS / self.budget.case_seconds))
+        by_time = max(256, int(_SLICE_SECONDS / self.budget.batched_seconds))
         rows = min(by_time, self.model.answerer.writer.cases_within(_SLICE_BYTES, view.neighbors))
         if view.selection:  # a filter that follows the case makes a pass over the rows for each
             rows = max(1, rows * self.model.snapshot.k // (view.selection.k or self.model.snapshot.k))

@@ -123,7 +123,7 @@ class Database:
     def _failing_to(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.SQLAlchemyError, OSError) as error:
+        except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error, OSError) as error:
             subject, reason = self._schema.subject, reason_for(error, self._engine.url)
             raise DatabaseUnavailable(f"Cannot {verb} the database of {subject}: {reason}") from None
 
@@ -147,7 +147,8 @@ class Database:
 
     def _begin(self, connection: sa.Connection, lock: str | int | None) -> None:
         if self._file:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.begin()
+            connection.connection.cursor().execute("BEGIN IMMEDIATE")
             return
         # A writer that hangs must not hold the others for ever.
         calls = [

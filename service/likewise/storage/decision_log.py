@@ -304,12 +304,13 @@ def move_decisions(rows: RowLog) -> int | None:
 
 def _append(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> range:
     """Straight to the driver, many rows a statement: each call into SQLite hands the GIL over."""
-    last = connection.exec_driver_sql(f"SELECT max(number) FROM {table.name}").scalar() or 0
-    first = max(last + 1, time.time_ns() // 1000)
+    cursor = connection.connection.cursor()
+    cursor.execute(f"SELECT coalesce(max(number), 0) FROM {table.name}")
+    first = max(cursor.fetchall()[0][0] + 1, time.time_ns() // 1000)
     for start in range(0, len(rows), _AT_ONCE):
         part = rows[start : start + _AT_ONCE]
         cells = [cell for number, row in enumerate(part, first + start) for cell in (number, *row)]
-        connection.exec_driver_sql(_insert(table, connection.dialect.name, len(part)), tuple(cells))
+        cursor.execute(_insert(table, connection.dialect.name, len(part)), cells)
     return range(first, first + len(rows))
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import WithJsonSchema
@@ -25,7 +25,7 @@ from likewise.server.version import Version, View
 from likewise.server.work_queue import Run, on_loop
 
 _COMMA = ord(",")
-_Parts = list[tuple[Cases, list[Id]]]
+_NEIGHBORS_HELD = 500_000  # in a filtered batch. Past that, its filters are worked out twice instead
 _Text = Callable[[], bytes | memoryview]
 _DryRun = Annotated[bool, Query(description="As `dry_run` in a JSON body; for CSV.")]
 _Neighbors = Annotated[
@@ -33,6 +33,12 @@ _Neighbors = Annotated[
     WithJsonSchema({"type": "integer", "minimum": 0}),
     Query(description="List at most this many neighbours. The vote does not change."),
 ]
+
+
+class _Part(NamedTuple):
+    cases: Cases
+    ids: list[Id]
+    first: int | None = None  # its place in a batch
 
 
 def allowed_view(neighbors: str | None, role: Role) -> View:
@@ -64,12 +70,29 @@ def add_routes(router: APIRouter, service: Service, version: Version, schemas: S
     batches = BatchReader(service, version, schemas.batch)
     post = partial(router.post, responses=errors(), generate_unique_id_function=lambda route: route.name)
 
-    async def prepare(run: Run, version: Version, parts: _Parts, view: View) -> list[_Text]:
-        """For each part, what gives its answers with commas between. With the log, all are stored by now."""
-        if not service.recorder or view.dry_run:
-            return [partial(_answer, version, cases, view, ids) for cases, ids in parts]
-        drafts = [await run(Draft, version, cases, view, ids) for cases, ids in parts]
-        names = iter(await service.recorder.store([entry for each in drafts for entry in each.entries]))
+    async def prepare(run: Run, version: Version, parts: list[_Part], view: View) -> list[_Text]:
+        """For each part, what gives its answers with commas between.
+
+        Once an answer has begun, it is too late to say that no row meets a filter, or that the decisions
+        cannot be stored. So both are settled here.
+        """
+        recorder, selection = None if view.dry_run else service.recorder, view.selection
+        count = sum(len(part.ids) for part in parts)
+        if not recorder and not (
+            selection and 1 < count <= _NEIGHBORS_HELD // (selection.k or version.snapshot.k)
+        ):
+            for cases, _, first in parts if selection and count > 1 else ():
+                await run(list, version.model.answerer.select(cases, selection, first))
+            return [partial(_answer, version, part, view) for part in parts]
+
+        def draft(cases: Cases, ids: list[Id], first: int | None) -> Draft:
+            requests = version.requests(cases, view, ids) if recorder else None
+            return Draft(version.decide(cases, view, first), view, ids, requests)
+
+        drafts = [await run(draft, *part) for part in parts]
+        names = iter(
+            await recorder.store([entry for each in drafts for entry in each.entries]) if recorder else ()
+        )
         return [partial(_finish, each, list(islice(names, len(each.entries)))) for each in drafts]
 
     @post("/predict", response_model=schemas.answer, summary="Answer one case")
@@ -80,7 +103,9 @@ def add_routes(router: APIRouter, service: Service, version: Version, schemas: S
             id = version.id_of(body.id, given)
             if view.selection or not version.budget.allows(body.features):
                 run = partial(service.singles.run, request)
-                (answer,) = await prepare(run, version, [(Cases(body.features, given=[given]), [id])], view)
+                (answer,) = await prepare(
+                    run, version, [_Part(Cases(body.features, given=[given]), [id])], view
+                )
                 return Response(await run(answer), media_type=JSON)
             logged = version.request(id, given) if service.recorder else b""
         delivered = asyncio.Queue[bytes | HTTPException]()
@@ -104,34 +129,34 @@ def add_routes(router: APIRouter, service: Service, version: Version, schemas: S
             return Response(b'{"results":[]}', media_type=JSON)
         if not selection and version.budget.allows(cases.values):
             with refusing():
-                (answer,) = await prepare(on_loop, version, [(cases, ids)], view)
+                (answer,) = await prepare(on_loop, version, [_Part(cases, ids, 0)], view)
             return Response(b"".join([b'{"results":[', answer(), b"]}"]), media_type=JSON)
         service.limits.take_slot(request.scope)
         pinned, run = version.pinned(), partial(service.batches.run, request)
         step = pinned.slice_rows(view)
         slices = [slice(start, start + step) for start in range(0, len(ids), step)]
-        parts = [(cases.part(each), ids[each]) for each in slices]
-        with refusing():  # once the answer has begun, it is too late to say that no row meets the filter
-            for each in slices if selection else ():
-                await run(
-                    list,
-                    pinned.model.answerer.select(cases.part(each), cast(Selection, selection), each.start),
-                )
+        parts = [_Part(cases.part(each), ids[each], each.start) for each in slices]
+        with refusing():
             answers = await prepare(run, pinned, parts, view._replace(threads=service.threads))
-        return JsonStream(_stream(run, answers))
+            return JsonStream(_stream(run, await run(answers[0]), answers[1:]))
 
 
-def _answer(version: Version, cases: Cases, view: View, ids: list[Id]) -> bytes | memoryview:
-    if ids.count(None) == len(ids):
-        return memoryview(version.answer(cases, view, end=_COMMA))[:-1]
-    return b",".join(with_references(version.answer(cases, view, end=NEWLINE), ids))
+def _answer(version: Version, part: _Part, view: View) -> bytes | memoryview:
+    if part.ids.count(None) == len(part.ids):
+        return memoryview(version.answer(part.cases, view, end=_COMMA))[:-1]
+    return b",".join(with_references(version.answer(part.cases, view, end=NEWLINE), part.ids))
 
 
 def _finish(draft: Draft, names: list[str]) -> bytes:
     return b",".join(draft.answers(names))
 
 
-async def _stream(run: Run, answers: list[_Text]) -> AsyncIterator[bytes]:
-    for answer in answers:
-        opening = b'{"results":[' if answer is answers[0] else b""
-        yield b"".join([opening, await run(answer), b"]}" if answer is answers[-1] else b","])
+async def _stream(
+    run: Run, first: bytes | memoryview, rest: list[_Text]
+) -> AsyncIterator[bytes | memoryview]:
+    yield b'{"results":['
+    yield first
+    for answer in rest:
+        yield b","
+        yield await run(answer)
+    yield b"]}"

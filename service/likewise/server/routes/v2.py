@@ -68,8 +68,9 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         ids = ids_in(cases.given, version.id_column, len(cases.values))
         if ids == [None]:  # the request's own id names a lone case
             ids = [checked_id(asked.id)]
-        draft = await run(Draft, version, cases, view, ids)
-        return await run(_response, asked, *draft.runs[0], await recorder.store(draft.entries))
+        runs = await run(version.decide, cases, view)
+        draft = await run(lambda: Draft(runs, view, ids, version.requests(cases, view, ids)))
+        return await run(_response, asked, *runs[0], await recorder.store(draft.entries))
 
     async def server() -> dict[str, Any]:
         return {
