@@ -117,3 +117,8 @@ def test_learning_that_is_cut_short_adds_no_second_row_when_retried(customers_mo
     assert server.http.get("/model").json()["rows"] == 241
     retried = server.http.post(f"/decisions/{name}/outcome", json={"label": "no", "learn": True}).json()
     assert (retried["row"]["row"], server.http.get("/model").json()["rows"]) == (241, 241)
+    server.http.delete("/rows/241").raise_for_status()
+    assert (
+        server.http.post(f"/decisions/{name}/outcome", json={"label": "no", "learn": True}).json()["row"]
+        is None
+    )

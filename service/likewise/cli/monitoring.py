@@ -157,8 +157,10 @@ def show_decision(
     with _opened(folder) as (model, rows, log):
         if as_json:
             show_json(full_record(log, decision, rows, model.snapshot))
+        elif html:
+            sys.stdout.write(notice_of(log, decision, rows, model.answerer)["html"])
         else:
-            sys.stdout.write(notice_of(log, decision, rows, model.answerer)["html" if html else "text"])
+            show(notice_of(log, decision, rows, model.answerer)["text"])
 
 
 @decisions.command("erase")

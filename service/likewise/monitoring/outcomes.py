@@ -62,19 +62,17 @@ def store_outcome(
         row = _learned_row(snapshot, decision)
         if row and row.label == outcome["label"]:
             return snapshot, [{"id": row.id, "row": row.row, "revision": snapshot.revision}]
-        if not row and not learn:  # it was erased, or replaced by a later case
+        if not row and ("row" in outcome or not learn):  # a row that was erased does not come back
             return snapshot, []
         record = _as_record(snapshot, decision, outcome)
         if row:
             return rows.put(snapshot, [record | {"id": row.id, "info": row.info}])
         snapshot.read_rows([record])  # a case that is refused leaves no outcome either
-        outcome.pop("row", None)
         outcome["rows_before"] = max(last_row_of(snapshot), int(snapshot.row_numbers.max()))
         log.set_outcomes({decision.number: outcome})
         return rows.put(snapshot, [record])
 
     receipt = next(iter(write(put)), None) if learn or "rows_before" in outcome else None
-    outcome.pop("row", None)
     log.set_outcomes({decision.number: outcome | ({"row": receipt["row"]} if receipt else {})})
     return receipt
 

@@ -105,12 +105,12 @@ class App(FastAPI):
 async def _lifespan(app: App) -> AsyncIterator[dict[str, Any]]:
     reloader, interval = app.service.reloader, app.service.settings.reload_interval
     recorder, days = app.service.recorder, app.service.settings.keep_days
-    tasks = [reloader.follow(interval, app.switch_to), reloader.follow_rows(interval)]
-    following = asyncio.gather(
-        *tasks, *([recorder.expire(days)] if recorder and days else []), return_exceptions=True
-    )
+    chores = [reloader.follow(interval, app.switch_to), reloader.follow_rows(interval)]
+    chores += [recorder.expire(days)] if recorder and days else []
+    tasks = list(map(asyncio.create_task, chores))
     yield {"service": app.service}  # for the HTTP protocol
-    following.cancel()
+    for task in tasks:
+        task.cancel()
     if recorder:
         recorder.close()
 
