@@ -83,9 +83,8 @@ class AnswerWriter:
                 return self._parsed(decisions, neighbors)
             first = orjson.loads(self.write_as_listed(decisions.part(slice(1)), neighbors))
             answers = answer_dicts(self._snapshot, decisions, listed, first)
-            for case in (
-                np.flatnonzero(decisions.vote.matches) if self._lists_more(decisions, neighbors) else ()
-            ):
+            longer = decisions.vote.matches * self._lists_more(decisions, neighbors)
+            for case in np.flatnonzero(longer):
                 (answers[case],) = self._parsed(decisions.part(slice(case, case + 1)), neighbors)
             return answers
 
@@ -124,9 +123,7 @@ class _Layout:
         self._sources: list[str] = []
         self._neighbor_sources: list[str] = []
         self._width = 0
-        self._numbers: list[
-            Place | None
-        ] = []  # the figures that are spelt by orjson; None for the neighbours'
+        self._numbers: list[Place | None] = []  # figures that orjson spells; None for the neighbours'
         answer = self._instructions(Answer, self._answer_field)
         neighbor = self._instructions(Neighbor, self._neighbor_field)
         program = Program(
@@ -149,6 +146,8 @@ class _Layout:
             own = len(self._sources)
             arrays = (*arrays[:own], *[each[:, :listed] for each in arrays[own:]])
         figures = np.concatenate(arrays, axis=None)
+        if len(figures) != len(positions) * (self._width + listed * len(self._neighbor_sources)):
+            raise ValueError("These decisions do not fit the layout.")  # the kernels check no index
         numbers = in_reading_order(figures, self._reading_order(listed), len(positions))
         text = np.frombuffer(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
         return self._run(figures, text, decisions.flags, positions, listed, end).tobytes()
