@@ -93,7 +93,7 @@ def test_regression_is_scored_by_its_error_and_its_intervals(serve, tmp_path):
     server = start(serve, root)
     answers = decide(server, table)
     renamed = table.rename(columns={"customer_id": "applicant", "age": "true age"})
-    renamed[["applicant", "true age"]].to_csv(file)
+    renamed[["applicant", "true age"]].assign(decision="approved").to_csv(file)
     assert "see --target" in run("outcomes", root, file, ok=False).stderr
     run("outcomes", root, file, "--id=applicant", "--target=true age", "--learn")
     overall = server.http.get("/monitor").json()["overall"]

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from likewise.columns.grouping import MISSING
 from likewise.columns.spelling import Label, find_name
@@ -13,6 +14,7 @@ from likewise.monitoring.entries import audited
 from likewise.monitoring.outcomes import WriteRows, new_outcome, store_outcome
 from likewise.predict.manifest import Manifest
 from likewise.storage.decision_log import DecisionLog
+from likewise.storage.decisions import NAME
 from likewise.tables.group_reader import GroupReader
 from likewise.tables.header import column_named
 from likewise.tables.sources.base import Source
@@ -36,21 +38,17 @@ def read_outcomes(
     groups = GroupReader(groupings, source)
     label_names = [target_name] if target_name else [target.name, "label", "outcome"]
     id_names = [id_name] if id_name else [*filter(None, [manifest.id_column]), "id"]
-    source.may_hold_numbers = set(
-        map(str.casefold, label_names + [each.name for each in groupings])
-    ).__contains__
-    outcomes, blank, by_decision = dict[str, tuple[Label, dict[str, str]]](), 0, False
+    numbers = {name.casefold() for name in label_names + [each.name for each in groupings]}
+    source.may_hold_numbers = numbers.__contains__
+    outcomes, blank, key_name, by_decision = dict[str, tuple[Label, dict[str, str]]](), 0, "", False
     for frame in source.frames():
         labels = frame[_first_of(label_names, frame.columns, "the outcomes; see --target")]
-        key_name = _first_of(
-            id_names if id_name else ["decision", *id_names],
-            [*set(frame.columns) - {labels.name}],
-            "the ids; see --id",
-        )
-        by_decision = key_name.casefold() == "decision"
+        if not key_name:
+            key_name, by_decision = _key_column(frame, id_names, asked=bool(id_name))
         truth, codes = known_targets(labels, target, source.input_rows, source.decimal), groups.read(frame)
-        keys = as_text(frame[key_name]).str.strip_chars().to_list()
-        for at, (key, row) in enumerate(zip(keys, source.input_rows.tolist(), strict=True)):
+        for at, (key, row) in enumerate(
+            zip(_texts(frame[key_name]), source.input_rows.tolist(), strict=True)
+        ):
             if not key or np.isnan(truth[at]):
                 blank += 1
                 continue
@@ -58,13 +56,9 @@ def read_outcomes(
                 classes = ", ".join(map(quote, target.classes[:20]))
                 raise TableError(f"Row {row}: {quote(labels[at])} is not a class of this model ({classes}).")
             label = target.classes[int(truth[at])] if target.classes else float(truth[at])
-            own = {each.name: each.groups[codes[each.name][at]] for each in groupings if each.name in codes}
-            if (
-                outcomes.setdefault(
-                    key, (label, {name: each for name, each in own.items() if each != MISSING})
-                )[0]
-                != label
-            ):
+            found = {each.name: each.groups[codes[each.name][at]] for each in groupings if each.name in codes}
+            known = {name: group for name, group in found.items() if group != MISSING}
+            if outcomes.setdefault(key, (label, known))[0] != label:
                 raise TableError(f"Row {row}: {quote(key)} has another outcome further up. Keep one.")
     return OutcomeTable(by_decision, outcomes, blank)
 
@@ -91,9 +85,25 @@ def join_outcomes(log: DecisionLog, table: OutcomeTable, write: WriteRows, *, le
     return counts | {"blank": table.blank, "unmatched": unmatched}
 
 
+def _key_column(frame: pl.DataFrame, id_names: Sequence[str], *, asked: bool) -> tuple[str, bool]:
+    """Its name, and whether it names decisions. A column `decision` may as well say "approved"."""
+    name = find_name("decision", frame.columns)
+    if (
+        name
+        and (not asked or find_name(id_names[0], [name]))
+        and any(map(NAME.fullmatch, _texts(frame[name])))
+    ):
+        return name, True
+    return _first_of(id_names, frame.columns, "the ids; see --id"), False
+
+
+def _texts(series: pl.Series) -> list[str]:
+    return as_text(series).fill_null("").str.strip_chars().to_list()
+
+
 def _first_of(wanted: Sequence[str], names: Sequence[str], purpose: str) -> str:
     found = (find_name(name, names) for name in wanted)
-    return next(filter(None, found), None) or column_named(wanted[wanted[0] == "decision"], names, purpose)
+    return next(filter(None, found), None) or column_named(wanted[0], names, purpose)
 
 
 def _parts(keys: Iterator[str]) -> Iterator[list[str]]:
