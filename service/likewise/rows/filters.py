@@ -74,9 +74,10 @@ class ShownBetween(NamedTuple):
         key, parse = (self.name, self.kind), self.kind(name=self.name).parser()
 
         def read(cell: Any) -> float:
-            with suppress(InputError):
+            try:
                 return parse(cell)
-            return math.inf
+            except InputError:
+                return math.inf
 
         cells = table.derived(key, table.layout.line(self.name), read, np.float64)
         unread = Ranges(table, key, cells, [math.inf], [math.inf]).positions()

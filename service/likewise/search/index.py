@@ -21,6 +21,7 @@ _COST_OF_THREAD = 100_000
 _NO_MASK, NO_ROWS, _NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
 _INT = np.dtype(np.int64)
 _NO_BATCH = np.empty((0, 0)), _NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
+_answer_unchecked = unchecked(answer)
 
 
 class Index:
@@ -38,7 +39,7 @@ class Index:
         With a `mask`, only its rows are found. So are `listed` rows, but by scoring each, without the tree.
         """
         self.arrays, self.metric, self.mask = arrays, metric, mask
-        rows, self._width = arrays["points"].shape
+        rows, self.width = arrays["points"].shape
         self.count = len(listed) or (int(np.count_nonzero(mask)) if len(mask) else rows)
         next_copy = NO_ROWS if len(listed) else arrays["next_copy"]
         parts = (
@@ -51,9 +52,9 @@ class Index:
             listed,
         )
         answer(*parts, *_NO_BATCH)  # checks their types, once
-        self._answer: Callable[..., None] = partial(unchecked(answer), *parts)
+        self._answer: Callable[..., None] = partial(_answer_unchecked, *parts)
         # A guess at one query's work: the share of rows that a tree must scan grows fast with the width.
-        self._scan_cost = min(rows, 64 << self._width // 2) * self._width // 32
+        self._scan_cost = min(rows, 64 << self.width // 2) * self.width // 32
 
     @classmethod
     def build(cls, points: Floats, metric: Metric) -> "Index":
@@ -85,9 +86,9 @@ class Index:
                 return self._in_parts(queries, k, min(threads, len(queries)), transform, limits)
         queries = transform(queries) if transform else np.ascontiguousarray(queries, np.float64)
         count, width = queries.shape
-        if width != self._width or not 0 < k <= self.count:
+        if width != self.width or not 0 < k <= self.count:
             raise ValueError(
-                f"Cannot find {k} rows of width {width} among {self.count} of width {self._width}."
+                f"Cannot find {k} rows of width {width} among {self.count} of width {self.width}."
             )
         shape = count, k
         distances, positions = np.empty(shape), np.empty(shape, _INT)

@@ -5,6 +5,7 @@ they catch up with the one before, as in a log-structured merge tree.
 """
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +27,8 @@ _OWN_SHARE, _OWN_MOST = (
     8,
     1 << 17,
 )  # a subset's own index is worth its memory and a request's wait up to these
-_BUILT_PER_QUERY = 64  # points that can be indexed in the time that a query loses without that index
+_SECONDS_TO_INDEX = 3e-8  # one coordinate, roughly
+_PROBE = 16  # queries of a batch that show what the rest would cost
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class SegmentedIndex:
     """Never changed once made. Equal distances go to the lower key; `keys` has one for each position."""
 
     def __init__(self, segments: Sequence[Segment], keys: Ints) -> None:
-        self._segments = [segment for segment in segments if segment.index.count]
+        self._segments = self._searched = [segment for segment in segments if segment.index.count]
         self._keys = keys
         self.count = sum(segment.index.count for segment in self._segments)
         self.may_have_copies = len(self._segments) > 1 or any(
@@ -99,7 +101,7 @@ class SegmentedIndex:
         self, queries: Floats, k: int, *, threads: int | None = None, transform: Transform | None = None
     ) -> tuple[Floats, Ints]:
         """As `Index.query`."""
-        first, *others = self._to_search(len(queries))
+        first, *others = self._searched
         if not others:
             distances, places = first.index.query(queries, k, threads=threads, transform=transform)
             return distances, first.positions[places]
@@ -114,9 +116,6 @@ class SegmentedIndex:
             found = index.query(points, min(k, index.count), threads=threads, limits=distances[:, -1].copy())
             _merge(distances, positions, *found, segment.positions, self._keys)
         return distances, positions
-
-    def _to_search(self, queries: int) -> list[Segment]:
-        return self._segments
 
     def find(self, keys: Ints) -> Ints:
         """Each key's position, or -1."""
@@ -186,9 +185,14 @@ class _Subset(SegmentedIndex):
         parts = ((segment, segment.places_of(positions)) for segment in whole._segments)
         self._parts = [(segment, places.astype(np.int32)) for segment, places in parts if len(places)]
         self.count = sum(len(places) for _, places in self._parts)
-        self._rare = self.count <= max(whole.count // _RARE, _FEW)
-        small = self.count <= min(whole.count // _OWN_SHARE, _OWN_MOST)
-        self._queries_before_own = 16 + self.count // _BUILT_PER_QUERY if small else math.inf
+        rare = self.count <= max(whole.count // _RARE, _FEW)
+        self._searched = (
+            [segment.listed(places) for segment, places in self._parts] if rare else self._segments
+        )
+        # How long its queries may still take before an index of its own would have been cheaper.
+        self._patience = math.inf
+        if 0 < self.count <= min(whole.count // _OWN_SHARE, _OWN_MOST):
+            self._patience = _SECONDS_TO_INDEX * (self.count + _FEW) * (4 + self._searched[0].index.width)
 
     @cached_property
     def _segments(self) -> list[Segment]:  # type: ignore[override]
@@ -197,19 +201,20 @@ class _Subset(SegmentedIndex):
             mask[places] = True
         return [segment.masked(mask) for mask, (segment, _) in zip(masks, self._parts, strict=True)]
 
-    @cached_property
-    def _listed(self) -> list[Segment]:
-        return [segment.listed(places) for segment, places in self._parts]
-
-    @cached_property
-    def _own(self) -> list[Segment]:
-        return [_built([_part(*each) for each in self._parts], self._keys, self._parts[0][0].index.metric)]
-
-    def _to_search(self, queries: int) -> list[Segment]:
-        self._queries_before_own -= queries
-        if self._queries_before_own < 0:
-            return self._own
-        return self._listed if self._rare else self._segments
+    def query(
+        self, queries: Floats, k: int, *, threads: int | None = None, transform: Transform | None = None
+    ) -> tuple[Floats, Ints]:
+        if self._patience == math.inf:
+            return super().query(queries, k, threads=threads, transform=transform)
+        probe = queries[:_PROBE] if len(queries) > 4 * _PROBE else queries
+        start = time.thread_time()
+        found = super().query(probe, k, threads=1, transform=transform)
+        self._patience -= (time.thread_time() - start) * len(queries) / max(len(probe), 1)
+        if self._patience < 0:
+            self._patience = math.inf
+            parts = [_part(*each) for each in self._parts]
+            self._searched = [_built(parts, self._keys, self._searched[0].index.metric)]
+        return found if probe is queries else super().query(queries, k, threads=threads, transform=transform)
 
 
 def _part(segment: Segment, places: Ints | Words) -> tuple[Floats, Ints]:
