@@ -11,7 +11,7 @@ from programs import LIKEWISE, TOOLS, free_ports, make_table, serving
 from pypdf import PdfReader
 
 KEY = "write-key-0123456789abcdef"
-ENTER, CLEAR = "\ue007", "\ue009a\ue000\ue003"  # Ctrl+A, then Backspace
+ENTER, CLEAR = "\ue007", "\ue010" + "\ue003" * 20  # End, then Backspace
 # Nothing may be reported or fetched: whatever is not for loopback goes to a closed port there.
 PREFERENCES = {
     "toolkit.telemetry.enabled": False,
@@ -28,10 +28,10 @@ PREFERENCES = {
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
         time.sleep(0.1)
+    return condition()
 
 
 class Firefox:
@@ -61,7 +61,7 @@ class Firefox:
         return self.call("execute/sync", script="return document.body.innerText", args=[])
 
     def sees(self, text):
-        eventually(lambda: text in self.text())
+        assert eventually(lambda: text in self.text()), self.text()
 
     def printed(self):
         sheets = PdfReader(io.BytesIO(base64.b64decode(self.call("print")))).pages
@@ -74,7 +74,7 @@ def firefox(tmp_path):
     preferences = PREFERENCES | {"browser.download.dir": str(tmp_path)}
     preferences |= {"network.proxy.http_port": closed, "network.proxy.ssl_port": closed}
     options = {"binary": "/usr/bin/firefox-esr", "args": ["-headless"], "prefs": preferences}
-    wanted = {"alwaysMatch": {"moz:firefoxOptions": options, "timeouts": {"implicit": 60_000}}}
+    wanted = {"alwaysMatch": {"moz:firefoxOptions": options, "timeouts": {"implicit": 30_000}}}
     command = [TOOLS / "web_tools/bin/geckodriver", f"--port={port}", "--websocket-port=0"]
     transport = httpx.HTTPTransport(retries=6)  # until the driver listens
     with (
@@ -128,4 +128,4 @@ def test_a_case_is_tried_decided_printed_and_learnt_and_a_file_scored(train, fir
         firefox.click("Score a file")
         firefox.type("//*[@type='file']", str(table_file))
         scored = tmp_path / "table-scored.csv"
-        eventually(lambda: scored.exists() and len(scored.read_text().splitlines()) == 301)
+        assert eventually(lambda: scored.exists() and len(scored.read_text().splitlines()) == 301)

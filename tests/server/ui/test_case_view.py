@@ -19,7 +19,7 @@ from playwright.sync_api import expect
 
 import likewise
 from browsers import browser, pdf_pages
-from conftest import PINNED, make_customers
+from conftest import CASE, PINNED, make_customers
 
 QUICK = {"LIKEWISE_RELOAD_INTERVAL": "0.02"}
 
@@ -209,7 +209,9 @@ def test_on_a_phone_the_bar_is_whole_and_a_change_comes_into_view(page):
 
 def test_the_page_follows_new_rows_and_a_new_version(tmp_path, serve, visit):
     likewise.train(make_customers(), "bought", out=tmp_path, **PINNED)
-    page = visit(serve(tmp_path, env=QUICK))
+    server = serve(tmp_path, "--log-decisions", env=QUICK)
+    decision = server.http.post("/predict", json={"features": CASE}).json()["decision"]
+    page = visit(server)
     field(page, "Region").select_option("west")
     field(page, "Age").fill("63")
     page.get_by_label("Fixed: Age").check()
@@ -229,3 +231,6 @@ def test_the_page_follows_new_rows_and_a_new_version(tmp_path, serve, visit):
     expect(field(page, "Region")).to_contain_text("west (not in this version)")
     expect(page.locator("#summary")).to_have_text(record["summary"])
     assert version in pdf_pages(page)[-1]
+
+    visit(server, f"/#decisions/{decision}")  # its neighbours' numbers now name other people
+    expect(page.get_by_role("cell", name="In an earlier version")).to_have_count(5)

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from page_helpers import as_analyst, button, saved_record, visit
+from page_helpers import as_analyst, saved_record, visit
 from playwright.sync_api import expect
 
 from browsers import browser

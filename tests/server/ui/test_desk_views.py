@@ -2,7 +2,6 @@
 # ruff: noqa: F401, F811
 
 import csv
-import re
 
 import pytest
 from page_helpers import (
@@ -32,6 +31,7 @@ FULL, RESTRICTED, WRITE = (
 )
 KEYS = {"LIKEWISE_API_KEY": FULL, "LIKEWISE_RESTRICTED_KEY": RESTRICTED, "LIKEWISE_WRITE_KEY": WRITE}
 UNUSUAL = CASE | {"income": 5e6}
+MONTHS = {"2020-11": 0.9, "2020-12": 0.8, "2021-01": None, "2021-03": 0.6}
 FIRST_ID = 2**60  # past what JavaScript's numbers hold exactly
 
 
@@ -192,7 +192,7 @@ def test_a_neighbour_is_corrected_or_erased_only_once_confirmed(server, visit):
     assert server.http.get(f"/rows/{gone}").is_success
     page.keyboard.press("Enter")
     press_by_keyboard(page, button(page, "Erase"))
-    expect(page.locator("#neighbors")).to_contain_text("Since erased")
+    expect(page.locator("#neighbors")).to_contain_text("No longer held")
     assert server.http.get(f"/rows/{gone}").status_code == 404
 
     button(page, f"Correct {wrong}").click()
@@ -237,6 +237,15 @@ def test_real_scores_show_once_outcomes_arrive(server, visit):
     compared = real["groups"][0]
     expect(page.locator("#groups0 tbody th")).to_have_text([group["group"] for group in compared["groups"]])
     assert_accessible(page)
+
+    earlier = [real["months"][0] | {"month": month, "score": score} for month, score in MONTHS.items()]
+    page.route("**/monitor", lambda route: route.fulfill(json=real | {"months": earlier, "fallen": True}))
+    tab(page, "Decisions").click()
+    tab(page, "Real scores").click()
+    expect(page.locator("#scores-view")).to_contain_text("worse than training expected")
+    spots = page.locator(".trend").get_attribute("points").split()
+    (x1, y1), (x2, y2), (x3, y3) = (map(float, spot.split(",")) for spot in spots)
+    assert (x3 - x2, y3 - y2) == pytest.approx((3 * (x2 - x1), 2 * (y2 - y1))) and y1 < y2
 
 
 def test_a_dropped_file_comes_back_scored_and_safe_for_a_spreadsheet(server, visit):

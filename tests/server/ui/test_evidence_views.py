@@ -8,7 +8,7 @@ import string
 import numpy as np
 import pandas as pd
 import pytest
-from page_helpers import HOSTILE, answered, as_analyst, assert_accessible, button, field, saved_record, visit
+from page_helpers import HOSTILE, as_analyst, assert_accessible, button, field, saved_record, visit
 from playwright.sync_api import expect
 
 import likewise

@@ -48,21 +48,30 @@ async function loadQueue({ all, id, cursors }, access) {
   return own?.decision ? { decisions: [own], next: null } : page;
 }
 
-// A record names its neighbours by id only, so their cells are today's, and null for an erased row.
-async function loadDecision(decision, count, access) {
+// A record names its neighbours by id only, so their cells are today's, and absent for an erased row.
+async function loadDecision({ decision, count, model }, access) {
   const path = decisionPath(decision);
   // In this order: a decision that was only predicted gains its reasons when its notice is first asked for.
   const notice = await ask(path, { ...access, as: "html" });
   const record = await ask(path, access);
-  const lookUp = async (row) => ({ ...row, ...(row.id !== null && (await askOrNull(rowPath(row), access))) });
+  // Without --id, the same number may name somebody else in a version that was trained on another table.
+  const traceable = model.id_column || record.model.version === model.version;
+  const lookUp = async (row) => {
+    if (row.id === null) return row;
+    return traceable ? { ...row, ...(await askOrNull(rowPath(row), access)) } : { ...row, untraced: true };
+  };
   return { record, notice, rows: await Promise.all(record.neighbors.slice(0, count).map(lookUp)) };
 }
 
-function decisionNeeds({ decision, queue: { typed, ...queue }, allRows }) {
+function decisionNeeds({ model, decision, queue: { typed, ...queue }, allRows }) {
   if (!decision) return { queue: { of: queue, load: (access) => loadQueue(queue, access) } };
   const count = allRows ? MOST_ROWS_LOOKED_UP : FIRST_ROWS;
   return {
-    decision: { scope: decision, of: count, load: (access) => loadDecision(decision, count, access) },
+    decision: {
+      scope: decision,
+      of: count,
+      load: (access) => loadDecision({ decision, count, model }, access),
+    },
   };
 }
 

@@ -43,7 +43,7 @@ function rowButtons(row) {
   return h("td", {}, row.features && [own("Correct", () => startCorrection(row)), own("Erase", erase)]);
 }
 
-// `rows` are those of the record's neighbours to list. One without `features` has been erased.
+// `rows` are those of the record's neighbours to list. One without `features` could not be looked up.
 export function neighborsCard(record, rows) {
   const { model, words, allRows } = state;
   const { reasons = [], counterexample, neighbors } = record;
@@ -62,7 +62,7 @@ export function neighborsCard(record, rows) {
       h(
         "td",
         { class: row.label === record.prediction && "agrees" },
-        row.features ? words.outcome(row.label) : "Since erased",
+        row.features ? words.outcome(row.label) : row.untraced ? "In an earlier version" : "No longer held",
       ),
       amount(figure(row.distance, 3)),
       amount(percent(row.weight, 1)),
