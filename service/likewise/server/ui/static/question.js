@@ -5,7 +5,7 @@ const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/;
 const AMBIGUOUS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
 const DECIMAL_COMMA = /^[-+]?\d*,\d+$/;
 
-export class Fault extends Error {}
+class Fault extends Error {}
 
 export function readNumber(typed) {
   const text = typed.trim().replace("−", "-");
@@ -17,7 +17,7 @@ export function readNumber(typed) {
 }
 
 // A category that the model does not know is sent as it is, and the answer warns of it.
-export function readCell(column, text) {
+function readCell(column, text) {
   if (!text.trim()) return null;
   if (column.type === "number") return readNumber(text);
   return column.categories?.find((each) => String(each) === text) ?? text;
