@@ -58,8 +58,8 @@ provide() {
 
 install_tools() {
     mkdir -p "$tools"
-    retry install_debian buildah ca-certificates chromium debootstrap firefox-esr fonts-dejavu-core \
-        gcc gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql \
+    retry install_debian buildah ca-certificates chromium curl debootstrap firefox-esr fonts-dejavu-core \
+        gcc gcc-aarch64-linux-gnu git jq libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql \
         prometheus qemu-user wrk
     retry provide cluster_tools
     retry provide web_tools
