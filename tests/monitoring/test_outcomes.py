@@ -65,6 +65,7 @@ def test_real_scores_by_month_version_and_group_and_a_fall(serve, tmp_path):
         False,
     )  # an id counts once
     assert overall["score"] == pytest.approx(accuracy_score(table.bought, answers.prediction))
+    assert overall["error"] == pytest.approx(wrong.sem())
     assert overall["cost"] == pytest.approx((wrong * np.where(table.bought == "yes", 3, 1)).mean())
     chance = answers.probabilities.str["yes"]
     gaps = (chance - (table.bought == "yes")).groupby(np.minimum(chance * 10, 9).astype(int)).sum()

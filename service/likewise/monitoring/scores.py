@@ -10,6 +10,7 @@ import numpy as np
 
 from likewise.fairness import Answered, compare_groups
 from likewise.monitoring.sample import Sample
+from likewise.native.arrays import Floats
 from likewise.predict.manifest import ERROR_MEASURES, Manifest, Measure
 from likewise.storage.decision_log import DecisionLog
 from likewise.training.evaluation.scores import choose_measure, measure_of, standard_error
@@ -88,9 +89,7 @@ def real_scores(manifest: Manifest, answers: Answered) -> RealScores:
     shares = np.empty((count, 0)) if answers.probabilities is None else answers.probabilities
     return counts | {
         "score": measure_of(measure, truth, predictions, shares),
-        "error": standard_error(
-            lambda rest: measure_of(measure, truth[rest], predictions[rest], shares[rest]), np.arange(count)
-        ),
+        "error": _error_of(measure, truth, predictions, shares),
         "cost": manifest.policy.mean_cost(truth, predictions) if manifest.target.classes else None,
         "calibration": _calibration(answers, manifest.coverage),
     }
@@ -101,15 +100,39 @@ def has_fallen(manifest: Manifest, sample: Sample) -> bool:
     expected, answers = manifest.scores, sample.answered(slice(RECENT))
     if not expected or len(answers.truth) < FEWEST:
         return False
-    if expected.cost:  # costs trade the score away on purpose
-        truth, predictions, cost_of = answers.truth, answers.predictions, manifest.policy.mean_cost
-        error = standard_error(lambda rest: cost_of(truth[rest], predictions[rest]), np.arange(len(truth)))
-        return cost_of(truth, predictions) - expected.cost.value > _CLEAR_FALL * math.hypot(
-            error, expected.cost.error
+    if expected.cost and manifest.policy.costs:  # costs trade the score away on purpose
+        costs = np.array(manifest.policy.costs)[answers.truth.astype(int)] * (
+            answers.truth != answers.predictions
         )
+        noise = math.hypot(_error_of_mean(costs), expected.cost.error)
+        return bool(costs.mean() - expected.cost.value > _CLEAR_FALL * noise)
     real = real_scores(manifest, answers)
     fall = (real["score"] - expected.value) * (1 if expected.measure in ERROR_MEASURES else -1)
     return bool(fall > _CLEAR_FALL * math.hypot(real["error"], expected.error))
+
+
+def _error_of(measure: Measure, truth: Floats, predictions: Floats, shares: Floats) -> float:
+    """By formula where there is one. A jackknife is itself noisy, so a small sample gets several."""
+    if measure == "accuracy":
+        return _error_of_mean((truth == predictions).astype(np.float64))
+    if measure == "mae":
+        return _error_of_mean(np.abs(truth - predictions))
+    if measure == "rmse":
+        squares = (truth - predictions) ** 2
+        return _error_of_mean(squares) / (2 * math.sqrt(squares.mean()) or 1.0)
+    random = np.random.default_rng(0)
+    errors = [
+        standard_error(
+            lambda rest: measure_of(measure, truth[rest], predictions[rest], shares[rest]),
+            random.permutation(len(truth)),
+        )
+        for _ in range(min(10, 1 + 10 * RECENT // len(truth)))
+    ]
+    return math.sqrt(np.mean(np.square(errors)))
+
+
+def _error_of_mean(each: Floats) -> float:
+    return float(each.std() / math.sqrt(max(len(each) - 1, 1)))
 
 
 def _calibration(answers: Answered, coverage: float) -> float | None:

@@ -118,4 +118,9 @@ class Reloader:
         self._metrics.in_service.labels(old.name, old.version).set(0)
         self._metrics.in_service.labels(new.name, new.version).set(1)
         self._metrics.swaps.inc()
-        log.info("A new version is in service", extra=fields(version=new.version))
+        what = (
+            "The version in service was reloaded"
+            if old.version == new.version
+            else "A new version is in service"
+        )
+        log.info(what, extra=fields(version=new.version))
