@@ -313,13 +313,16 @@ def finish(search: Search, member: int) -> None:
     _measure(search, member)
     left = state.count
     positions[state.query, left:] = -1
-    few = left <= _FEW
+    count, few = left, min(left + 16, _FEW)
     for at in range(left if len(search.next_copy) else 0):
-        few &= search.next_copy[heap[at] >> 32] < 0
-    if few:  # counting who is ahead of each is quadratic, but vectorises and never mispredicts
-        for at in range(left):
+        copy = _first_unmasked(search, _next_copy(search, heap[at] >> 32))
+        while copy >= 0 and count <= few:
+            exact[count], heap[count] = exact[at], copy << 32
+            count, copy = count + 1, _first_unmasked(search, _next_copy(search, copy))
+    if count <= few:  # counting who is ahead of each is quadratic, but vectorises and never mispredicts
+        for at in range(count):
             distance, entry, place = exact[at], heap[at], 0
-            for other in range(left):
+            for other in range(count):
                 place += _before(exact[other], heap[other], distance, entry)
             if place < search.k:
                 distances[state.query, place], positions[state.query, place] = distance, entry >> 32

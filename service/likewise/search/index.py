@@ -18,9 +18,9 @@ Transform = Callable[[Floats], Floats]
 # Roughly in nanoseconds.
 _COST_PER_NEIGHBOUR = 50
 _COST_OF_THREAD = 100_000
-_NO_MASK, NO_ROWS, _NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
+_NO_MASK, _NO_ROWS, NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
 _INT = np.dtype(np.int64)
-_NO_BATCH = np.empty((0, 0)), _NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
+_NO_BATCH = np.empty((0, 0)), NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
 _answer_unchecked = unchecked(answer)
 
 
@@ -32,7 +32,7 @@ class Index:
         arrays: Mapping[str, NDArray[Any]],
         metric: Metric,
         mask: Bools = _NO_MASK,
-        listed: Words = NO_ROWS,
+        listed: Words = _NO_ROWS,
     ) -> None:
         """Reopen an index from the `arrays` of one that was built.
 
@@ -41,7 +41,7 @@ class Index:
         self.arrays, self.metric, self.mask = arrays, metric, mask
         rows, self.width = arrays["points"].shape
         self.count = len(listed) or (int(np.count_nonzero(mask)) if len(mask) else rows)
-        next_copy = NO_ROWS if len(listed) else arrays["next_copy"]
+        next_copy = _NO_ROWS if len(listed) else arrays["next_copy"]
         parts = (
             get_args(Metric).index(metric),
             arrays["points"],
@@ -70,7 +70,7 @@ class Index:
         *,
         threads: int | None = None,
         transform: Transform | None = None,
-        limits: Floats = _NO_LIMITS,
+        limits: Floats = NO_LIMITS,
     ) -> tuple[Floats, Ints]:
         """Distances and positions, each (queries, k), nearest first.
 
