@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 from numpy.typing import NDArray
 
 from likewise.distance.additive_model import AdditiveModel
 from likewise.distance.named_arrays import from_arrays, to_arrays
 from likewise.distance.trees import Trees
 from likewise.native.arrays import Floats, Ints
+from likewise.native.jit import kernel, reads
 
 _CURVES, _TREES = "score_curve_", "score_tree_"
 
@@ -47,13 +49,31 @@ class Score(NamedTuple):
         A coordinate's gap is shared by the columns that widen it, in proportion. So no share is
         negative, and a column in which two rows agree has none.
         """
-        terms = self.additive.terms(values)
-        parts = np.zeros((len(values) - 1, columns, self.additive.outputs))
-        parts[:, self.additive.columns] = terms[:1] - terms[1:]
-        if self.trees:
-            owned = 1.0 * (np.arange(columns)[:, None] == source_columns)
-            parts += owned @ self.trees.differences(points[0], points[1:])
-        whole = parts.sum(axis=1, keepdims=True)
-        widening = np.maximum(parts * np.sign(whole), 0)
-        totals = widening.sum(axis=1, keepdims=True)
-        return np.asarray((widening * np.abs(whole) / np.where(totals > 0, totals, 1)).sum(axis=2))
+        by_axis = (
+            self.trees.differences(points[0], points[1:]) if self.trees else np.empty((len(points) - 1, 0, 0))
+        )
+        return _shared_gaps(
+            self.additive.terms(values), self.additive.columns, by_axis, source_columns, columns
+        )
+
+
+@kernel(reads("float64", 3), reads("int64"), reads("float64", 3), reads("int64"), int64)
+def _shared_gaps(
+    terms: Floats, curve_columns: Ints, by_axis: Floats, source_columns: Ints, columns: int
+) -> Floats:
+    """`terms` are each row's, by curve. `by_axis` are the trees' differences from the first row."""
+    gaps, parts = np.zeros((len(by_axis), columns)), np.empty(columns)
+    for row in range(len(gaps)):
+        for output in range(terms.shape[2]):
+            parts[:] = 0.0
+            for curve, column in enumerate(curve_columns):
+                parts[column] += terms[0, curve, output] - terms[row + 1, curve, output]
+            for axis in range(by_axis.shape[1]):
+                parts[source_columns[axis]] += by_axis[row, axis, output]
+            whole, widening = parts.sum(), 0.0
+            for column in range(columns):
+                parts[column] = max(parts[column] * np.sign(whole), 0.0)
+                widening += parts[column]
+            for column in range(columns if widening > 0 else 0):
+                gaps[row, column] += parts[column] * abs(whole) / widening
+    return gaps

@@ -20,10 +20,11 @@ from likewise.distance.axes import (
 )
 from likewise.distance.score import Score
 from likewise.native.arrays import Floats, Ints
-from likewise.native.jit import inline, kernel, reads, writes
+from likewise.native.jit import inline, kernel, reads, unchecked, writes
 
 # The axes are flattened to a program of (operation, column, start in constants, size).
 _READ, _AFFINE, _CURVE, _POWER, _LOG, _WRITE, _TABLE, _PLACE, _BLOCK = range(9)
+_FLOAT = np.dtype(np.float64)
 _FARTHEST = 1e150  # keeps squared distances finite
 
 
@@ -68,8 +69,10 @@ class Space:
         return self._transform(values, LARGEST)
 
     def _transform(self, values: Floats, largest: float) -> Floats:
-        points = (np.zeros if self.score else np.empty)((len(values), self.width))
-        if _run(self._program, self._constants, values, points) > largest:
+        values = np.ascontiguousarray(values, _FLOAT)
+        rows, _ = values.shape
+        points = (np.zeros if self.score else np.empty)((rows, self.width))
+        if _run_unchecked(self._program, self._constants, values, points) > largest:
             raise OverflowError("A value is past the largest allowed.")
         if self.score:
             self.score.add_to(points, values, points, len(self.source_columns))
@@ -123,7 +126,7 @@ def _yeo_johnson(x: float, exponent: float) -> float:
     return float(size if x >= 0 else -size)
 
 
-@kernel(reads("int64", 2), reads("float64"), reads("float64", 2), writes("float64", 2))
+@kernel(reads("int64", 2), reads("float64"), reads("float64", 2), writes("float64", 2), _nrt=False)
 def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> float:
     """Fill `points`, and give the largest size among `values`."""
     largest = 0.0
@@ -169,3 +172,6 @@ def _run(program: Ints, constants: Floats, values: Floats, points: Floats) -> fl
                     points[row, axis + offset] = constants[first + offset]
                 axis += size
     return largest
+
+
+_run_unchecked = unchecked(_run)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ FEWEST_ROWS_TOLD = 10  # the fewest rows behind anything that a person is told o
 
 _MOST_ROWS = 100_000
 _FEW_VALUES = 24
+_TYPICAL_STEPS = 20
 # Slices of a column by rank, each spoken for by its middle value. Thin ends keep rare large values in view.
 _SLICES = np.array([0, 0.04, 0.15, 0.32, 0.5, 0.68, 0.85, 0.96, 1])
 _BACKGROUND_SIZE = len(_SLICES) - 1
@@ -33,8 +35,23 @@ class Profile(Record):
     weights: list[float] = []  # the share of rows that each background value stands for
     # See trends.py. Each has an entry for each class, or one for regression:
     trend: list[int] = []  # of a number; empty if it has no clear one
+    lean: list[int] = []  # the same by the rows alone; empty if it is no different
     class_ranks: list[float] = []  # with a trend and over two classes: each one's mean, standardised
     levels: list[list[Level] | None] = []  # of each category; None for a rare one
+
+    @cached_property
+    def typical(self) -> float:
+        """The median, rounded so that it is nobody's own value."""
+        centre = self.rounding.centre
+        return (
+            centre if self.discrete and centre in self.grid else self.rounding.rounded(centre, _TYPICAL_STEPS)
+        )
+
+    @cached_property
+    def landmarks(self) -> list[int]:
+        """The places in a number's grid of its background values and, if it is discrete, of its ends."""
+        usual = {*self.background, *(self.grid[:1] + self.grid[-1:] if self.discrete else ())}
+        return [at for at, value in enumerate(self.grid) if value in usual]
 
 
 def profile_columns(columns: list[Column], values: Floats, joint: Collection[int]) -> list[Profile]:

@@ -38,11 +38,17 @@ def plausible_classes(
     """For one case. Only in format 1 may they lack the prediction."""
     result = decision.vote
     if conformal.least_probabilities:
-        kept = snapshot.probabilities(result.shares)[0] >= np.array(conformal.least_probabilities) - _ROUNDING
+        chances = (
+            snapshot.probabilities(result.shares)
+            if decision.probabilities is None
+            else decision.probabilities
+        )
+        limits = zip(chances[0].tolist(), conformal.least_probabilities, strict=True)
+        kept = [chance >= least - _ROUNDING for chance, least in limits]
     else:
-        kept = _by_shares(snapshot, conformal, result.shares[0], values)
+        kept = _by_shares(snapshot, conformal, result.shares[0], values).tolist()
     kept[int(result.outcomes[0])] |= decision.probabilities is not None
-    return list(map(int, np.flatnonzero(kept)))
+    return [at for at, each in enumerate(kept) if each]
 
 
 def calibrate(search: HoldoutSearch, predictions: Predictions | None) -> Conformal:

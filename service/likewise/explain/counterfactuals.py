@@ -8,7 +8,7 @@ further to see that it holds. Every candidate is a real prediction.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import chain, combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +38,19 @@ class Path(NamedTuple):
     legs: list[tuple[int, list[float]]]  # a column, and its values from the case's own outwards
     marks: list[int]  # the steps that are tried first, rising
 
-    def edit(self, step: int) -> Edit:
+    def edits(self, steps: list[int]) -> list[Edit]:
         if len(self.legs) == 1:
-            return ((self.legs[0][0], self.legs[0][1][step]),)
-        steps = max(len(values) for _, values in self.legs)
-        return tuple(
-            (column, values[((step + 1) * len(values) - 1) // steps]) for column, values in self.legs
-        )
+            ((column, values),) = self.legs
+            return [((column, values[step]),) for step in steps]
+        (first, firsts), (second, seconds) = self.legs
+        one, other, most = len(firsts), len(seconds), max(len(firsts), len(seconds))
+        return [
+            (
+                (first, firsts[((step + 1) * one - 1) // most]),
+                (second, seconds[((step + 1) * other - 1) // most]),
+            )
+            for step in steps
+        ]
 
 
 class Find(NamedTuple):
@@ -81,8 +87,7 @@ class CounterfactualSearch:
             at for at in range(len(what_ifs.shares)) if at != what_ifs.outcome and favourable in (None, at)
         ]
         if len(others) > _MOST_AIMS:
-            reached = np.max([what_ifs.shares, *(each.shares for each in what_ifs.tried.values())], axis=0)
-            others.sort(key=lambda at: -reached[at])
+            others.sort(key=lambda at: -what_ifs.best_share(at))
         return others[:_MOST_AIMS]
 
     def _start(self, column: int) -> float:
@@ -101,11 +106,12 @@ class CounterfactualSearch:
         way, grid, start = sign * direction(profile, output, away), profile.grid, self._start(column)
         if not way or self._directions.get(column, way) != way:
             return
-        values = grid[bisect_right(grid, start) :] if way > 0 else grid[: bisect_left(grid, start)][::-1]
+        first = bisect_right(grid, start) if way > 0 else bisect_left(grid, start) - 1
         # Few rows lie past the last background value, so advice to go there would rest on little.
-        marks = {values.index(value) for value in profile.background if value in values}
-        if marks := marks | ({len(values) - 1} if profile.discrete and values else set()):
-            yield Path(aim, [(column, values[: max(marks) + 1])], sorted(marks))
+        marks = [step for at in profile.landmarks[::way] if (step := (at - first) * way) >= 0]
+        if marks:
+            last = first + marks[-1] * way
+            yield Path(aim, [(column, grid[min(first, last) : max(first, last) + 1][::way])], marks)
 
     def _pairs(self, singles: list[Path]) -> list[Path]:
         """The columns that came nearest alone, two at a time, and short of their extremes."""
@@ -123,21 +129,18 @@ class CounterfactualSearch:
         return pairs
 
     def _progress(self, path: Path) -> float:
-        answers = [self._what_ifs.tried[path.edit(step)] for step in path.marks]
-        return max(each.shares[path.aim] if each.shares else path.aim * each.outcome for each in answers)
+        return self._what_ifs.progress(path.edits(path.marks), path.aim)
 
-    def _turns(self, edit: Edit, aim: int) -> bool:
-        """Firmly, so that the values between those that are tried turn it too."""
-        what_if = self._what_ifs.tried[edit]
-        if what_if.shares:
-            return what_if.firm and what_if.outcome == aim
-        return what_if.firm and (what_if.outcome - self._what_ifs.outcome) * aim > 0
+    def _turned(self, trials: list[tuple[int, list[Edit]]]) -> list[list[bool]]:
+        """Whether each of several lists of edits meets its aim. They are tried in one batch."""
+        met = iter(self._what_ifs.aims_met(list(chain.from_iterable([edits for _, edits in trials]))))
+        return [[each == aim for each in islice(met, len(edits))] for aim, edits in trials]
 
     def _follow(self, paths: list[Path]) -> list[Edit]:
-        self._what_ifs.run(path.edit(step) for path in paths for step in path.marks)
+        turned = self._turned([(path.aim, path.edits(path.marks)) for path in paths])
         waiting = sorted(
-            filter(None, map(self._bracket, paths)),
-            key=lambda find: self._cost(find.path.edit(find.steps[0])),
+            filter(None, map(_bracket, paths, turned)),
+            key=lambda find: self._cost(*find.path.edits(find.steps[:1])),
         )
         edits: list[Edit] = []
         for _ in range(_ATTEMPTS):
@@ -154,83 +157,66 @@ class CounterfactualSearch:
             edits += self._sound(self._narrowed(finds))
         return edits
 
-    def _bracket(self, path: Path) -> Find | None:
-        """The first mark that turns the outcome, if the next one does too."""
-        marks, turned = path.marks, [self._turns(path.edit(step), path.aim) for step in path.marks]
-        for at in range(len(marks)):
-            if all(turned[at : at + 2]):
-                return Find(path, marks[at - 1] if at else -1, marks[at : at + 2])
-        return None
-
     def _narrowed(self, finds: list[Find]) -> list[Find]:
         for _ in range(_NARROWINGS):
             probes = [
                 sorted({short + (steps[0] - short) * part // 4 for part in (1, 2, 3)} - {short}, reverse=True)
                 for _, short, steps in finds
             ]
-            self._what_ifs.run(
-                find.path.edit(step) for find, own in zip(finds, probes, strict=True) for step in own
+            turned = self._turned(
+                [(path.aim, path.edits(own)) for (path, _, _), own in zip(finds, probes, strict=True)]
             )
-            finds = list(map(self._drawn_in, finds, probes))
+            finds = list(map(_drawn_in, finds, probes, turned))
         return finds
-
-    def _drawn_in(self, find: Find, nearer: list[int]) -> Find:
-        for step in nearer:
-            if not self._turns(find.path.edit(step), find.path.aim):
-                return find._replace(short=step)
-            find = find._replace(steps=[step, *find.steps])
-        return find
 
     def _sound(self, finds: list[Find]) -> list[Edit]:
         """Of each find, the smallest change that is allowed and that holds when pushed further."""
         edits = []
-        options = [(path.aim, filter(self._is_allowed, map(path.edit, steps))) for path, _, steps in finds]
-        while trials := [
-            (aim, rest, edit, self._pushed(edit)) for aim, rest in options if (edit := next(rest, None))
-        ]:
-            self._what_ifs.run(further for *_, pushed in trials for further in pushed)
-            options = []
-            for aim, rest, edit, pushed in trials:
-                if all(self._turns(further, aim) for further in pushed):
+        options = [(path.aim, filter(self._is_allowed, path.edits(steps))) for path, _, steps in finds]
+        while trials := [(aim, rest, edit) for aim, rest in options if (edit := next(rest, None))]:
+            options, turned = [], self._turned([(aim, self._pushed(edit)) for aim, _, edit in trials])
+            for (aim, rest, edit), own in zip(trials, turned, strict=True):
+                if all(own):
                     edits.append(edit)
                 else:
                     options.append((aim, rest))
         return edits
 
     def _pushed(self, edit: Edit) -> list[Edit]:
-        pushed = [
-            tuple((column, self._beyond(column, value, share)) for column, value in edit) for share in _PUSHES
-        ]
+        pushed: list[Edit] = list(zip(*[self._beyond(column, value) for column, value in edit], strict=True))
         if len(edit) == 2:  # each part alone, too
             pushed += [(edit[0], pushed[2][1]), (pushed[2][0], edit[1])]
         return pushed
 
-    def _beyond(self, column: int, value: float, share: float) -> float:
+    def _beyond(self, column: int, value: float) -> list[tuple[int, float]]:
         if not self._columns[column].ordered:
-            return value
-        grid, further = self._profiles[column].grid, (value - self._start(column)) * share
-        further = math.copysign(math.ceil(abs(further)), further) if self._columns[column].whole else further
-        return min(max(value + further, grid[0]), grid[-1])
+            return [(column, value)] * len(_PUSHES)
+        grid, move = self._profiles[column].grid, value - self._start(column)
+        further = [move * share for share in _PUSHES]
+        if self._columns[column].whole:
+            further = [math.copysign(math.ceil(abs(each)), each) for each in further]
+        return [(column, min(max(value + each, grid[0]), grid[-1])) for each in further]
 
     def _is_large(self, edit: Edit) -> bool:
-        return any(self._move_cost(column, value) > _LARGE for column, value in edit)
+        return max(map(self._move_cost, edit)) > _LARGE
 
     def _cost(self, edit: Edit) -> float:
-        return sum(self._move_cost(column, value) for column, value in edit)
+        return sum(map(self._move_cost, edit))
 
-    def _move_cost(self, column: int, value: float) -> float:
+    def _move_cost(self, move: tuple[int, float]) -> float:
+        column, value = move
         if not self._columns[column].ordered:
             return _CATEGORY_COST
         profile, (low, high) = self._profiles[column], sorted([value, self._start(column)])
         usual = zip(profile.background, profile.weights, strict=True)
-        rows = sum(weight for point, weight in usual if point is not None and low < point < high)
+        rows = sum([weight for point, weight in usual if point is not None and low < point < high])
         return max(
             rows,
             (bisect_right(profile.grid, high) - bisect_left(profile.grid, low)) / (len(profile.grid) + 1),
         )
 
     def _is_allowed(self, edit: Edit) -> bool:
-        snapshot, what_if = self._what_ifs.snapshot, self._what_ifs.tried[edit]
+        snapshot, what_if = self._what_ifs.snapshot, self._what_ifs[edit]
         # A record that is hit exactly can decide alone, so the advice would be that person's own figures.
         lone_record = what_if.on_a_row and snapshot.manifest.settings.weights != "uniform"
         revealing = self._private and lone_record and not all(self._profiles[c].discrete for c, _ in edit)
@@ -255,6 +241,23 @@ class CounterfactualSearch:
             for column, _ in edit
             if not self._columns[column].ordered
         )
+
+
+def _bracket(path: Path, turned: list[bool]) -> Find | None:
+    """The first mark that turns the outcome, if the next one does too."""
+    for at, turns in enumerate(turned):
+        if turns and all(turned[at : at + 2]):
+            return Find(path, path.marks[at - 1] if at else -1, path.marks[at : at + 2])
+    return None
+
+
+def _drawn_in(find: Find, nearer: list[int], turned: list[bool]) -> Find:
+    path, short, steps = find
+    for step, turns in zip(nearer, turned, strict=True):
+        if not turns:
+            return Find(path, step, steps)
+        steps = [step, *steps]
+    return Find(path, short, steps)
 
 
 @kernel(reads("float64", 2), reads("int64"), reads("float64"), reads("int64"))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -45,6 +45,7 @@ class Explainer:
             manifest.statistics or make_statistics(snapshot)[0]
         )
         self._rounding, self._book = statistics.target_rounding, Phrasebook(manifest, statistics)
+        self._wording = cache(partial(Wording, snapshot, statistics, self._book))
         self._attribution = Attribution(snapshot)
         self._columns, self._classes = manifest.columns, manifest.target.classes
         self._names, self._joint = explained_names(manifest), joint_slots(manifest)
@@ -86,7 +87,7 @@ class Explainer:
         The filter follows the `held` columns, so a change to one would be answered by other rows.
         """
         snapshot, statistics, private = self._snapshot, self._statistics, audience != "analyst"
-        fixed, words = self._checked(fixed), Wording(snapshot, statistics, self._book, private=private)
+        fixed, words = self._checked(fixed), self._wording(private=private)
         decision = snapshot.with_all_matches(snapshot.decide(values, threads=1))
         outcome = float(decision.vote.outcomes[0])
         notable = max(self._notable, 2 * self._rounding.step(outcome, PERSON_STEPS))  # outlasts rounding
@@ -126,7 +127,8 @@ class Explainer:
         )
 
         told = self.rounded(decision) if private else decision
-        written = self._written(told, 0 if private else None)
+        listed = decision if private else self._with_counterexample(values, decision)
+        written = self._written(told, 0) if private else self._written(listed)
         answer: dict[str, Any] = {
             name: each for name, each in written.items() if name in Outcome.__annotations__
         }
@@ -144,9 +146,11 @@ class Explainer:
             "warnings": words.warnings(decision, doubt),
         }
         if not private:
-            answer["neighbors"] = self._with_attribution(written["neighbors"], values, decision)
+            rows = self._with_attribution(written["neighbors"], values, listed)
+            answer["neighbors"] = rows if listed is decision else rows[:-1]
             answer["summary"] += self._add_adjustments(answer["neighbors"], values, decision, words)
-            answer["counterexample"] = self._counterexample(answer["neighbors"], values, decision)
+            others = (dict(row) for row in rows if row["label"] != answer["prediction"])
+            answer["counterexample"] = next(others, None) if self._classes else None
         on_decision(decision)
         return answer | {
             "model": written["model"],
@@ -172,11 +176,9 @@ class Explainer:
         return Background({at: self._profiles[at] for at in columns}, self._joint)
 
     def _contrast(self, what_ifs: WhatIfs, decision: Decisions) -> Floats:
-        point, voters = (
-            self._snapshot.space.transform(what_ifs.values),
-            decision.positions[0, : self._snapshot.k],
+        return self._attribution.contrast(
+            what_ifs.values, what_ifs.outcome, decision.positions[0, : self._snapshot.k]
         )
-        return self._attribution.contrast(point, what_ifs.outcome, voters)
 
     def _movable(
         self, ranked: list[int], outcome: float, kept: set[str], *, private: bool
@@ -239,7 +241,7 @@ class Explainer:
         }
 
     def _change(self, edit: Edit, what_ifs: WhatIfs, words: Wording) -> dict[str, Any]:
-        outcome = what_ifs.tried[edit].outcome
+        outcome = what_ifs[edit].outcome
         return {
             "features": {self._columns[at].name: self._columns[at].show(value) for at, value in edit},
             "prediction": self._classes[int(outcome)] if self._classes else words.figure(outcome),
@@ -256,26 +258,20 @@ class Explainer:
         return self._rounding.widened(low, high, outcome) if private else [low, high]
 
     def _written(self, decision: Decisions, neighbors: int | None = None) -> dict[str, Any]:
-        return dict(orjson.loads(self._writer.write_as_listed(decision, neighbors)))
+        return cast(dict[str, Any], orjson.loads(self._writer.write_as_listed(decision, neighbors)))
 
-    def _counterexample(
-        self, rows: list[dict[str, Any]], values: Floats, decision: Decisions
-    ) -> dict[str, Any] | None:
-        """`rows` are the neighbours, among which it usually is."""
+    def _with_counterexample(self, values: Floats, decision: Decisions) -> Decisions:
+        """If all the neighbours are of the class predicted, the nearest row of another follows them."""
         result, outcome = decision.vote, float(decision.vote.outcomes[0])
-        if not self._classes:
-            return None
-        if listed := next((row for row in rows if row["label"] != self._classes[int(outcome)]), None):
-            return dict(listed)
-        other = self._attribution.nearest_other(values, outcome)
-        if not other:
-            return None
-        alone = decision._replace(
-            distances=np.array([[other[0]]]),
-            positions=np.array([[other[1]]]),
-            vote=result._replace(weights=np.zeros((1, 1))),
+        if not self._classes or np.count_nonzero(self._snapshot.targets[decision.positions] != outcome):
+            return decision
+        if not (other := self._attribution.nearest_other(values, outcome)):
+            return decision
+        return decision._replace(
+            distances=np.concatenate([decision.distances, [[other[0]]]], axis=1),
+            positions=np.concatenate([decision.positions, [[other[1]]]], axis=1),
+            vote=result._replace(weights=np.concatenate([result.weights, [[0.0]]], axis=1)),
         )
-        return self._with_attribution(self._written(alone)["neighbors"], values, alone)[0]
 
     def _add_adjustments(
         self, rows: list[dict[str, Any]], values: Floats, decision: Decisions, words: Wording

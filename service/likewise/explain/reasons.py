@@ -14,7 +14,6 @@ MOST_REASONS = 4
 
 _LEAST, _LARGE = 0.025, 0.1  # of the vote; less where the outcome's own share is small
 _OVERWHELMING = 0.9
-_TYPICAL_STEPS = 20
 
 
 class Standing(NamedTuple):
@@ -30,16 +29,6 @@ class Chosen(NamedTuple):
     effect: float  # as the audience gets it
     standing: Standing
     alone: bool = True  # it has that effect by itself, and does not merely fit the outcome
-
-
-def typical(profile: Profile) -> float:
-    """The median, rounded so that it is nobody's own value."""
-    centre = profile.rounding.centre
-    return (
-        centre
-        if profile.discrete and centre in profile.grid
-        else profile.rounding.rounded(centre, _TYPICAL_STEPS)
-    )
 
 
 class ReasonChooser:
@@ -131,7 +120,10 @@ def _standing(what_ifs: WhatIfs, at: int, profile: Profile, effect: float) -> St
     output, sign = (int(what_ifs.outcome), 1) if what_ifs.shares else (0, 1 if effect > 0 else -1)
     if profile.counts:
         return Standing(agrees=sign * advantage(profile, output, value))
-    trend, middles = sign * direction(profile, output), (typical(profile), profile.rounding.centre)
+    trend, middles = sign * direction(profile, output), (profile.typical, profile.rounding.centre)
     side = (value > max(middles)) - (value < min(middles))
     # The commonest value can still be an extreme one, as having no savings is.
-    return Standing(side, trend, trend * (side or (value >= grid[-1]) - (value <= grid[0])))
+    way = side or (value >= grid[-1]) - (value <= grid[0])
+    if profile.lean and sign * profile.lean[output] * way < 0:  # against the rows, whatever the model does
+        return Standing(side, trend, -1)
+    return Standing(side, trend, trend * way)

@@ -42,17 +42,18 @@ def doubt_of(
     notable: float,
 ) -> Doubt:
     """For one case. Only format 1 needs the keywords."""
-    result, flags = decision.vote, decision.flags[0]
+    result = decision.vote
+    flagged = {at: flag for at, flag in enumerate(decision.flags[0].tolist()) if flag}
     classes = plausible_classes(snapshot, conformal, decision, values) if result.shares.shape[1] else []
     if review := snapshot.review:
-        close = bool(review.close(result, decision.probabilities)[0])
-        columns = np.flatnonzero(review.alarms[np.arange(len(flags)), flags]).tolist()
+        close = bool(decision.review and review.close(result, decision.probabilities)[0])
+        columns = [at for at, flag in flagged.items() if review.alarms[at, flag]]
     else:
         close = bool(result.ties[0] or (result.shares.shape[1] and classes != [result.outcomes[0]]))
         enough = _SWING if result.shares.shape[1] else notable
         leads = {*influential, *(at for at, swing in swings.items() if swing >= enough)}
         leads |= {place.longitude for place in snapshot.manifest.places if place.latitude in leads}
-        columns = [at for at in np.flatnonzero(flags).tolist() if at in leads]
+        columns = [at for at in flagged if at in leads]
     return Doubt(close or bool(columns) or bool(decision.unusual[0]), close, columns, classes)
 
 
@@ -98,8 +99,8 @@ def _columns_that_matter(snapshot: Snapshot) -> list[int]:
     rows = even_sample(len(snapshot.values), _ROWS_FOR_IMPORTANCE)
     cases, columns = snapshot.values[rows], list(explained_names(snapshot.manifest))
     if len(columns) > _MOST_COLUMNS:
-        attribution, points = Attribution(snapshot), snapshot.space.transform(cases[::4].copy())
-        guess = sum(map(partial(attribution.contrast, near=rows), points, snapshot.targets[rows[::4]]))
+        contrast = partial(Attribution(snapshot).contrast, near=rows)
+        guess = sum(map(contrast, cases[::4, None], snapshot.targets[rows[::4]]))
         columns = sorted(columns, key=(-np.asarray(guess)).__getitem__)[:_MOST_COLUMNS]
     without: Ints | None = rows if snapshot.k < len(snapshot.values) else None
 

@@ -126,10 +126,10 @@ def _trend(snapshot: Snapshot, at: int, profile: Profile, correlation: Floats, e
     means = _partial_dependence(snapshot, at, list(points))
     rises = (means - means[:, None]) * np.triu(np.outer(weights, weights))[:, :, None]
     agreed = clear * rises.sum(axis=(0, 1)) > _ONE_WAY * np.abs(rises).sum(axis=(0, 1))
-    if not agreed.any():
-        return profile
-    found = {"trend": (clear * agreed).astype(int).tolist()}
-    if len(clear) > 2:
+    found = {} if (agreed == (clear != 0)).all() else {"lean": clear.astype(int).tolist()}
+    if agreed.any():
+        found["trend"] = (clear * agreed).astype(int).tolist()
+    if agreed.any() and len(clear) > 2:
         counts = np.bincount(snapshot.targets.astype(np.int64), minlength=len(clear))
         found["class_ranks"] = (
             (correlation * np.sqrt(counts.sum() / np.maximum(counts, 1) - 1)).round(1).tolist()

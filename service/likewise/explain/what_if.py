@@ -1,14 +1,18 @@
 """Variations on one case, put to the model in batches and remembered."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from numba import float64, int64
 
 from likewise.explain.column_profiles import Profile
-from likewise.native.arrays import Bools, Floats
+from likewise.native.arrays import Bools, Floats, Ints
+from likewise.native.jit import kernel, reads
 from likewise.predict.snapshot import Decisions, Snapshot
+from likewise.predict.vote import Vote
 
 Edit = tuple[tuple[int, float], ...]  # (column, new value), by rising column
 
@@ -18,8 +22,6 @@ _FIRM_MOVE = 1.25  # times the least move of a regression answer
 
 class WhatIf(NamedTuple):
     outcome: float
-    shares: list[float]  # empty for regression
-    firm: bool  # it is clear of the line between classes or, for regression, far from the case's own
     unusual: bool
     on_a_row: bool
 
@@ -43,6 +45,7 @@ class Background:
         ]
         places, columns, self.values, self.weights = np.array(entries).reshape(-1, 4).T.copy()
         self.places, self.columns = places.astype(np.int64), columns.astype(np.int64)
+        self.edits: list[Edit] = [((at, value),) for _, at, value, _ in entries]
         self.copied = np.isin(self.columns, list(self.joint))  # the value is a stored row to copy from
 
 
@@ -55,53 +58,114 @@ class WhatIfs:
         self.outcome = float(decision.vote.outcomes[0])
         self.shares: list[float] = decision.vote.shares[0].tolist()
         self.support = self.shares[int(self.outcome)] if self.shares else self.outcome
-        self.tried: dict[Edit, WhatIf] = {}
+        self._tried: dict[Edit, int] = {}  # each one's place in the lists below
+        self._outcomes: list[float] = []
+        self._aims: list[float] = []
+        self._shares: list[float] = []  # those of one what-if after another's
+        self._unusual: list[bool] = []
+        self._nearest: list[float] = []
 
-    def run(self, edits: Iterable[Edit]) -> None:
-        if fresh := [edit for edit in dict.fromkeys(edits) if edit not in self.tried]:
+    def __getitem__(self, edit: Edit) -> WhatIf:
+        at = self._tried[edit]
+        return WhatIf(self._outcomes[at], self._unusual[at], self._nearest[at] == 0)
+
+    def aims_met(self, edits: Sequence[Edit]) -> list[float]:
+        """The class that each edit gives; for regression, 1 for a higher answer and -1 for a lower.
+
+        It is NaN unless that is firm, so that the values between those that are tried give it too.
+        """
+        tried = self._tried
+        if fresh := [edit for edit in dict.fromkeys(edits) if edit not in tried]:
             cases = self.values.repeat(len(fresh), axis=0)
             for at, edit in enumerate(fresh):
                 for column, value in edit:
                     cases[at, column] = value
-            self.tried.update(zip(fresh, self._judged(self.snapshot.decide(cases, threads=1)), strict=True))
+            self._remember(fresh, *self.snapshot.outcomes(cases))
+        return [self._aims[tried[edit]] for edit in edits]
+
+    def progress(self, edits: Sequence[Edit], aim: int) -> float:
+        """How near to `aim` the best of these came, which have all been tried."""
+        if classes := len(self.shares):
+            return max([self._shares[self._tried[edit] * classes + aim] for edit in edits])
+        return max([aim * self._outcomes[self._tried[edit]] for edit in edits])
+
+    def best_share(self, label: int) -> float:
+        """In the case itself, and in all that was tried."""
+        return max([self.shares[label], *self._shares[label :: len(self.shares)]])
 
     def effects(self, background: Background, *, remember: bool) -> dict[int, Effect]:
         """Take each column's information away: average the answers over the column's background values.
 
-        With `remember`, the answers are kept in `tried`.
+        With `remember`, those count as tried.
         """
-        other = ((background.values != self.values[0, background.columns]) | background.copied).nonzero()[0]
-        columns, values = background.columns[other], background.values[other]
-        cases = self.values.repeat(len(other), axis=0)
-        cases[np.arange(len(other)), columns] = values
+        cases, other = _varied(self.values[0], background.columns, background.values, background.copied)
         for at, slots in background.joint.items():
-            own = np.flatnonzero(columns == at)
-            cases[own[:, None], slots] = self.snapshot.values[values[own].astype(np.int64)[:, None], slots]
-        decisions = self.snapshot.decide(cases, threads=1)
+            own = np.flatnonzero(background.columns[other] == at)
+            rows = background.values[other[own]].astype(np.int64)
+            cases[own[:, None], slots] = self.snapshot.values[rows[:, None], slots]
+        distances, result, probabilities = self.snapshot.outcomes(cases)
         if remember:
-            edits = zip(zip(columns.tolist(), values.tolist(), strict=True))
-            self.tried.update(zip(edits, self._judged(decisions), strict=True))
-        result, places, weights = decisions.vote, background.places[other], background.weights[other]
+            self._remember(
+                list(map(background.edits.__getitem__, other.tolist())), distances, result, probabilities
+            )
         supports = result.shares[:, int(self.outcome)] if self.shares else result.outcomes
-        drops = (self.support - supports) * weights
-        sizes, swings, turned, others = (
-            np.bincount(places, each, len(background.measured))
-            for each in (drops, np.abs(drops), self._differs(result.outcomes) * weights, weights)
+        sums = _weighted_sums(
+            self.support - supports,
+            result.outcomes - self.outcome,
+            1.0 if self.shares else self.notable,
+            other,
+            background.places,
+            background.weights,
+            len(background.measured),
         )
-        effects = map(Effect, sizes.tolist(), swings.tolist(), (turned / (others + 1e-12)).tolist())
-        return dict(zip(background.measured, effects, strict=True))
+        return dict(zip(background.measured, map(Effect._make, sums.tolist()), strict=True))
 
-    def _differs(self, outcomes: Floats) -> Bools:
-        return np.asarray(np.abs(outcomes - self.outcome) >= (1 if self.shares else self.notable))
-
-    def _judged(self, decisions: Decisions) -> Iterator[WhatIf]:
-        result, policy = decisions.vote, self.snapshot.manifest.policy
+    def _remember(
+        self, edits: Sequence[Edit], distances: Floats, result: Vote, probabilities: Floats | None
+    ) -> None:
+        policy, aims = self.snapshot.manifest.policy, result.outcomes
         if not self.shares:
-            firm = np.abs(result.outcomes - self.outcome) >= _FIRM_MOVE * self.notable
-        elif policy.costs and decisions.probabilities is not None:
+            moves = aims - self.outcome
+            firm, aims = np.abs(moves) >= _FIRM_MOVE * self.notable, np.sign(moves)
+        elif probabilities is not None:
             cutoff = min(policy.costs) / (min(policy.costs) + max(policy.costs))
-            firm = policy.margins(decisions.probabilities) >= min(_FIRM, cutoff / 5)
+            firm = policy.margins(probabilities) >= min(_FIRM, cutoff / 5)
         else:
             firm = policy.margins(result.shares) >= _FIRM
-        fields = result.outcomes, result.shares, firm, decisions.unusual, decisions.distances[:, 0] == 0
-        return map(WhatIf._make, zip(*[each.tolist() for each in fields], strict=True))
+        self._tried.update(zip(edits, count(len(self._aims))))
+        self._aims += np.where(firm, aims, np.nan).tolist()
+        self._outcomes += result.outcomes.tolist()
+        self._shares += result.shares.ravel().tolist()
+        self._unusual += self.snapshot.unusual(result).tolist()
+        self._nearest += distances[:, 0].tolist()
+
+
+@kernel(reads("float64"), reads("int64"), reads("float64"), reads("boolean"))
+def _varied(case: Floats, columns: Ints, values: Floats, copied: Bools) -> tuple[Floats, Ints]:
+    """The case with each of the `values` that is not its own already, and which those are."""
+    other = np.array(
+        [at for at in range(len(values)) if copied[at] or values[at] != case[columns[at]]], np.int64
+    )
+    cases = np.empty((len(other), len(case)))
+    for row, at in enumerate(other):
+        for column in range(len(case)):
+            cases[row, column] = case[column]
+        cases[row, columns[at]] = values[at]
+    return cases, other
+
+
+@kernel(reads("float64"), reads("float64"), float64, reads("int64"), reads("int64"), reads("float64"), int64)
+def _weighted_sums(
+    drops: Floats, moves: Floats, enough: float, other: Ints, places: Ints, weights: Floats, columns: int
+) -> Floats:
+    """Each column's Effect. A move of `enough` is another outcome."""
+    sums, totals = np.zeros((columns, 3)), np.zeros(columns)
+    for row, at in enumerate(other):
+        place, weight = places[at], weights[at]
+        sums[place, 0] += drops[row] * weight
+        sums[place, 1] += abs(drops[row] * weight)
+        sums[place, 2] += weight * (abs(moves[row]) >= enough)
+        totals[place] += weight
+    for place in range(columns):
+        sums[place, 2] /= totals[place] + 1e-12
+    return sums

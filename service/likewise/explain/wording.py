@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from likewise.columns.date import Date
 from likewise.explain.column_profiles import FEWEST_ROWS_TOLD
 from likewise.explain.phrasebook import Phrasebook, capital
-from likewise.explain.reasons import Chosen, typical
+from likewise.explain.reasons import Chosen
 from likewise.explain.review import Doubt
 from likewise.explain.rounding import PERSON_STEPS
 from likewise.explain.statistics import Statistics
@@ -39,6 +40,9 @@ class Wording:
         self._profiles, self._rounding = statistics.profiles, statistics.target_rounding
         self._columns, self._classes = snapshot.manifest.columns, snapshot.manifest.target.classes
         self._for_audience = "" if private else "analyst_"
+        classes = self._classes  # closures over self would keep an old revision's rows until a collection
+        self._class_name = cache(lambda at: book.quoted(book.label(book.target, classes[at])))
+        self._typical = cache(lambda at: book.cell(at, statistics.profiles[at].typical))
 
     def figure(self, value: float) -> float:
         """A regression value as this audience gets it: a person's could be one other person's own."""
@@ -47,7 +51,7 @@ class Wording:
     def outcome(self, outcome: float) -> str:
         book = self._book
         if self._classes:
-            return book.quoted(book.label(book.target, self._classes[int(outcome)]))
+            return self._class_name(int(outcome))
         parts = PERSON_STEPS if self._private else 2000
         return book.say("about", amount=book.amount(self._rounding.rounded(outcome, parts)))
 
@@ -71,10 +75,10 @@ class Wording:
         policy, outcome, shares = (
             self._snapshot.manifest.policy,
             int(told.vote.outcomes[0]),
-            told.vote.shares[0],
+            told.vote.shares[0].tolist(),
         )
-        overruled = shares.max() > shares[outcome]
-        names = {"outcome": self.outcome(outcome), "rival": self.outcome(int(shares.argmax()))}
+        overruled = max(shares) > shares[outcome]
+        names = {"outcome": self.outcome(outcome), "rival": self.outcome(shares.index(max(shares)))}
         if not policy.cutoff or told.probabilities is None:
             return self._say("costs_overrule", **names) if overruled else None
         cutoff = (
@@ -91,11 +95,11 @@ class Wording:
         """The other classes, the nearest to being the answer first."""
         result, costs = decision.vote, self._snapshot.manifest.policy.costs
         merits = (
-            result.shares[0]
-            if not costs or decision.probabilities is None
-            else decision.probabilities[0] * costs
-        )
-        return [at for at in np.argsort(-merits, kind="stable").tolist() if at != result.outcomes[0]]
+            result.shares if not costs or decision.probabilities is None else decision.probabilities * costs
+        )[0].tolist()
+        order = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
+        order.remove(int(result.outcomes[0]))
+        return order
 
     def _near_the_line(self, decision: Decisions) -> bool:
         """Where nearly every case is clear, review fills its share with cases that are not close at all."""
@@ -117,7 +121,7 @@ class Wording:
             return self._say("adjusted_average" if self._snapshot.manifest.settings.adjust else "average")
         if result.ties[0]:
             return self._say("tied", rival=self._level_with(decision))
-        shares, rivals = result.shares[0], self._rivals(decision)
+        shares, rivals = result.shares[0].tolist(), self._rivals(decision)
         won = shares[int(result.outcomes[0])]
         if rivals and won - shares[rivals[0]] <= _CLOSE + 1e-9:
             return self._say("narrow", rival=self.outcome(rivals[0]))
@@ -145,7 +149,7 @@ class Wording:
             ]
         if result.ties[0] and not by_policy:
             return [self._say("analyst_tied", rival=self._level_with(decision), cases=cases), *weighting]
-        shares, rivals, outcome = result.shares[0], self._rivals(decision), int(result.outcomes[0])
+        shares, rivals, outcome = result.shares[0].tolist(), self._rivals(decision), int(result.outcomes[0])
         if weighting or voters != k:
             vote = self._say("analyst_share", share=self._book.percent(shares[outcome]), cases=cases)
         else:
@@ -237,9 +241,7 @@ class Wording:
         if not side:
             return self._say("lower_differs" if trend > 0 else "higher_differs") if trend else ""
         keys = ("earlier_than", "later_than") if isinstance(self._columns[at], Date) else ("below", "above")
-        return self._say(
-            f"{keys[side > 0]}_typical", typical=self._book.cell(at, typical(self._profiles[at]))
-        )
+        return self._say(f"{keys[side > 0]}_typical", typical=self._typical(at))
 
     def change(self, edit: Edit, case: list[float], outcome: float) -> str:
         parts = []

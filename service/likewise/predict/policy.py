@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import float64, int64
 
 from likewise.columns.spelling import Label, text_of
 from likewise.native.arrays import Bools, Floats
@@ -34,19 +35,22 @@ class Policy(Record):
 
     def predict(self, probabilities: Floats) -> Floats:
         """Each case's class, as in `Vote.outcomes`. `probabilities` are (cases, classes)."""
-        if cutoff := self.cutoff:
-            reached = probabilities[:, cutoff.label] >= cutoff.probability
-            return np.asarray(reached if cutoff.label else ~reached, np.float64)
-        return np.asarray((probabilities * self.costs_of(probabilities.shape[1])).argmax(axis=1), np.float64)
+        outcomes = np.empty(len(probabilities))
+        self.choose(
+            np.ascontiguousarray(probabilities, np.float64), outcomes, np.empty(len(outcomes), np.bool_)
+        )
+        return outcomes
+
+    def choose(self, probabilities: Floats, outcomes: Floats, ties: Bools) -> None:
+        """Fill in each case's class, and whether another would cost the same."""
+        label, least = (self.cutoff.label, self.cutoff.probability) if self.cutoff else (-1, 0.0)
+        _choose(probabilities, self.costs_of(probabilities.shape[1]), label, least, outcomes, ties)
 
     def margins(self, probabilities: Floats) -> Floats:
         """How far each case is from another prediction; for two classes, |probability - cut-off|."""
         out = np.empty(len(probabilities))
         _margins(np.ascontiguousarray(probabilities), self.costs_of(probabilities.shape[1]), out)
         return out
-
-    def ties(self, probabilities: Floats) -> Bools:
-        return self.margins(probabilities) <= _TIE_TOLERANCE
 
     def mean_cost(self, truth: Floats, outcomes: Floats) -> float:
         """For each case. A miss costs 1 without costs, or if the truth is one past the last class."""
@@ -57,8 +61,8 @@ class Policy(Record):
         """Probabilities in whole percent, moved back where rounding took them across the cut-off."""
         if not self.costs:
             return rounded
-        points, own = np.round(rounded * 100), outcomes.astype(np.int64)
-        while len(wrong := np.flatnonzero((rivals := self.predict(points / 100).astype(np.int64)) != own)):
+        points, own = np.rint(rounded * 100), outcomes.astype(np.int64)
+        while len(wrong := ((rivals := self.predict(points / 100).astype(np.int64)) != own).nonzero()[0]):
             points[wrong, own[wrong]] += 1
             points[wrong, rivals[wrong]] -= 1
         return points / 100
@@ -87,3 +91,16 @@ def margin_of(probabilities: Floats, costs: Floats) -> float:
 def _margins(probabilities: Floats, costs: Floats, out: Floats) -> None:
     for case in range(len(out)):
         out[case] = margin_of(probabilities[case], costs)
+
+
+@kernel(reads("float64", 2), reads("float64"), int64, float64, writes("float64"), writes("boolean"))
+def _choose(
+    probabilities: Floats, costs: Floats, label: int, least: float, outcomes: Floats, ties: Bools
+) -> None:
+    """`label` and `least` are the cut-off's; -1 is none."""
+    for case, own in enumerate(probabilities):
+        best = 0
+        for other in range(1, len(costs)):
+            best = other if own[other] * costs[other] > own[best] * costs[best] else best
+        outcomes[case] = best if label < 0 else label if own[label] >= least else 1 - label
+        ties[case] = margin_of(own, costs) <= _TIE_TOLERANCE

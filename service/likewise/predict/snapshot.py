@@ -170,45 +170,45 @@ class Snapshot:
     ) -> Decisions:
         """Search once and vote. A `reach` beyond k finds further rows, which do not vote."""
         distances, positions = self.neighbors(values, reach or self.k, without=without, threads=threads)
-        result = self._plain_vote(values, distances, positions)
-        if self.rows.may_have_copies:
-            add_matches(result, positions, self._rule, self._references, self.rows.index, without)
-        probabilities, intervals = self._calibrated(result)
-        self._apply_policy(result, probabilities)
+        result, probabilities = self._vote(values, distances, positions, without, matches=True)
+        manifest, intervals = self.manifest, None
+        if manifest.temperature and probabilities is None:
+            probabilities = self.probabilities(result.shares)
+        elif manifest.margin and result.spreads is not None:
+            intervals = manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range)
         unusual, flags = self.unusual(result), self._flags(values)
         review = self.review.needed(result, probabilities, unusual, flags) if self.review else None
         return Decisions(
             distances, positions, result, unusual, flags, probabilities, intervals, review, without
         )
 
+    def outcomes(self, values: Floats) -> tuple[Floats, Vote, Floats | None]:
+        """Only what settles an outcome: the distances, the vote and, under costs, the probabilities."""
+        distances, positions = self.neighbors(values, self.k, threads=1)
+        return distances, *self._vote(values, distances, positions, None, matches=True)
+
     def vote(self, values: Floats, distances: Floats, positions: Ints) -> Vote:
         """The vote of the first k of these cases' neighbours, with the policy's outcomes."""
-        result = self._plain_vote(values, distances, positions)
-        if self.manifest.policy.costs:
-            self._apply_policy(result, self.probabilities(result.shares))
-        return result
+        return self._vote(values, distances, positions, None, matches=False)[0]
 
     def probabilities(self, shares: Floats) -> Floats:
         """Format 1 is not calibrated, so there they are the shares."""
         temperature = self.manifest.temperature
         return temperature.probabilities(shares, self._references.class_weights) if temperature else shares
 
-    def _apply_policy(self, result: Vote, probabilities: Floats | None) -> None:
-        policy = self.manifest.policy
-        if policy.costs and probabilities is not None:
-            result.outcomes[:], result.ties[:] = policy.predict(probabilities), policy.ties(probabilities)
-
-    def _plain_vote(self, values: Floats, distances: Floats, positions: Ints) -> Vote:
+    def _vote(
+        self, values: Floats, distances: Floats, positions: Ints, without: Ints | None, *, matches: bool
+    ) -> tuple[Vote, Floats | None]:
+        """With `matches`, exact matches beyond k are heard. Probabilities come only under costs."""
         offsets = self.adjustments.offsets(values) if self.adjustments else NO_OFFSETS
-        return vote(distances, positions, self._rule, self._references, offsets)
-
-    def _calibrated(self, result: Vote) -> tuple[Floats | None, Floats | None]:
-        manifest = self.manifest
-        if manifest.temperature:
-            return self.probabilities(result.shares), None
-        if manifest.margin and result.spreads is not None:
-            return None, manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range)
-        return None, None
+        result = vote(distances, positions, self._rule, self._references, offsets)
+        if matches and self.rows.may_have_copies:
+            add_matches(result, positions, self._rule, self._references, self.rows.index, without)
+        if not self.manifest.policy.costs:
+            return result, None
+        probabilities = self.probabilities(result.shares)
+        self.manifest.policy.choose(probabilities, result.outcomes, result.ties)
+        return result, probabilities
 
     def unusual(self, result: Vote) -> Bools:
         return result.mean_distance > self.manifest.unusual_beyond
