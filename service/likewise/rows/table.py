@@ -147,7 +147,7 @@ class RowTable:
         other = copy(self)
         vars(other).pop("_positions", None)
         other.index, other.count, other.may_have_copies = index, index.count, index.may_have_copies
-        other.query = index.query
+        other.query = index.query  # type: ignore[assignment]
         return other
 
 

@@ -18,9 +18,9 @@ Transform = Callable[[Floats], Floats]
 # Roughly in nanoseconds.
 _COST_PER_NEIGHBOUR = 50
 _COST_OF_THREAD = 100_000
-_NO_MASK, _NO_ROWS, NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
+_NO_MASK, _NO_ROWS, _NO_LIMITS = np.empty(0, np.bool_), np.empty(0, np.int32), np.empty(0)
 _INT = np.dtype(np.int64)
-_NO_BATCH = np.empty((0, 0)), NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
+_NO_BATCH = np.empty((0, 0)), _NO_LIMITS, np.empty((0, 0)), np.empty((0, 0), _INT)
 _answer_unchecked = unchecked(answer)
 
 
@@ -70,7 +70,7 @@ class Index:
         *,
         threads: int | None = None,
         transform: Transform | None = None,
-        limits: Floats = NO_LIMITS,
+        limits: Floats = _NO_LIMITS,
     ) -> tuple[Floats, Ints]:
         """Distances and positions, each (queries, k), nearest first.
 

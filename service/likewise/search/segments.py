@@ -14,7 +14,7 @@ import numpy as np
 
 from likewise.native.arrays import Bools, Floats, Ints, Words
 from likewise.native.jit import kernel, reads, writes
-from likewise.search.index import NO_LIMITS, Index, Transform
+from likewise.search.index import Index, Transform
 from likewise.search.metric import Metric
 
 _RATIO = 6  # each segment is at least this many times as large as the next
@@ -98,20 +98,12 @@ class SegmentedIndex:
         return cls([Segment(index, keys, positions, whole=True)], keys)
 
     def query(
-        self,
-        queries: Floats,
-        k: int,
-        *,
-        threads: int | None = None,
-        transform: Transform | None = None,
-        limits: Floats = NO_LIMITS,
+        self, queries: Floats, k: int, *, threads: int | None = None, transform: Transform | None = None
     ) -> tuple[Floats, Ints]:
-        """As `Index.query`, but k rows must be within each of the `limits`."""
+        """As `Index.query`."""
         first, *others = self._searched
         if not others:
-            distances, places = first.index.query(
-                queries, k, threads=threads, transform=transform, limits=limits
-            )
+            distances, places = first.index.query(queries, k, threads=threads, transform=transform)
             return distances, first.positions[places]
         points = transform(queries) if transform else queries
         distances, places = first.index.query(points, min(k, first.index.count), threads=threads)
@@ -210,29 +202,19 @@ class _Subset(SegmentedIndex):
         return [segment.masked(mask) for mask, (segment, _) in zip(masks, self._parts, strict=True)]
 
     def query(
-        self,
-        queries: Floats,
-        k: int,
-        *,
-        threads: int | None = None,
-        transform: Transform | None = None,
-        limits: Floats = NO_LIMITS,
+        self, queries: Floats, k: int, *, threads: int | None = None, transform: Transform | None = None
     ) -> tuple[Floats, Ints]:
         if self._patience == math.inf:
-            return super().query(queries, k, threads=threads, transform=transform, limits=limits)
+            return super().query(queries, k, threads=threads, transform=transform)
         probe = queries[:_PROBE] if len(queries) > 4 * _PROBE else queries
         start = time.thread_time()
-        found = super().query(probe, k, threads=1, transform=transform, limits=limits)
+        found = super().query(probe, k, threads=1, transform=transform)
         self._patience -= (time.thread_time() - start) * len(queries) / max(len(probe), 1)
         if self._patience < 0:
             self._patience = math.inf
             parts = [_part(*each) for each in self._parts]
             self._searched = [_built(parts, self._keys, self._searched[0].index.metric)]
-        return (
-            found
-            if probe is queries
-            else super().query(queries, k, threads=threads, transform=transform, limits=limits)
-        )
+        return found if probe is queries else super().query(queries, k, threads=threads, transform=transform)
 
 
 def _part(segment: Segment, places: Ints | Words) -> tuple[Floats, Ints]:
