@@ -42,6 +42,7 @@ SERVICE_SUITES = {
 }
 SUITES = SERVICE_SUITES | {
     "search": ["search"],
+    "filters": ["search"],
     "tuning": ["likewise"],
     "explanations": ["likewise"],
 }

@@ -47,6 +47,12 @@ def figure(value: float) -> str:
     return f"{value:.3f}" if abs(value) >= 0.01 or not value else f"{value:.3g}"
 
 
+def _give_or_take(value: float, error: float) -> str:
+    """The error has as many decimals as the value."""
+    decimals = 0 if abs(value) >= 1000 else 3
+    return f"{figure(value)} ± " + (f"{error:,.{decimals}f}" if abs(value) >= 0.01 else figure(error))
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """A function of (stage, share done). Only a terminal gets the bar."""
@@ -105,12 +111,12 @@ def show_model(manifest: "Manifest") -> None:
 def show_scores(scores: "Scores", rows: str, *, confusion: bool = False) -> None:
     if cost := scores.cost:
         show(
-            f"Mean cost: {figure(cost.value)} ± {figure(cost.error)} a case (by the largest vote: "
+            f"Mean cost: {_give_or_take(cost.value, cost.error)} a case (by the largest vote: "
             f"{figure(cost.plain)}; always the cheapest single answer: {figure(cost.baseline)})"
         )
     guess = "the majority class" if scores.recall else "one value"
     show(
-        f"Score: {scores.measure} {figure(scores.value)} ± {figure(scores.error)} on {scores.rows:,} {rows} "
+        f"Score: {scores.measure} {_give_or_take(scores.value, scores.error)} on {scores.rows:,} {rows} "
         f"(± one standard error; baseline, always {guess}: {figure(scores.baseline)})"
     )
     others = [f"{name} {figure(value)}" for name, value in scores.measures.items() if name != scores.measure]

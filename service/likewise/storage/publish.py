@@ -1,5 +1,6 @@
 """Writing a model folder, so that the version in service stays whole whatever goes wrong."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -198,13 +199,23 @@ def _score_objection(old: Manifest, new: Manifest) -> str | None:
     same_costs = old.policy.costs == new.policy.costs
     if same_costs and (was_cost := old.scores.cost) and (cost := new.scores.cost):
         worse = cost.value > was_cost.value + max(was_cost.value * _ERROR_RISE, 2 * was_cost.error)
-        return f"the mean cost went from {was_cost.value:.4g} to {cost.value:.4g}" if worse else None
+        return f"the mean cost went from {_figure(was_cost.value)} to {_figure(cost.value)}" if worse else None
     # Other costs are meant to move the accuracy, but leave the ranking of cases alone.
     if (measure := new.scores.measure if same_costs else "roc_auc") in old.scores.measures:
         before, after = old.scores.measures[measure], new.scores.measures[measure]
-        if after > before * (1 + _ERROR_RISE) if measure in ERROR_MEASURES else after < before - _SCORE_DROP:
-            return f"the score ({measure}) went from {before:.4g} to {after:.4g}"
+        # A time split scores each version on a period of its own, so chance does not cancel out.
+        chance = 2 * math.hypot(old.scores.error, new.scores.error) * (now.method == "time" and same_costs)
+        if measure in ERROR_MEASURES:
+            worse = after > before * (1 + _ERROR_RISE) + chance
+        else:
+            worse = after < before - _SCORE_DROP - chance
+        if worse:
+            return f"the score ({measure}) went from {_figure(before)} to {_figure(after)}"
     return None
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _split_of(manifest: Manifest) -> Split:
