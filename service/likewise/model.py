@@ -14,6 +14,7 @@ import numpy as np
 from likewise.answering import Answerer, Cases
 from likewise.errors import ModelError, NotPromoted, OptionError, quote
 from likewise.native.arrays import Floats, Ints
+from likewise.predict.case_ids import ids_in
 from likewise.predict.manifest import Manifest
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Snapshot
@@ -124,14 +125,21 @@ class Model:
         """An answer for each row, as `/predict` gives it, listing at most `neighbors` rows."""
         _check_neighbors(neighbors)
         answerer = self.answerer
-        if where is None and k is None:
-            return answerer.writer.dicts(answerer.decide(self._read(rows, read_options)), neighbors)
-        selection = cast(Selection, answerer.selection(where, k))
-        cases = self._read(rows, read_options, selection.follows)
-        runs = answerer.select(cases, selection, first=0)
-        return [
-            each for own, run in runs for each in own.writer.dicts(own.decide(cases.part(run)), neighbors)
-        ]
+        selection, column = answerer.selection(where, k), answerer.snapshot.manifest.id_column
+        cases = self._read(rows, read_options, selection.follows if selection else (), column)
+        if selection:
+            runs = answerer.select(cases, selection, first=0)
+            answers = [
+                each for own, run in runs for each in own.writer.dicts(own.decide(cases.part(run)), neighbors)
+            ]
+        else:
+            answers = answerer.writer.dicts(answerer.decide(cases), neighbors)
+        for answer, id in (
+            zip(answers, ids_in(cases.given, column, len(answers)), strict=True) if column else ()
+        ):
+            if id is not None:
+                answer["id"] = id
+        return answers
 
     def predict_frame(
         self,
@@ -274,8 +282,10 @@ class Model:
 
         return records_from_table(self.snapshot, open_source(rows, ReadOptions.checked(**read_options)))
 
-    def _read(self, rows: Any, read_options: dict[str, Any], follows: Sequence[str] = ()) -> Cases:
-        """A filter `follows` some columns, whose cells are then kept as they were given."""
+    def _read(
+        self, rows: Any, read_options: dict[str, Any], follows: Sequence[str] = (), id: str | None = None
+    ) -> Cases:
+        """The cells that a filter `follows`, and those of the `id` column, are kept as they were given."""
         cases = self.answerer.snapshot.cases
         if isinstance(rows, (dict, Mapping)) or (hasattr(rows, "items") and rows.ndim == 1):  # a pandas row
             return Cases(cases.one(rows), None, [rows])
@@ -293,7 +303,7 @@ class Model:
         from likewise.tables.values import ValueReader
 
         source = open_source(rows, ReadOptions.checked(**read_options))
-        values, input_rows, given = ValueReader(self.manifest.columns, source).read_all(keep=follows)
+        values, input_rows, given = ValueReader(self.manifest.columns, source).read_all(follows, id)
         return Cases(values, input_rows if isinstance(rows, str | PathLike) else None, given)
 
 

@@ -17,6 +17,7 @@ from likewise.model import Model
 from likewise.native.arrays import Bytes, Ints
 from likewise.predict import warnings
 from likewise.predict.answer_columns import answer_columns, with_answers
+from likewise.predict.case_ids import NEWLINE, ids_in, with_references
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions
 from likewise.tables.atomic_file import whole_file
@@ -26,7 +27,6 @@ from likewise.tables.values import ValueReader, cells_of
 
 SUFFIXES = (".jsonl", ".csv", ".parquet")
 _TEXT_AT_ONCE = 1 << 22
-_NEWLINE = ord("\n")
 _FLAGS = {
     warnings.MISSING: "Missing values were filled in",
     warnings.UNSEEN: "Unseen categories",
@@ -162,7 +162,11 @@ def write_as(suffix: str, scoring: Scoring, file: BinaryIO, neighbors: int | Non
 
 
 def _lines(scored: Scored, neighbors: int | None) -> Iterator[bytes]:
-    writer = scored.answerer.writer
+    writer, column = scored.answerer.writer, scored.answerer.snapshot.manifest.id_column
     step = writer.cases_within(_TEXT_AT_ONCE, neighbors)
     for start in range(0, scored.frame.height, step):
-        yield writer.write(scored.decisions.part(slice(start, start + step)), neighbors, _NEWLINE)
+        part = slice(start, start + step)
+        text = writer.write(scored.decisions.part(part), neighbors, NEWLINE)
+        if given := cells_of(scored.frame[part], (), column):
+            text = b"\n".join(with_references(text, ids_in(given, column, len(given)))) + b"\n"
+        yield text

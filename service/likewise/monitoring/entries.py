@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from likewise.columns.grouping import Grouping, groups_of_case
 from likewise.errors import InputError
+from likewise.predict.case_ids import Id
 from likewise.predict.manifest import Manifest
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.results import Answer
 from likewise.storage.decisions import Entry, Layout, encode, id_hash
-
-Id = int | str | None
 
 # Not even a row's id is stored, since that can name a person and must go when the row is erased.
 NEIGHBOR = np.dtype([("row", "<u4"), ("distance", "<f8"), ("weight", "<f8")])

@@ -11,21 +11,21 @@ from functools import partial
 from starlette.exceptions import HTTPException
 
 from likewise.answering import Cases
-from likewise.monitoring.entries import Id
+from likewise.predict.case_ids import NEWLINE, Id, with_references
 from likewise.server.body_decoder import Row
 from likewise.server.draft import Draft
 from likewise.server.http import FAILED
 from likewise.server.logs import failure, fields, log
 from likewise.server.recorder import Recorder, not_stored
-from likewise.server.references import NEWLINE, with_references
+from likewise.server.request_log import RequestLog
 from likewise.server.version import Version, View
 
 Deliver = Callable[[bytes | HTTPException], object]
 
 
 class Batcher:
-    def __init__(self, recorder: Recorder | None) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder | None, request_log: RequestLog) -> None:
+        self._recorder, self._request_log = recorder, request_log
         self._key: tuple[Version, View] | None = None  # of all that are waiting
         self._waiting: list[tuple[Row, Id, bytes, Deliver]] = []
 
@@ -52,22 +52,23 @@ class Batcher:
             if not self._recorder or view.dry_run:
                 return with_references(version.answer(cases, view, end=NEWLINE), ids)
             draft = Draft(version.decide(cases, view), view, ids, (version.layout, requests))
-            self._recorder.submit(draft.entries, partial(_stored, draft, deliveries))
+            self._recorder.submit(draft.entries, partial(self._stored, draft, deliveries))
             return []
 
-        _deliver(answer, deliveries)
+        self._deliver(answer, deliveries)
 
+    def _stored(self, draft: Draft, deliveries: Sequence[Deliver], names: list[str] | None) -> None:
+        self._deliver(lambda: draft.answers(names) if names else [not_stored()] * len(deliveries), deliveries)
 
-def _stored(draft: Draft, deliveries: Sequence[Deliver], names: list[str] | None) -> None:
-    _deliver(lambda: draft.answers(names) if names else [not_stored()] * len(deliveries), deliveries)
-
-
-def _deliver(answer: Callable[[], Sequence[bytes | HTTPException]], deliveries: Sequence[Deliver]) -> None:
-    """No answers means that they come later."""
-    try:
-        answers = answer()
-    except Exception as error:
-        log.error("A request failed", extra=fields(**failure(error)))
-        answers = [HTTPException(500, FAILED)] * len(deliveries)
-    for deliver, each in zip(deliveries, answers, strict=False):
-        deliver(each)
+    def _deliver(
+        self, answer: Callable[[], Sequence[bytes | HTTPException]], deliveries: Sequence[Deliver]
+    ) -> None:
+        """No answers means that they come later."""
+        try:
+            answers = answer()
+        except Exception as error:
+            log.error("A request failed", extra=fields(**failure(error)))
+            answers = [HTTPException(500, FAILED)] * len(deliveries)
+        for deliver, each in zip(deliveries, answers, strict=False):
+            deliver(each)
+        self._request_log.flush()

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from likewise.monitoring.entries import Id, entries_of, neighbors_of
-from likewise.server.references import NEWLINE, with_references
+from likewise.monitoring.entries import entries_of, neighbors_of
+from likewise.predict.case_ids import NEWLINE, Id, with_references
 from likewise.server.version import Requests, Runs, View, write_runs
 
 

@@ -1,6 +1,7 @@
 """Prometheus metrics. With several workers, prometheus-client adds up their files."""
 
 import os
+from bisect import bisect_left, bisect_right
 from functools import cache, partial
 from pathlib import Path
 
@@ -41,7 +42,7 @@ class Metrics:
             buckets=_BUCKETS,
             registry=self._registry,
         )
-        self.request_series = cache(
+        self._request_series = cache(
             lambda route, status: (requests.labels(route, status), latency.labels(route))
         )
         self.in_service = Gauge(
@@ -59,6 +60,18 @@ class Metrics:
             "retrain_due", "1 once so many rows have changed that it is time to retrain."
         )
         self._stale = gauge("rows_stale", "1 while row changes cannot be read from the database.")
+
+    def count_requests(self, route: str, status: int, durations: list[float]) -> None:
+        """As `observe` for each of the durations, which would cost a fifth of a quick request."""
+        requests, latency = self._request_series(route, status)
+        requests.inc(len(durations))
+        latency._sum.inc(sum(durations))
+        durations, start = sorted(durations), 0
+        while start < len(durations):
+            bucket = bisect_left(_BUCKETS, durations[start])
+            stop = bisect_right(durations, latency._upper_bounds[bucket])
+            latency._buckets[bucket].inc(stop - start)
+            start = stop
 
     def show_rows(self, snapshot: Snapshot, *, stale: bool) -> None:
         self._revision.set(snapshot.revision)

@@ -58,7 +58,8 @@ class ServiceMiddleware:
             service.limits.release_slot(scope)
             route = getattr(scope.get("route"), "path", None) or _matching_route(scope) or "other"
             outcome = scope["method"], route.replace(":any_text}", "}"), status or 500
-            service.request_log.record(outcome, started, request_id)
+            service.request_log.note(outcome, started, request_id)
+            service.request_log.flush()
 
 
 def _matching_route(scope: Scope) -> str | None:

@@ -33,7 +33,7 @@ class Service:
         self.outcome_metrics: Callable[[Manifest], bytes] = lambda manifest: b""
         if settings.log_decisions:
             self._open_log()
-        self.batcher = Batcher(self.recorder)
+        self.batcher = Batcher(self.recorder, self.request_log)
         self.threads = max(1, usable_cores() // settings.workers)
         self.singles = WorkQueue("predictions", threads=self.threads)
         self.batches = WorkQueue("batches", threads=self.threads + 1)

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from likewise.answering import Answerer, Cases
 from likewise.model import Model
-from likewise.monitoring.entries import Id, RequestWriter
+from likewise.monitoring.entries import RequestWriter
+from likewise.predict.case_ids import Id, checked_id
 from likewise.predict.selection import Selection
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.server.body_decoder import BodyDecoder
 from likewise.server.loop_budget import LoopBudget
 from likewise.server.metrics import CaseCounter, Metrics
-from likewise.server.references import checked_id
 from likewise.storage.decisions import Layout
 
 _SLICE_SECONDS = 0.008

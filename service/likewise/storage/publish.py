@@ -199,7 +199,9 @@ def _score_objection(old: Manifest, new: Manifest) -> str | None:
     same_costs = old.policy.costs == new.policy.costs
     if same_costs and (was_cost := old.scores.cost) and (cost := new.scores.cost):
         worse = cost.value > was_cost.value + max(was_cost.value * _ERROR_RISE, 2 * was_cost.error)
-        return f"the mean cost went from {_figure(was_cost.value)} to {_figure(cost.value)}" if worse else None
+        return (
+            f"the mean cost went from {_figure(was_cost.value)} to {_figure(cost.value)}" if worse else None
+        )
     # Other costs are meant to move the accuracy, but leave the ranking of cases alone.
     if (measure := new.scores.measure if same_costs else "roc_auc") in old.scores.measures:
         before, after = old.scores.measures[measure], new.scores.measures[measure]

@@ -10,6 +10,7 @@ import polars as pl
 from likewise.columns.base import Column, Conventions
 from likewise.columns.date import Date
 from likewise.columns.number import LARGEST, Number
+from likewise.columns.spelling import find_name
 from likewise.columns.wide import WideColumn, append_blocks, hash_of
 from likewise.errors import InputError, quote
 from likewise.native.arrays import Floats, Ints
@@ -135,19 +136,23 @@ class ValueReader:
             values[:, position] = column_values(column, series, row_numbers, conventions)
         return append_blocks(values, self._columns, cleaned), row_numbers
 
-    def read_all(self, keep: Sequence[str] = ()) -> tuple[Floats, Ints, list[dict[str, Any]]]:
-        """All values, input rows, and cells in `keep`."""
+    def read_all(
+        self, keep: Sequence[str] = (), id: str | None = None
+    ) -> tuple[Floats, Ints, list[dict[str, Any]]]:
+        """All values, input rows, and the cells of `cells_of`."""
         parts, kept = [], []
         for frame in self._source.frames():
             parts.append((self.read(frame)[0], self._source.input_rows))
-            kept += cells_of(frame, keep)
+            kept += cells_of(frame, keep, id)
         values, input_rows = map(np.concatenate, zip(*parts, strict=True))
         return values, input_rows, kept
 
 
-def cells_of(frame: pl.DataFrame, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Each row's cells in these columns; no rows for no names."""
+def cells_of(frame: pl.DataFrame, names: Sequence[str], id: str | None = None) -> list[dict[str, Any]]:
+    """Each row's cells in these columns, and in `id` if the frame has it; no rows for no columns."""
     columns = {name: frame[column_named(name, frame.columns, "the filter needs it")] for name in names}
+    if id and (found := find_name(id, frame.columns)):
+        columns[id] = frame[found] if frame[found].dtype.is_integer() else as_text(frame[found])
     return pl.DataFrame(columns).to_dicts()
 
 

@@ -12,12 +12,11 @@ from starlette.exceptions import HTTPException
 
 from likewise.answering import Cases
 from likewise.errors import quote
-from likewise.monitoring.entries import Id
+from likewise.predict.case_ids import NEWLINE, Id, ids_in, with_references
 from likewise.predict.selection import Selection
 from likewise.server.auth import ROLE, Role, require_full_key
 from likewise.server.draft import Draft
 from likewise.server.http import JSON, InvalidRequest, JsonStream, reading_rows, refusing
-from likewise.server.references import NEWLINE, ids_in, with_references
 from likewise.server.routes.batch_reader import BatchReader
 from likewise.server.routes.schemas import Schemas, errors
 from likewise.server.service import Service

@@ -18,11 +18,11 @@ from likewise.columns.cases import Cells
 from likewise.columns.vector import Vector
 from likewise.errors import InputError, quote
 from likewise.model import Model
+from likewise.predict.case_ids import checked_id, ids_in
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.server.draft import Draft
 from likewise.server.http import JSON, SMALL_BODY
-from likewise.server.references import checked_id, ids_in
 from likewise.server.routes.v2_tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
 from likewise.server.service import Service
 from likewise.server.version import Version, View

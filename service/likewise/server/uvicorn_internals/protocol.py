@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from functools import partial
-from time import monotonic
+from time import perf_counter
 from typing import Any, cast
 
 import httptools
@@ -31,7 +31,7 @@ class GuardedProtocol(HttpToolsProtocol):
     _head_bytes = 0  # read since the last piece of a body, so trailers count too
     _progress = 0  # rises while the client takes what is written
     _refused = _half_closed = _parsing = False
-    _timer_set_at = 0.0
+    timer_due = 0.0  # a timer costs more than a prediction, so it is restarted once a second
     _answering: RequestResponseCycle | None = None  # `cycle` is a later one if requests are pipelined
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -59,12 +59,11 @@ class GuardedProtocol(HttpToolsProtocol):
         )
 
     def restart_idle_timer(self) -> None:
-        if monotonic() > self._timer_set_at + 1:  # a timer costs more than a prediction
-            self._unset_keepalive_if_required()
-            self._timer_set_at = monotonic()
-            self.timeout_keep_alive_task = self.loop.call_later(
-                self.timeout_keep_alive, self.timeout_keep_alive_handler
-            )
+        self._unset_keepalive_if_required()
+        self.timer_due = perf_counter() + 1
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
 
     def data_received(self, data: bytes) -> None:
         if self._refused:

@@ -2,27 +2,24 @@
 
 An ASGI request costs a task, a timer, routing and two writes, which is more than a prediction
 costs. So a plain `POST /predict` that arrives in one piece goes straight to the batcher, and a head
-that a connection repeats byte for byte is neither parsed nor checked again.
+that a connection repeats, but for its request id, is neither parsed nor checked again.
 Everything else, every refusal included, takes uvicorn's own way through the app.
 """
 
 import asyncio
 import json
-from collections.abc import Mapping
-from functools import partial
 from http import HTTPStatus
 from time import perf_counter
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
 from likewise.errors import InputError
-from likewise.server.body_decoder import Row
 from likewise.server.http import PRIVATE_HEADERS, SMALL_BODY
-from likewise.server.request_log import given_id
+from likewise.server.request_log import ID_LINE, given_id
 from likewise.server.routes.predict import allowed_view
 from likewise.server.uvicorn_internals.protocol import GuardedProtocol
 from likewise.server.version import View
@@ -43,6 +40,7 @@ class _Head(NamedTuple):
 
 class ShortcutProtocol(GuardedProtocol):
     _owing = False  # a reply, which with the decision log takes several turns of the loop
+    _started, _request_id = 0.0, b""  # of that request
     _closing = False  # once that is written
     _held = b""  # what came meanwhile: replies go out in the order of the requests
 
@@ -54,20 +52,11 @@ class ShortcutProtocol(GuardedProtocol):
         if self._owing:
             self._held += data
             return self.flow.pause_reading()
-        started = perf_counter()
-        if self.is_idle() and (end := data.find(b"\r\n\r\n", 0, _LONGEST_HEAD) + 4) > 4:
-            raw, body = data[:end], data[end:]
-            head = self._known_heads.get(raw) or self._read_head(raw)
-            version = self.service.reloader.version
-            whole = head and head.body_size == len(body) and self.service.reloader.current_this_turn()
-            if (
-                head
-                and whole
-                and (case := version.decoder.single(body))
-                and self._submit(head, *case, started)
-            ):
-                return self.restart_idle_timer()
-        super().data_received(data)
+        self._started = started = perf_counter()
+        if not (self.is_idle() and self._submitted(data)):
+            super().data_received(data)
+        elif started > self.timer_due:
+            self.restart_idle_timer()
 
     def eof_received(self) -> bool:  # type: ignore[override]
         self._closing = self._owing
@@ -78,17 +67,32 @@ class ShortcutProtocol(GuardedProtocol):
         if not self._owing:
             super().shutdown()
 
-    def _submit(self, head: _Head, row: Row, id: Any, given: Mapping[str, Any], started: float) -> bool:
-        service, version = self.service, self.service.reloader.version
-        try:
-            id = version.id_of(id, given) if given or id is not None else None
-        except InputError:
+    def _submitted(self, data: bytes) -> bool:
+        """Whether this is one whole, quick and sound case, which the batcher now has."""
+        raw, request_id = data[: data.find(b"\r\n\r\n", 0, _LONGEST_HEAD) + 4], b""
+        body, head = data[len(raw) :], self._known_heads.get(raw)
+        if not head:
+            if line := ID_LINE.search(raw):  # a proxy gives each request its own
+                raw, request_id = raw[: line.start()] + raw[line.end() :], line[1]
+            if not (head := self._known_heads.get(raw) or self._read_head(raw)):
+                return False
+        service = self.service
+        version = service.reloader.version
+        if not (
+            head.body_size == len(body)
+            and service.reloader.current_this_turn()
+            and (case := version.decoder.single(body))
+        ):
             return False
-        write = partial(self._write, started, head.request_id or service.request_log.new_id())
-        self._owing = True
-        service.batcher.submit(
-            version, head.view, (row, id, version.request(id, given) if service.recorder else b"", write)
-        )
+        row, id, given = case
+        if given or id is not None:
+            try:
+                id = version.id_of(id, given)
+            except InputError:
+                return False
+        self._owing, self._request_id = True, head.request_id or request_id or service.request_log.new_id()
+        request = version.request(id, given) if service.recorder else b""
+        service.batcher.submit(version, head.view, (row, id, request, self._write))
         return True
 
     def _read_head(self, raw: bytes) -> _Head | None:
@@ -115,9 +119,9 @@ class ShortcutProtocol(GuardedProtocol):
             self._known_heads[raw] = head
         return head
 
-    def _write(self, started: float, request_id: bytes, answer: bytes | HTTPException) -> None:
+    def _write(self, answer: bytes | HTTPException) -> None:
         self._progress += 1
-        self._owing = False
+        self._owing, started, request_id = False, self._started, self._request_id
         status, line, body = (200, b"200 OK", answer) if isinstance(answer, bytes) else _refusal(answer)
         if not self.transport.is_closing():
             date = self.server_state.default_headers[0]
@@ -128,7 +132,7 @@ class ShortcutProtocol(GuardedProtocol):
                 self.flow.resume_reading()
                 held, self._held = self._held, b""
                 super().data_received(held)
-        self.service.request_log.record(("POST", "/predict", status), started, request_id)
+        self.service.request_log.note(("POST", "/predict", status), started, request_id)
 
 
 def _refusal(error: HTTPException) -> tuple[int, bytes, bytes]:

@@ -4,17 +4,24 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from msgspec.json import encode
+
+from likewise.columns.base import is_blank
 from likewise.columns.cases import read_each
 from likewise.columns.spelling import LONGEST_ID, SURROGATE, text_of
 from likewise.errors import InputError
-from likewise.monitoring.entries import Id
-from likewise.storage.decisions import encode
+
+Id = int | str | None
 
 NEWLINE = ord("\n")  # which JSON text never holds
 
 
 def checked_id(given: Any, name: str = "id") -> Id:
-    if given is None or (type(given) is int and abs(given) < 2**63):
+    given = given.item() if isinstance(given, np.number) else given
+    if is_blank(given):
+        return None
+    if type(given) is int and abs(given) < 2**63:
         return given
     if type(given) is float and not math.isinf(given):  # as a data frame holds whole numbers beside blanks
         return None if math.isnan(given) else text_of(given)
