@@ -134,11 +134,10 @@ class Model:
             ]
         else:
             answers = answerer.writer.dicts(answerer.decide(cases), neighbors)
-        for answer, id in (
-            zip(answers, ids_in(cases.given, column, len(answers)), strict=True) if column else ()
-        ):
-            if id is not None:
-                answer["id"] = id
+        if column:
+            for answer, id in zip(answers, ids_in(cases.given, column, len(answers)), strict=True):
+                if id is not None:
+                    answer["id"] = id
         return answers
 
     def predict_frame(

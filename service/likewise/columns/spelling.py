@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 Label = bool | int | float | str
 LONGEST_ID = 200  # characters
+PLAIN_ID = r"^(0|[1-9][0-9]{0,14})$"  # a text that is given back as a whole number
 SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which JSON can carry and UTF-8 cannot
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")

@@ -8,9 +8,10 @@ import orjson
 import polars as pl
 
 from likewise.columns.base import Column
+from likewise.columns.spelling import PLAIN_ID
 from likewise.native.arrays import Bytes, Floats, Ints
 from likewise.native.simd import SPARE
-from likewise.rows.row_reader import PLAIN_CELL, PLAIN_ID
+from likewise.rows.row_reader import PLAIN_CELL
 from likewise.tables.dataset import Dataset
 from likewise.tables.values import as_text
 from likewise.tables.wide_columns import WideCells

@@ -15,7 +15,7 @@ from likewise.columns.cases import CaseReader, read_each
 from likewise.columns.category import Category
 from likewise.columns.grouping import Grouping, stored_groupings
 from likewise.columns.number import Number
-from likewise.columns.spelling import LONGEST_ID, SURROGATE, Label, text_of, tidy
+from likewise.columns.spelling import LONGEST_ID, PLAIN_ID, SURROGATE, Label, text_of, tidy
 from likewise.columns.target import Target
 from likewise.columns.text import LONGEST_TEXT
 from likewise.columns.wide import WideColumn
@@ -26,7 +26,6 @@ from likewise.rows.table import RowTable
 
 # Texts that JSON holds exactly as written.
 PLAIN_CELL = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|true|false)$"
-PLAIN_ID = r"^(0|[1-9][0-9]{0,14})$"
 
 _FIELDS = {"id", "features", "label", "info", "audit"}
 _MAPPING = (dict, Mapping)  # the first is tested several times as quickly

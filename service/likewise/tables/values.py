@@ -1,6 +1,7 @@
 """Frames to `values` arrays, for columns whose types are already settled."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 from likewise.columns.base import Column, Conventions
 from likewise.columns.date import Date
 from likewise.columns.number import LARGEST, Number
-from likewise.columns.spelling import find_name
+from likewise.columns.spelling import PLAIN_ID, find_name
 from likewise.columns.wide import WideColumn, append_blocks, hash_of
 from likewise.errors import InputError, quote
 from likewise.native.arrays import Floats, Ints
@@ -151,9 +152,13 @@ class ValueReader:
 def cells_of(frame: pl.DataFrame, names: Sequence[str], id: str | None = None) -> list[dict[str, Any]]:
     """Each row's cells in these columns, and in `id` if the frame has it; no rows for no columns."""
     columns = {name: frame[column_named(name, frame.columns, "the filter needs it")] for name in names}
-    if id and (found := find_name(id, frame.columns)):
-        columns[id] = frame[found] if frame[found].dtype.is_integer() else as_text(frame[found])
-    return pl.DataFrame(columns).to_dicts()
+    if not (id and (found := find_name(id, frame.columns))):
+        return pl.DataFrame(columns).to_dicts()
+    rows = pl.DataFrame(columns | {id: as_text(frame[found])}).to_dicts()
+    for row in rows:
+        if row[id] and re.match(PLAIN_ID, row[id]):
+            row[id] = int(row[id])
+    return rows
 
 
 def _lazy_texts(series: pl.Series) -> Callable[[], list[str]]:

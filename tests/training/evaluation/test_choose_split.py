@@ -275,3 +275,11 @@ def test_the_model_is_saved_before_anything_is_printed(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="nowhere to print"):
         training.train(data=tmp_path / "sales.csv", target="y", out=tmp_path / "model", **PINNED)
     assert likewise.load(tmp_path / "model").manifest.rows == 800
+
+
+def test_the_guard_does_not_blame_a_version_for_a_few_hard_rows_in_its_period(tmp_path):
+    table = sales(slope=0, rows=400)
+    old = train(table, time="when", out=tmp_path).manifest.scores
+    table.loc[table.when.nlargest(2).index, "y"] += 6
+    new = train(table, time="when", out=tmp_path).manifest.scores
+    assert new.value > 1.15 * old.value

@@ -22,8 +22,9 @@ def read_cases(
         check_rows(reader.rows_read + frame.height)
         values = reader.read(frame)[0]
         parts.append((values, source.input_rows))
-        followed = cells_of(frame, follows)
-        cells = {name: [row[name] for row in followed] for name in follows} | _kept(frame, values, version)
+        named = cells_of(frame, follows, version.id_column)
+        cells = {name: [row[name] for row in named] for name in (named[0] if named else ())}
+        cells |= _kept(frame, values, version)
         given += [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
     values, input_rows = map(np.concatenate, zip(*parts, strict=True))
     return Cases(values, input_rows, given)
@@ -34,7 +35,7 @@ def _kept(frame: pl.DataFrame, values: Floats, version: Version) -> dict[str, li
     columns, cells = enumerate(version.model.manifest.columns), {}
     spelt = {column.name: (at, column) for at, column in columns if not column.wide}
     for name in version.kept:
-        if not (found := find_name(name, frame.columns)):
+        if name == version.id_column or not (found := find_name(name, frame.columns)):
             continue
         cells[name] = as_text(frame[found]).to_list()
         if name in spelt:  # but a category that was never seen stays as it was written
