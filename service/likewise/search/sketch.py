@@ -78,17 +78,17 @@ def _limit(metric: Code, search: Search, sketches: int, member: int) -> np.float
 
 
 @inline
-def _first_limit(search: Search, own: int, lanes: int) -> np.float32:
-    """A score that k rows, or a few more, do not exceed. The least of each lane stands for the rest."""
+def _first_limit(search: Search, own: int, lanes: int, rows: int) -> np.float32:
+    """A score that so many rows, or a few more, do not exceed. Each lane's least stands for the rest."""
     scores, at = search.sketch_scores, 0
-    count = LEAF * min(1 + search.k // _PER_MINIMA, simd.count_lanes(lanes))
+    count = LEAF * min(1 + rows // _PER_MINIMA, simd.count_lanes(lanes))
     for start in range(0, count, LEAF):
         simd.store(scores, _MINIMA + start, simd.fill64(UNBOUNDED))
     while lanes:
         some = simd.load64(scores, own + LEAF * simd.first_lane(lanes))
         simd.store(scores, _MINIMA + at, simd.lesser(some, simd.load64(scores, _MINIMA + at)))
         lanes, at = lanes & (lanes - 1), at + LEAF if at + LEAF < count else 0
-    return np.float32(min(kth_score(scores, _MINIMA, count, search.k), _WIDEST))
+    return np.float32(min(kth_score(scores, _MINIMA, count, rows), _WIDEST))
 
 
 @inline
@@ -114,10 +114,14 @@ def _admit_passing(metric: Code, search: Search, sketches: int, member: int, own
     state, width = search.states[member], search.points.shape[1]
     crowd = 4 + width // 6  # more rows than this are slower one by one
     taken, begun, crowded = np.float32(-1), 0, 0
-    # Without a bound the best few rows go first, to find one.
-    for last in range(state.bound < UNBOUNDED, 2):
+    # Without a bound the best k rows go first, to find one. A mask may hide some, and then more follow.
+    rows_first, last = search.k, False
+    while not last:
+        last = state.bound < UNBOUNDED or rows_first > (16 if state.count else 1) * search.k
         lanes, count = state.passing, 0
-        limit = _limit(metric, search, sketches, member) if last else _first_limit(search, own, lanes)
+        limit = (
+            _limit(metric, search, sketches, member) if last else _first_limit(search, own, lanes, rows_first)
+        )
         while lanes:
             lane, lanes = simd.first_lane(lanes), lanes & (lanes - 1)
             scores = simd.load64(search.sketch_scores, own + LEAF * lane)
@@ -130,7 +134,7 @@ def _admit_passing(metric: Code, search: Search, sketches: int, member: int, own
                 search.passed[np.uint64(count)] = simd.int_at(search.tree, rows + simd.first_lane(mask))
                 mask, count = mask & (mask - 1), count + 1
         admit_rows(metric, search, member, search.passed[:count])
-        taken = limit
+        taken, rows_first = max(taken, limit), 4 * rows_first
     return crowded
 
 
