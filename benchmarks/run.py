@@ -36,6 +36,7 @@ SERVICE_SUITES = {
     "interfaces": ["likewise"],
     "files": ["likewise", "fastapi"],
     "cluster": ["likewise"],
+    "scale": ["likewise"],
     "footprint": ["likewise", "fastapi", "mlserver"],
     "endurance": ["likewise"],
     "fuzz": ["likewise"],

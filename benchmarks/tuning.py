@@ -1,4 +1,4 @@
-"""The sweep and default training against GridSearchCV, and how training grows with the rows.
+"""The sweep and default training against GridSearchCV.
 
     python benchmarks/tuning.py --data FOLDER
 
@@ -6,24 +6,20 @@ The grid is 13 values of k, two weightings and two metrics, after standard scali
 unshuffled folds. Both sides start from the same frame, with compiled code cached, and may use every
 core: GridSearchCV gets the better of n_jobs=1 and n_jobs=-1 on wine, and n_jobs=-1 on
 letter-recognition, where it runs once. Other times are medians of three. Scores differ only where
-neighbours are equally far. Each size of the growth table is one `likewise train`, report included,
-of a synthetic CSV file, in a process of its own.
+neighbours are equally far.
 """
 
 import argparse
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
-from sklearn.datasets import load_wine, make_classification
+from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -34,11 +30,6 @@ from harness.suite import print_table, verdict
 
 KS = list(range(1, 27, 2))
 WEIGHTS, METRICS = ["uniform", "distance"], ["euclidean", "manhattan"]
-# A child's peak memory starts from its parent's, so a small process stands between.
-LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def timed(work, runs=3):
@@ -84,37 +75,7 @@ def against_grid_search(data):
     )
 
 
-def training_cost(rows, folder):
-    """Seconds, and the peak memory in MiB."""
-    points, labels = make_classification(rows, 20, n_informative=8, n_redundant=4, random_state=0)
-    pl.DataFrame(points.round(4)).with_columns(target=labels).write_csv(file := folder / f"{rows}.csv")
-    train = [
-        sys.executable,
-        "-m",
-        "likewise",
-        "train",
-        file,
-        "--target",
-        "target",
-        "--out",
-        folder / str(rows),
-    ]
-    seconds, peak = timed(partial(subprocess.check_output, [sys.executable, "-c", LAUNCHER, *train]), runs=1)
-    return seconds, int(peak) / 1024
-
-
-def growth():
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (training_cost(rows, Path(folder)) for rows in (100_000, 1_000_000))
-    slower, larger = np.divide(large, small)
-    rows = [["100,000", *small], ["1,000,000", *large], ["Ratio", slower, larger]]
-    print_table("Default training on 20 columns", ["Rows", "Seconds", "Peak MiB"], rows)
-    print(verdict("At most 12x the time and 10x the memory", slower <= 12 and larger <= 10), end=". ")
-    print(verdict("Peak under 2 GiB", large[1] < 2048), end=".\n")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real tables")
     against_grid_search(parser.parse_args().data)
-    growth()
