@@ -10,7 +10,7 @@ from likewise.columns.base import Column
 from likewise.columns.spelling import text_of
 from likewise.errors import InputError, ModelError, OptionError, quote
 from likewise.explain.display_names import Letterhead, stored_labels
-from likewise.explain.phrasebook import Phrasebook, capital
+from likewise.explain.phrasebook import Phrasebook, capital, row_name
 from likewise.explain.sandbox import TemplateFault, render
 from likewise.explain.schema import TIME_FORMAT
 from likewise.explain.sentences import DEFAULTS
@@ -207,7 +207,7 @@ def _detail(book: Phrasebook, at: int, column: Column, cell: Any) -> str:
 def _rows(book: Phrasebook, manifest: Manifest, answer: dict[str, Any]) -> list[str]:
     def line(row: dict[str, Any]) -> str:
         label, distance = _outcome(book, manifest, row["label"]), book.number(float(f"{row['distance']:.3g}"))
-        return book.say("analyst_row", row=row["row"], label=label, distance=distance)
+        return book.say("analyst_row", row=row_name(row), label=label, distance=distance)
 
     lines = list(map(line, answer.get("neighbors", [])[:_MOST_ROWS]))
     other = answer.get("counterexample")

@@ -1,9 +1,9 @@
 """Names, numbers, dates and sentences as a version's labels have them read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,11 @@ def capital(text: str) -> str:
     """Only a plain first word is capitalised: `pH` is a name, and stays as it is."""
     first = text.split(" ", 1)[0].replace("-", "")
     return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
+
+
+def row_name(neighbor: Mapping[str, Any]) -> str:
+    """The user's own id of a listed row, if it has one; else its number."""
+    return text_of(neighbor["row"] if neighbor.get("id") is None else neighbor["id"])
 
 
 def plain_name(name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from likewise.columns.date import Date
 from likewise.explain.column_profiles import FEWEST_ROWS_TOLD
-from likewise.explain.phrasebook import Phrasebook, capital
+from likewise.explain.phrasebook import Phrasebook, capital, row_name
 from likewise.explain.reasons import Chosen
 from likewise.explain.review import Doubt
 from likewise.explain.rounding import PERSON_STEPS
@@ -178,7 +178,7 @@ class Wording:
         )
         label, adjusted = amount(neighbor["label"]), amount(neighbor["adjusted"])
         key = "analyst_sum" if parts else "analyst_no_sum"
-        return book.say(key, row=neighbor["row"], label=label, parts=sums, adjusted=adjusted)
+        return book.say(key, row=row_name(neighbor), label=label, parts=sums, adjusted=adjusted)
 
     def _name(self, at: int) -> str:
         return self._book.places.get(at) or self._book.columns[at].name

@@ -8,6 +8,7 @@ from likewise.native.jit import kernel, reads
 from likewise.validation import Record
 
 COVERAGE = 0.9
+UNSTRETCHED = np.empty(0)
 
 
 class Temperature(Record):
@@ -27,9 +28,22 @@ class Margin(Record):
     constant: float
     slope: float
 
-    def intervals(self, outcomes: Floats, spreads: Floats, target_range: tuple[float, float]) -> Floats:
-        """(cases, 2): the low and the high end."""
-        return _intervals(outcomes, spreads, self.constant, self.slope, *target_range)
+    def intervals(
+        self, outcomes: Floats, spreads: Floats, target_range: tuple[float, float], stretch: Floats = UNSTRETCHED
+    ) -> Floats:
+        """(cases, 2): the low and the high end. `stretch` multiplies each case's margin."""
+        return _intervals(outcomes, spreads, stretch, self.constant, self.slope, *target_range)
+
+
+def allow_for_few_voters(spreads: Floats, weights: Floats, lacking: float, error: float) -> Floats:
+    """Raise the `spreads` of votes that lack a share of the usual k rows, and give their margins' stretch.
+
+    Few rows show little spread, since they set their own mean, so the model's usual `error` stands in
+    for the rest. Their mean is also less sure, by the sum of the squared weights.
+    """
+    doubt = lacking * np.square(weights).sum(axis=1)
+    np.hypot(spreads, np.sqrt(doubt) * error, out=spreads)
+    return np.asarray(np.sqrt(1 + doubt))
 
 
 @kernel(reads("float64", 2), reads("float64"), float64, float64)
@@ -48,13 +62,13 @@ def _probabilities(shares: Floats, class_weights: Floats, power: float, floor: f
     return out
 
 
-@kernel(reads("float64"), reads("float64"), float64, float64, float64, float64)
+@kernel(reads("float64"), reads("float64"), reads("float64"), float64, float64, float64, float64)
 def _intervals(
-    outcomes: Floats, spreads: Floats, constant: float, slope: float, low: float, high: float
+    outcomes: Floats, spreads: Floats, stretch: Floats, constant: float, slope: float, low: float, high: float
 ) -> Floats:
     out = np.empty((len(outcomes), 2))
     for case, outcome in enumerate(outcomes):
-        margin = constant + slope * spreads[case]
+        margin = (constant + slope * spreads[case]) * (stretch[case] if len(stretch) else 1.0)
         out[case, 0] = min(max(outcome - margin, low), outcome)
         out[case, 1] = max(min(outcome + margin, high), outcome)
     return out

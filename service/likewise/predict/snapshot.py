@@ -14,6 +14,7 @@ from likewise.distance.space import Space
 from likewise.errors import InputError, OptionError
 from likewise.native.arrays import Bools, Bytes, Floats, Ints
 from likewise.predict.adjustments import Adjustments
+from likewise.predict.calibration import UNSTRETCHED, allow_for_few_voters
 from likewise.predict.manifest import Manifest
 from likewise.predict.review import Review
 from likewise.predict.settings import VoteRule
@@ -175,7 +176,12 @@ class Snapshot:
         if manifest.temperature and probabilities is None:
             probabilities = self.probabilities(result.shares)
         elif manifest.margin and result.spreads is not None:
-            intervals = manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range)
+            stretch = UNSTRETCHED
+            if self.k < manifest.settings.k:
+                error = manifest.scores.measures["rmse"] if manifest.scores else manifest.margin.constant
+                lacking = 1 - self.k / manifest.settings.k
+                stretch = allow_for_few_voters(result.spreads, result.weights, lacking, error)
+            intervals = manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range, stretch)
         unusual, flags = self.unusual(result), self._flags(values)
         review = self.review.needed(result, probabilities, unusual, flags) if self.review else None
         return Decisions(
