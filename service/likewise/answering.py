@@ -46,6 +46,11 @@ class Answerer:
 
         return Explainer(self.snapshot, self.writer)
 
+    @property
+    def what_ifs(self) -> int | None:
+        """As `Explainer.what_ifs`, without the wait for making one."""
+        return self.explainer.what_ifs if "explainer" in vars(self) else None
+
     @cached_property
     def finder(self) -> RowFinder:
         snapshot = self.snapshot

@@ -185,3 +185,12 @@ def test_a_template_that_fails_on_one_case_says_so(tmp_path):
     model = with_template(tmp_path, "{% if id == 'rare' %}{{ reasons[9].text }}{% endif %}")
     with pytest.raises(ModelError, match="template fails"):
         notice_html(model.explain(CASE) | {"id": "rare"}, model.manifest)
+
+
+def test_the_analyst_reads_rows_by_their_ids():
+    table = make_customers()
+    table["customer_id"] = "S-" + table.customer_id.astype(str)
+    model = likewise.train(table, "bought", id="customer_id", **PINNED)
+    answer = model.explain(CASE, audience="analyst")
+    text = notice_text(answer, model.manifest)
+    assert all(f"row {row['id']}:" in text for row in [*answer["neighbors"], answer["counterexample"]])

@@ -144,3 +144,22 @@ def test_a_version_without_trends_works_them_out(model, explained):
     for case, answer in explained[:20]:
         again = older.explain(case)
         assert (again["reasons"], again["changes"]) == (answer["reasons"], answer["changes"])
+
+
+def test_a_value_that_the_rows_find_helpful_is_not_blamed_in_silence():
+    """`proxy` rises with the outcome among the rows, but only through `cause`; by itself it makes a wave."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"cause": random.normal(size=1500)})
+    table["proxy"] = table.cause + random.normal(size=1500)
+    table["amount"] = 2 * table.cause + 2 * np.cos(2 * table.proxy)
+    model = likewise.train(table[200:], "amount", **PINNED)
+    against = [
+        reason
+        for case in table[:200][model.columns].to_dict("records")
+        for reason in model.explain(case)["reasons"]
+        if reason["column"] == "proxy"
+        and abs(reason["value"]) > 0.3
+        and reason["effect"] * reason["value"] < 0
+    ]
+    assert against
+    assert all("does not usually" in reason["text"] for reason in against)

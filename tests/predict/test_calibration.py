@@ -107,3 +107,13 @@ def test_a_folder_of_format_1_gains_no_field():
     model = likewise.load(Path(__file__).parents[1] / "formats" / "1")
     case = dict.fromkeys(model.columns)
     assert not {"probabilities", "interval"} & {*model.predict(case)[0], *model.explain(case)}
+
+
+def test_an_interval_widens_as_fewer_rows_vote():
+    cases, model, widths = made_up(2000, 1), train("amount", **PINNED | {"k": 30}), []
+    for k in (1, 2, 4, None):
+        answers = model.predict(cases[list("abc")], neighbors=0, k=k)
+        low, high = np.array([answer["interval"] for answer in answers]).T
+        assert cases.amount.between(low, high).mean() > 0.87
+        widths.append((high - low).mean())
+    assert widths[0] > widths[-1]

@@ -1,13 +1,16 @@
 """Work on threads: its bounds, clients that leave, and failures."""
 
+import asyncio
 import os
 import sys
 from contextlib import ExitStack
+from itertools import pairwise
 
 import httpx
 import pytest
 
 from conftest import CASE, start_server
+from likewise.server.work_queue import WorkQueue
 from server.helpers import MANY, ONE, metric, request, sent, wait_until
 
 # A server whose explanations wait for a file, and whose second slice of a batch fails.
@@ -62,3 +65,19 @@ def test_a_batch_that_fails_part_way_counts_as_a_failure(rigged):
         rigged.http.post("/predict/batch", json={"rows": [CASE] * 9_999 + [CASE | {"age": 77}]})
     assert metric(rigged, "requests_total", route="/predict/batch") == 1
     assert metric(rigged, "requests_total", route="/predict/batch", status="500") == 1
+
+
+def test_short_work_takes_turns_with_the_rest_of_the_loop_within_the_bound():
+    queue, done = WorkQueue("explanations", threads=1, limit=3), []
+
+    async def other():
+        while done.count("work") < 3:
+            done.append("other")
+            await asyncio.sleep(0)
+
+    async def together():
+        waiting = [queue.run_on_loop(done.append, "work") for _ in range(4)]
+        return await asyncio.gather(*waiting, other(), return_exceptions=True)
+
+    assert [each.status_code for each in asyncio.run(together()) if each] == [503]
+    assert ("work", "work") not in pairwise(done)

@@ -54,6 +54,7 @@ class AdditiveModel(NamedTuple):
 @kernel(
     *(reads("float64", 2), reads("int64"), reads("int64"), reads("float64")),
     *(reads("float64", 2), reads("float64", 2), writes("float64", 2), int64, int64),
+    _nrt=False,
 )
 def _add_terms(
     rows: Floats,

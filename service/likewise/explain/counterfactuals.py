@@ -87,7 +87,7 @@ class CounterfactualSearch:
             at for at in range(len(what_ifs.shares)) if at != what_ifs.outcome and favourable in (None, at)
         ]
         if len(others) > _MOST_AIMS:
-            others.sort(key=lambda at: -what_ifs.best_share(at))
+            others.sort(key=what_ifs.best_shares().__getitem__, reverse=True)
         return others[:_MOST_AIMS]
 
     def _start(self, column: int) -> float:

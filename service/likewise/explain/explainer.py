@@ -32,6 +32,7 @@ from likewise.results import Outcome
 from likewise.validation import as_list
 
 _CELLS_SEARCHED = 1 << 27
+_QUICK_SCAN = 1 << 18  # cells of a table that an explanation can pass over in no time
 _SPARE_ROWS = 20  # beyond the k that vote, so that a place is set against enough rows
 
 
@@ -58,6 +59,7 @@ class Explainer:
         # Every column is measured, unless the table is both wide and long.
         affordable = _CELLS_SEARCHED // (snapshot.rows.count * snapshot.space.width)
         self._measured = min(max(affordable, MOST_COLUMNS), 8 * MOST_COLUMNS)
+        self._prepared = False
         self._notable = max(statistics.conformal.usual_error, self._rounding.spread / 20)
 
     @cached_property
@@ -71,6 +73,15 @@ class Explainer:
     @cached_property
     def _whole_background(self) -> Background:
         return self._background(self._statistics.active_columns)
+
+    @property
+    def what_ifs(self) -> int | None:
+        """About how many cases an explanation puts to the model, if that is all of its slow work.
+
+        It is not for the first one, which prepares the others, nor with a text or a large table.
+        """
+        plain = not self._joint and self._snapshot.values.size <= _QUICK_SCAN
+        return len(self._whole_background.values) if plain and self._prepared else None
 
     def explain(
         self,
@@ -152,6 +163,7 @@ class Explainer:
             others = (dict(row) for row in rows if row["label"] != answer["prediction"])
             answer["counterexample"] = next(others, None) if self._classes else None
         on_decision(decision)
+        self._prepared = True
         return answer | {
             "model": written["model"],
             "features": given,

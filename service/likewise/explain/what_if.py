@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from numba import float64, int64
 from likewise.explain.column_profiles import Profile
 from likewise.native.arrays import Bools, Floats, Ints
 from likewise.native.jit import kernel, reads
+from likewise.predict import policy
+from likewise.predict.policy import margin_of
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.predict.vote import Vote
 
@@ -58,16 +60,16 @@ class WhatIfs:
         self.outcome = float(decision.vote.outcomes[0])
         self.shares: list[float] = decision.vote.shares[0].tolist()
         self.support = self.shares[int(self.outcome)] if self.shares else self.outcome
-        self._tried: dict[Edit, int] = {}  # each one's place in the lists below
-        self._outcomes: list[float] = []
-        self._aims: list[float] = []
-        self._shares: list[float] = []  # those of one what-if after another's
-        self._unusual: list[bool] = []
-        self._nearest: list[float] = []
+        self._tried: dict[Edit, tuple[float, Vote, Floats, int]] = {}  # the aim met; its batch, and row
+        self._batches: list[Vote] = []
+        self._costs = snapshot.manifest.policy.costs_of(len(self.shares))
+        self._firm = _FIRM if self.shares else _FIRM_MOVE * notable
+        if costs := snapshot.manifest.policy.costs:
+            self._firm = min(_FIRM, min(costs) / (min(costs) + max(costs)) / 5)
 
     def __getitem__(self, edit: Edit) -> WhatIf:
-        at = self._tried[edit]
-        return WhatIf(self._outcomes[at], self._unusual[at], self._nearest[at] == 0)
+        _, result, distances, row = self._tried[edit]
+        return WhatIf(result.outcomes.item(row), self.snapshot.unusual(result)[row], distances[row, 0] == 0)
 
     def aims_met(self, edits: Sequence[Edit]) -> list[float]:
         """The class that each edit gives; for regression, 1 for a higher answer and -1 for a lower.
@@ -81,17 +83,19 @@ class WhatIfs:
                 for column, value in edit:
                     cases[at, column] = value
             self._remember(fresh, *self.snapshot.outcomes(cases))
-        return [self._aims[tried[edit]] for edit in edits]
+        return [tried[edit][0] for edit in edits]
 
     def progress(self, edits: Sequence[Edit], aim: int) -> float:
         """How near to `aim` the best of these came, which have all been tried."""
-        if classes := len(self.shares):
-            return max([self._shares[self._tried[edit] * classes + aim] for edit in edits])
-        return max([aim * self._outcomes[self._tried[edit]] for edit in edits])
+        found = map(self._tried.__getitem__, edits)
+        if self.shares:
+            return float(max([result.shares.item(row, aim) for _, result, _, row in found]))
+        return float(max([aim * result.outcomes.item(row) for _, result, _, row in found]))
 
-    def best_share(self, label: int) -> float:
-        """In the case itself, and in all that was tried."""
-        return max([self.shares[label], *self._shares[label :: len(self.shares)]])
+    def best_shares(self) -> list[float]:
+        """Each class's, in the case itself and in all that was tried."""
+        shares = np.concatenate([[self.shares], *(result.shares for result in self._batches)])
+        return list(shares.max(axis=0).tolist())
 
     def effects(self, background: Background, *, remember: bool) -> dict[int, Effect]:
         """Take each column's information away: average the answers over the column's background values.
@@ -123,21 +127,22 @@ class WhatIfs:
     def _remember(
         self, edits: Sequence[Edit], distances: Floats, result: Vote, probabilities: Floats | None
     ) -> None:
-        policy, aims = self.snapshot.manifest.policy, result.outcomes
-        if not self.shares:
-            moves = aims - self.outcome
-            firm, aims = np.abs(moves) >= _FIRM_MOVE * self.notable, np.sign(moves)
-        elif probabilities is not None:
-            cutoff = min(policy.costs) / (min(policy.costs) + max(policy.costs))
-            firm = policy.margins(probabilities) >= min(_FIRM, cutoff / 5)
+        figures = result.shares if probabilities is None else probabilities
+        aims = _aims_met(result.outcomes, figures, self._costs, self.outcome, self._firm).tolist()
+        self._tried.update(zip(edits, zip(aims, repeat(result), repeat(distances), count()), strict=True))
+        self._batches.append(result)
+
+
+@kernel(reads("float64"), reads("float64", 2), reads("float64"), float64, float64, uses=[policy])
+def _aims_met(outcomes: Floats, figures: Floats, costs: Floats, own: float, firm: float) -> Floats:
+    """Firm is that far from the line between classes or, for regression, from the case's `own` answer."""
+    aims = np.empty(len(outcomes))
+    for row, outcome in enumerate(outcomes):
+        if len(costs):
+            aims[row] = outcome if margin_of(figures[row], costs) >= firm else np.nan
         else:
-            firm = policy.margins(result.shares) >= _FIRM
-        self._tried.update(zip(edits, count(len(self._aims))))
-        self._aims += np.where(firm, aims, np.nan).tolist()
-        self._outcomes += result.outcomes.tolist()
-        self._shares += result.shares.ravel().tolist()
-        self._unusual += self.snapshot.unusual(result).tolist()
-        self._nearest += distances[:, 0].tolist()
+            aims[row] = np.sign(outcome - own) if abs(outcome - own) >= firm else np.nan
+    return aims
 
 
 @kernel(reads("float64"), reads("int64"), reads("float64"), reads("boolean"))

@@ -4,7 +4,7 @@ import numpy as np
 from numba import float64
 
 from likewise.native.arrays import Floats
-from likewise.native.jit import kernel, reads
+from likewise.native.jit import kernel, reads, writes
 from likewise.validation import Record
 
 COVERAGE = 0.9
@@ -19,7 +19,9 @@ class Temperature(Record):
 
     def probabilities(self, shares: Floats, class_weights: Floats) -> Floats:
         """Class weights say what matters, not what is likely, so they are taken out again."""
-        return _probabilities(shares, class_weights, self.power, self.floor)
+        out = np.empty(shares.shape)
+        _probabilities(shares, class_weights, self.power, self.floor, out)
+        return out
 
 
 class Margin(Record):
@@ -29,7 +31,11 @@ class Margin(Record):
     slope: float
 
     def intervals(
-        self, outcomes: Floats, spreads: Floats, target_range: tuple[float, float], stretch: Floats = UNSTRETCHED
+        self,
+        outcomes: Floats,
+        spreads: Floats,
+        target_range: tuple[float, float],
+        stretch: Floats = UNSTRETCHED,
     ) -> Floats:
         """(cases, 2): the low and the high end. `stretch` multiplies each case's margin."""
         return _intervals(outcomes, spreads, stretch, self.constant, self.slope, *target_range)
@@ -46,9 +52,9 @@ def allow_for_few_voters(spreads: Floats, weights: Floats, lacking: float, error
     return np.asarray(np.sqrt(1 + doubt))
 
 
-@kernel(reads("float64", 2), reads("float64"), float64, float64)
-def _probabilities(shares: Floats, class_weights: Floats, power: float, floor: float) -> Floats:
-    out, voteless = np.empty(shares.shape), floor**power
+@kernel(reads("float64", 2), reads("float64"), float64, float64, writes("float64", 2), _nrt=False)
+def _probabilities(shares: Floats, class_weights: Floats, power: float, floor: float, out: Floats) -> None:
+    voteless = floor**power
     for case in range(len(shares)):
         unweighted = total = 0.0
         for label in range(len(class_weights)):
@@ -59,7 +65,6 @@ def _probabilities(shares: Floats, class_weights: Floats, power: float, floor: f
             total += out[case, label]
         for label in range(len(class_weights)):
             out[case, label] /= total
-    return out
 
 
 @kernel(reads("float64"), reads("float64"), reads("float64"), float64, float64, float64, float64)

@@ -93,7 +93,9 @@ def _margins(probabilities: Floats, costs: Floats, out: Floats) -> None:
         out[case] = margin_of(probabilities[case], costs)
 
 
-@kernel(reads("float64", 2), reads("float64"), int64, float64, writes("float64"), writes("boolean"))
+@kernel(
+    reads("float64", 2), reads("float64"), int64, float64, writes("float64"), writes("boolean"), _nrt=False
+)
 def _choose(
     probabilities: Floats, costs: Floats, label: int, least: float, outcomes: Floats, ties: Bools
 ) -> None:

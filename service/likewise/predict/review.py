@@ -55,7 +55,7 @@ class Review:
 _CLOSE = (reads("float64", 2), reads("float64"), reads("float64"), reads("float64"))
 
 
-@kernel(*_CLOSE, reads("uint8", 2), reads("boolean", 2), writes("boolean"), uses=[policy])
+@kernel(*_CLOSE, reads("uint8", 2), reads("boolean", 2), writes("boolean"), uses=[policy], _nrt=False)
 def _add_doubtful(
     figures: Floats, costs: Floats, distances: Floats, limits: Floats, flags: Bytes, alarms: Bools, out: Bools
 ) -> None:

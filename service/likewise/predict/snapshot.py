@@ -63,6 +63,7 @@ class Snapshot:
         ignored = [*manifest.left_out, *manifest.shown, manifest.target.name]
         self.cases = CaseReader(manifest.columns, ignored)
         self.notes: tuple[str, ...] = ()  # warnings that hold for every answer
+        self._unusual_beyond = np.array(manifest.unusual_beyond)  # quicker to compare with than a float
         self._flags = CellCheck(manifest).flags
         self.review = Review(manifest, manifest.review) if manifest.review else None
         names = [name for name in arrays if name.startswith(INDEX_PREFIX)]
@@ -92,7 +93,7 @@ class Snapshot:
         other = copy(self)
         other.manifest = self.manifest.model_copy(update=changes)
         other.revision = changes.get("revision", self.revision)
-        limits = other.manifest.review
+        other._unusual_beyond, limits = np.array(other.manifest.unusual_beyond), other.manifest.review
         other.review = Review(other.manifest, limits) if limits else None
         return other
 
@@ -181,7 +182,9 @@ class Snapshot:
                 error = manifest.scores.measures["rmse"] if manifest.scores else manifest.margin.constant
                 lacking = 1 - self.k / manifest.settings.k
                 stretch = allow_for_few_voters(result.spreads, result.weights, lacking, error)
-            intervals = manifest.margin.intervals(result.outcomes, result.spreads, manifest.target_range, stretch)
+            intervals = manifest.margin.intervals(
+                result.outcomes, result.spreads, manifest.target_range, stretch
+            )
         unusual, flags = self.unusual(result), self._flags(values)
         review = self.review.needed(result, probabilities, unusual, flags) if self.review else None
         return Decisions(
@@ -217,7 +220,7 @@ class Snapshot:
         return result, probabilities
 
     def unusual(self, result: Vote) -> Bools:
-        return result.mean_distance > self.manifest.unusual_beyond
+        return result.mean_distance > self._unusual_beyond
 
     def with_all_matches(self, case: Decisions) -> Decisions:
         """One case's decision with the exact matches beyond k as neighbours too, if they voted."""

@@ -171,7 +171,7 @@ _CLASSES = (reads("float64"), writes("float64", 2), writes("boolean"))
 _ADJUSTING = (reads("float64"), reads("float64"), float64, float64)
 
 
-@kernel(*_NEIGHBORS, *_RESULTS, *_CLASSES)
+@kernel(*_NEIGHBORS, *_RESULTS, *_CLASSES, _nrt=False)
 def _count(
     distances: Floats,
     positions: Ints,

@@ -3,11 +3,13 @@
 import numpy as np
 
 from likewise.native.arrays import Bytes, Floats
-from likewise.native.jit import kernel, reads
+from likewise.native.jit import kernel, reads, writes
 from likewise.predict.manifest import Manifest
 from likewise.predict.settings import Settings
 
 MOST_LISTED = 1000  # exact matches in one answer
+
+_BYTE = np.dtype(np.uint8)
 
 SOUND, MISSING, UNSEEN, OUT_OF_RANGE = range(4)
 WARNINGS = {
@@ -45,14 +47,14 @@ class CellCheck:
 
     def flags(self, values: Floats) -> Bytes:
         """For each cell, SOUND or a key of WARNINGS."""
-        return _flags(values, self._limits)
+        flags = np.empty((len(values), len(self._limits)), _BYTE)
+        _flag(values, self._limits, flags)
+        return flags
 
 
-@kernel(reads("float64", 2), reads("float64", 2))
-def _flags(values: Floats, limits: Floats) -> Bytes:
-    flags = np.empty((len(values), len(limits)), np.uint8)
+@kernel(reads("float64", 2), reads("float64", 2), writes("uint8", 2), _nrt=False)
+def _flag(values: Floats, limits: Floats, flags: Bytes) -> None:
     for case in range(len(values)):
         for column in range(len(limits)):
             value, (low, high, beyond) = values[case, column], limits[column]
             flags[case, column] = SOUND if low <= value <= high else MISSING if np.isnan(value) else beyond
-    return flags

@@ -47,6 +47,10 @@ class LoopBudget:
     def allows(self, values: Floats) -> bool:
         return len(values) <= self.cases and not ((values < self.low) | (values > self.high)).any()
 
+    def allows_what_ifs(self, case: Floats, count: int | None) -> bool:
+        """For an explanation. A what-if is not written out, so it costs about half of an answer."""
+        return count is not None and count <= 2 * self.singles and self.allows(case)
+
     def _hard_cases(self, snapshot: Snapshot) -> Floats:
         """The middle and corners of the bounds, and cases that are far in one column only."""
         random, stored, width = np.random.default_rng(0), snapshot.values, len(self.low)

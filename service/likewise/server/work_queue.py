@@ -25,6 +25,7 @@ class WorkQueue:
     def __init__(self, kind: str, *, threads: int, limit: int = 1024) -> None:
         self._kind, self._free = kind, limit
         self._pool = ThreadPoolExecutor(threads, "likewise")
+        self._turn = asyncio.Lock()
 
     async def run(self, request: Request, work: Callable[..., Result], *arguments: Any) -> Result:
         """For a request whose body has been read. If its client leaves first, the work is never begun."""
@@ -42,6 +43,18 @@ class WorkQueue:
         finally:
             self._free += 1
             leaving.cancel()
+
+    async def run_on_loop(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """For work that is short. One runs in each turn of the loop, so a backlog holds nothing else up."""
+        if not self._free:
+            raise busy(self._kind)
+        self._free -= 1
+        try:
+            async with self._turn:
+                await asyncio.sleep(0)
+                return work(*arguments)
+        finally:
+            self._free += 1
 
 
 async def on_loop(work: Callable[..., Result], *arguments: Any) -> Result:

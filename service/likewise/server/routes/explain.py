@@ -56,7 +56,9 @@ def add_routes(router: APIRouter, service: Service, version: Version, schemas: S
         with refusing():
             id = version.id_of(body.id, given)
             logged = version.request(id, given, selection) if recorder else b""
-            explained = await service.explanations.run(request, explain_case)
+            queue = service.explanations
+            quick = not selection and version.budget.allows_what_ifs(body.features, answerer.what_ifs)
+            explained = await (queue.run_on_loop(explain_case) if quick else queue.run(request, explain_case))
         references: dict[str, Any] = {} if id is None else {"id": id}
         if recorder:
             entry = entry_of_explanation(
