@@ -110,10 +110,10 @@ def test_a_folder_of_format_1_gains_no_field():
 
 
 def test_an_interval_widens_as_fewer_rows_vote():
-    cases, model, widths = made_up(2000, 1), train("amount", **PINNED | {"k": 30}), []
+    cases, model, widths = made_up(2000, 1), train("amount"), []
     for k in (1, 2, 4, None):
         answers = model.predict(cases[list("abc")], neighbors=0, k=k)
         low, high = np.array([answer["interval"] for answer in answers]).T
         assert cases.amount.between(low, high).mean() > 0.87
         widths.append((high - low).mean())
-    assert widths[0] > widths[-1]
+    assert widths == sorted(widths, reverse=True)
