@@ -10,7 +10,7 @@ spec:
     enableServiceLinks: false
     containers:
       - name: kserve-container
-        image: registry.example.com/likewise:0.1.0
+        image: registry.example.com/likewise:0.2.0
         args: [serve, /mnt/models]
         env:
           - {name: PROTOCOL, value: v2}

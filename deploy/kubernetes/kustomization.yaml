@@ -16,4 +16,4 @@ patches:
 images:
   - name: likewise
     newName: registry.example.com/likewise
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -58,6 +58,19 @@ def test_a_folder_of_format_2_opens_whole():
     assert likewise.load(KEPT / "2").version == version
 
 
+def test_a_folder_of_release_0_2_0_opens_with_its_policy_changes_and_decisions(tmp_path, serve):
+    text = (KEPT / "0.2.0.json").read_text("utf-8")
+    expected = json.loads(text, parse_float=lambda text: pytest.approx(float(text)))
+    root = shutil.copytree(KEPT / "0.2.0", tmp_path / "customers")
+    model = likewise.load(root)
+    assert model.predict(json.loads(text)["features"], neighbors=2) == [expected["answer"]]
+    assert (model.snapshot.rows.find("A-2") is not None, model.snapshot.rows.find(50_003)) == (True, None)
+    with likewise.Client(serve(root, "--log-decisions").url) as client:
+        assert [client.decision(each["decision"]) for each in expected["records"]] == expected["records"]
+        assert client.notice(expected["records"][0]["decision"]) == expected["notice"]
+    assert likewise.retrain(root, keep_distance=True, cost="no=3").manifest.scores.cost
+
+
 def test_the_same_file_options_and_seed_give_the_same_version(tmp_path, customers_file):
     def version(name, *options, env=None):
         run(
