@@ -59,7 +59,7 @@ provide() {
 install_tools() {
     mkdir -p "$tools"
     retry install_debian buildah ca-certificates chromium curl debootstrap firefox-esr fonts-dejavu-core \
-        gcc gcc-aarch64-linux-gnu git jq libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql \
+        gcc gcc-aarch64-linux-gnu git libc6-dev libc6-dev-arm64-cross nginx-light openssl postgresql \
         prometheus qemu-user wrk
     retry provide cluster_tools
     retry provide web_tools
