@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from likewise.errors import InputError, LikewiseError
+from likewise.errors import InputError, LikewiseError, quote
 from likewise.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ DOCUMENT_HEADERS = {  # of the report and the notice
     "frame-ancestors 'self'"
 }
 _CSV_TYPES = ("text/csv", "application/csv", "text/tab-separated-values")
+BODY_KEYS = ("dry_run", "id", "k", "where")
 FAILED = "The service failed. Its log has this request's id."
 NOT_JSON = (msgspec.MsgspecError, RecursionError, UnicodeError)
 
@@ -72,6 +73,21 @@ def is_csv(request: Request) -> bool:
 
 def wants_html(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
+
+
+def refuse_in_query(request: Request, names: Collection[str] = BODY_KEYS) -> None:
+    """Passing over one of the body's keys would log a what-if, or answer without the filter."""
+    for name in request.query_params if request.scope["query_string"] else ():
+        if name in names:
+            raise InvalidRequest(f"This request does not take {name} in the URL.", "query", name)
+
+
+def allow_in_query(request: Request, names: Collection[str] = ()) -> None:
+    """A change cannot be taken back, so it is not made if any part of the request would be passed over."""
+    for name in request.query_params:
+        if name not in names or len(request.query_params.getlist(name)) > 1:
+            fault = "is given more than once" if name in names else "is not a parameter of this route"
+            raise InvalidRequest(f"{quote(name)} {fault}. Nothing was changed.", "query", name[:200])
 
 
 def open_csv(request: Request, body: bytes) -> "Source":
@@ -139,6 +155,7 @@ class JsonRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle_json(given: Request) -> Response:
+            refuse_in_query(given)
             del MutableHeaders(scope=given.scope)["content-type"]  # without one, FastAPI takes `json()`
             request = JsonRequest(given.scope, given.receive)
             request.document = await request.app.service.parse(request, parse_json)

@@ -21,6 +21,7 @@ from likewise.server.http import (
     open_csv,
     parse_json,
     reading_rows,
+    refuse_in_query,
 )
 from likewise.server.service import Service
 from likewise.server.version import Version
@@ -50,6 +51,7 @@ class BatchReader:
                 return await self._service.batches.run(
                     request, self._csv, await request.body(), request, select
                 )
+            refuse_in_query(request, ("k", "where"))
             return await self._service.parse(request, partial(self._json, select=select))
 
     def _json(self, body: bytes, select: _Select) -> Batch:

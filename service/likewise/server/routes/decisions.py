@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from likewise.errors import DecisionNotFound, InputError, ModelError, RowNotFound
-from likewise.server.http import DOCUMENT_HEADERS, JSON, InvalidRequest, refusing, wants_html
+from likewise.server.http import DOCUMENT_HEADERS, JSON, InvalidRequest, allow_in_query, refusing, wants_html
 from likewise.server.routes.decision_schemas import (
     Erasure,
     Monitor,
@@ -86,6 +86,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
         summary="Record what happened",
     )
     async def record_outcome(request: Request, decision: str, body: OutcomeRequest) -> Response:
+        allow_in_query(request)
         with refusing():
             label = outcomes.checked_label(version.snapshot, body.label)
             record = partial(outcomes.record_outcome, learn=body.learn)
@@ -93,12 +94,14 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     @route("/decisions", methods=["DELETE"], response_model=Erasure, summary="Erase the decisions on an id")
     async def erase_decisions(request: Request, id: _Id) -> Response:
+        allow_in_query(request, ["id"])
         if not id.strip():
             raise InvalidRequest("Give the id whose decisions are to be erased.", "query", "id")
         return await erase(request, lambda: list(log.all(id=id)))
 
     @route("/decisions/{decision}", methods=["DELETE"], response_model=Erasure, summary="Erase a decision")
     async def erase_decision(request: Request, decision: str) -> Response:
+        allow_in_query(request)
         return await erase(request, lambda: list(log.named([decision]).values()))
 
     async def erase(request: Request, find: Callable[[], Any]) -> Response:

@@ -11,12 +11,21 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from likewise.errors import DatabaseUnavailable, InputError, ModelError, RowNotFound, quote
-from likewise.server.http import JSON, InvalidRequest, is_csv, open_csv, parse_json, reading_rows
+from likewise.server.http import (
+    JSON,
+    InvalidRequest,
+    allow_in_query,
+    is_csv,
+    open_csv,
+    parse_json,
+    reading_rows,
+)
 from likewise.server.live_rows import Change
 from likewise.server.routes.row_schemas import Receipt, Receipts, RowSchemas
 from likewise.server.routes.schemas import Error, errors
 from likewise.server.service import Service
 from likewise.server.version import Version
+from likewise.tables.options import ReadOptions
 
 
 class _AnyText(PathConvertor):
@@ -54,6 +63,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     async def write(request: Request, change: Change) -> list[Any]:
         await request.body()
+        allow_in_query(request, ReadOptions.model_fields.keys() if is_csv(request) else ())
         try:
             return await service.writes.run(request, service.reloader.rows.write, change)
         except RowNotFound as error:

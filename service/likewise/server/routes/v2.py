@@ -22,7 +22,7 @@ from likewise.predict.case_ids import checked_id, ids_in
 from likewise.predict.outputs import output_arrays
 from likewise.predict.snapshot import Decisions, Snapshot
 from likewise.server.draft import Draft
-from likewise.server.http import JSON, SMALL_BODY
+from likewise.server.http import JSON, SMALL_BODY, refuse_in_query
 from likewise.server.routes.v2_tensors import InferRequest, Parameters, datatype_of, read_tensor, write_tensor
 from likewise.server.service import Service
 from likewise.server.version import Version, View
@@ -45,6 +45,7 @@ def add_routes(router: APIRouter, service: Service, version: Version) -> None:
 
     async def infer(request: Request) -> Response:
         check_name(request)
+        refuse_in_query(request)
         body, stated = await request.body(), request.headers.get(_HEADER_LENGTH)
         read = partial(_read, version, body, stated, service.limits.check_rows)
         on_thread = partial(service.batches.run, request)

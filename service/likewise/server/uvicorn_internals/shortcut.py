@@ -18,7 +18,7 @@ from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
 from likewise.errors import InputError
-from likewise.server.http import PRIVATE_HEADERS, SMALL_BODY
+from likewise.server.http import BODY_KEYS, PRIVATE_HEADERS, SMALL_BODY
 from likewise.server.request_log import ID_LINE, given_id
 from likewise.server.routes.predict import allowed_view
 from likewise.server.uvicorn_internals.protocol import GuardedProtocol
@@ -100,13 +100,14 @@ class ShortcutProtocol(GuardedProtocol):
         if not raw.startswith((b"POST /predict HTTP/1.1\r\n", b"POST /predict?")):
             return None
         headers: dict[bytes, bytes] = {}
-        query = raw.split(b" ", 2)[1].partition(b"?")[2]
+        query = QueryParams(raw.split(b" ", 2)[1].partition(b"?")[2])
+        if any(name in query for name in BODY_KEYS):
+            return None
         scope = {"method": "POST", "path": "/predict", "server": self.server, "headers": headers.items()}
         collect = SimpleNamespace(on_header=lambda name, text: headers.update({name.lower(): text.rstrip()}))
         try:
             (parser := HttpRequestParser(collect)).feed_data(raw)
-            neighbors = QueryParams(query).get("neighbors") if query else None
-            view = allowed_view(neighbors, self.service.auth.role(scope))
+            view = allowed_view(query.get("neighbors"), self.service.auth.role(scope))
         except (HttpParserError, HttpParserUpgrade, HTTPException):  # the long way meets it again
             return None
         size = int(headers.get(b"content-length", 0))
