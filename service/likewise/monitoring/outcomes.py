@@ -4,19 +4,21 @@ A row and an outcome are two commits. So an outcome first says that a row is abo
 retry finds that row instead of adding another.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from likewise.columns.spelling import Label
-from likewise.errors import InputError
+from likewise.errors import InputError, ModelError
 from likewise.explain.schema import TIME_FORMAT
 from likewise.monitoring.records import in_brief
 from likewise.predict.snapshot import Snapshot
 from likewise.rows.records import Row
 from likewise.rows.row_reader import RowReader
+from likewise.storage import folder
 from likewise.storage.apply_changes import last_row_of
 from likewise.storage.decision_log import DecisionLog
 from likewise.storage.decisions import Decision
@@ -83,12 +85,18 @@ def erase_decisions(
     """Erase the decisions that `find` gives, and first the rows learnt from them, so that a retry is safe."""
 
     def erase(rows: RowLog, snapshot: Snapshot) -> tuple[Snapshot, Receipts]:
-        snapshot = rows.catch_up(snapshot)
-        if snapshot.manifest.id_column:  # corrected since or not, the row is still this person's
-            found = [row_named(snapshot, _row_id(each)) for each in learned]
-        else:
-            found = [_learned_row(snapshot, each) for each in learned]
-        return rows.erase(snapshot, [row.id for row in found if row])
+        left, receipts = [_as_corrected(rows, each) for each in learned], Receipts()
+        for version in _versions(rows, snapshot):  # one trained from a file may lack a row that others hold
+            found = [  # under its id, the row is this person's whatever it now holds
+                row_named(version, _row_id(each))
+                if version.manifest.id_column
+                else _learned_row(version, each)
+                for each in left
+            ]
+            receipts += rows.erase(version, [row.id for row in found if row])[1]
+            if not (left := [each for each, row in zip(left, found, strict=True) if not row]):
+                break
+        return rows.catch_up(snapshot), receipts
 
     with log.changing_outcomes():
         decisions = find()
@@ -96,6 +104,34 @@ def erase_decisions(
         receipts = write(erase) if learned else []
         log.erase([each.number for each in decisions])
     return {"erased": len(decisions), "rows": receipts}
+
+
+def _versions(rows: RowLog, live: Snapshot) -> Iterator[Snapshot]:
+    """The one in service, then the others, each with the changes up to the moment it is given."""
+    yield rows.catch_up(live)
+    for path in folder.version_folders(rows.root):
+        if path.name != live.manifest.version:
+            try:
+                version = Snapshot(*folder.open_version(path))
+            except ModelError:  # damaged, which a purge reports
+                continue
+            with suppress(InputError):  # all of its rows were erased
+                yield rows.catch_up(version)
+
+
+def _as_corrected(rows: RowLog, decision: Decision) -> Decision:
+    """With the cells and the number that its learnt row has after any correction."""
+    outcome = decision.outcome or {}
+    with rows.reading() as found:
+        if not found or "row" not in outcome:
+            return decision
+        added = [each.key for each in found[0].find("row", [outcome["row"]]) if each.replaced is None]
+        latest = next((each for each in found[0].find("key", added) if each.latest and each.content), None)
+    if not latest:
+        return decision
+    cells = latest.as_row().features
+    layout = decision.layout._replace(inputs=list(cells), shown=[])
+    return decision._replace(layout=layout, cells=list(cells.values()), outcome=outcome | {"row": latest.row})
 
 
 def _row_id(decision: Decision) -> int | str:
