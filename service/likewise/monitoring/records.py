@@ -10,6 +10,7 @@ from likewise.answering import Answerer, Cases
 from likewise.errors import InputError
 from likewise.explain.notice import notice_html, notice_text
 from likewise.explain.schema import TIME_FORMAT
+from likewise.monitoring.deleted_version import stand_in
 from likewise.monitoring.entries import NEIGHBOR, neighbors_of
 from likewise.predict.manifest import Manifest
 from likewise.predict.selection import Selection
@@ -80,7 +81,8 @@ def notice_of(log: DecisionLog, name: str, rows: RowLog, live: Answerer) -> dict
     explanation = (then and _explained_again(decision, then)) or _without_reasons(decision)
     explanation |= {"decision": name, "time": decision.time.strftime(TIME_FORMAT), "model": identity}
     explanation |= {} if decision.id is None else {"id": decision.id}
-    return keep_notice(log, explanation, (then or live).snapshot.manifest)
+    manifest = then.snapshot.manifest if then else stand_in(decision, now.manifest)
+    return keep_notice(log, explanation, manifest)
 
 
 def _open(decision: Decision, rows: RowLog, until: int | None = None) -> Snapshot | None:

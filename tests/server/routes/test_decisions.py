@@ -265,3 +265,61 @@ def test_without_the_log_ids_are_echoed_and_sqlalchemy_is_not_imported(trained, 
     assert "uvicorn" in server.log.read_text()
     assert "sqlalchemy" not in server.log.read_text()
     assert not list(trained.glob("decisions*"))
+
+
+def test_a_key_of_the_body_is_refused_in_the_url_and_not_passed_over(server):
+    name = post(server, "/predict", id="stays").json()["decision"]
+    before, one = (listed(server), server.http.get("/model").json()["revision"]), {"features": CASE}
+    for method, url, body in [
+        ("POST", "/predict?dry_run=true", one),
+        ("POST", "/predict?neighbors=0&k=1", one),
+        ("POST", "/explain?dry_run=true", one),
+        ("POST", "/predict/batch?k=1", {"rows": [CASE]}),
+        ("POST", "/v2/models/model/infer?dry_run=true", {}),
+        ("POST", f"/decisions/{name}/outcome?learn=true", {"label": "no"}),
+        ("POST", "/rows?dry_run=true", {"rows": [one | {"id": "new", "label": "no"}]}),
+        ("DELETE", "/rows/c-1?dry_run=true", None),
+        ("DELETE", f"/decisions/{name}?dry_run=true", None),
+        ("DELETE", "/decisions?id=stays&review=true", None),
+        ("DELETE", "/decisions?id=other&id=stays", None),
+    ]:
+        reply = server.http.request(method, url, json=body)
+        assert reply.status_code == 422, url
+        assert '"query"' in reply.text, url
+    assert (listed(server), server.http.get("/model").json()["revision"]) == before
+
+
+@pytest.mark.parametrize("id", ["customer_id", None])
+def test_a_learnt_row_is_erased_after_a_correction_and_from_a_version_out_of_service(serve, tmp_path, id):
+    root, table = tmp_path / "model", make_customers().assign(customer_id=lambda table: table.index + 1000)
+    options = PINNED | ({"id": id} if id else {"drop": "customer_id"})
+    likewise.train(table, "bought", out=root, **options)
+    server, rows = start(serve, root), {}
+    for name, income in (("corrected", 61_234.75), ("left behind", 71_234.75)):
+        answer = post(server, "/predict", features=CASE | {"income": income}, id=name).json()
+        rows[name] = outcome(server, answer, label="yes", learn=True).json()["row"]
+    corrected = {"features": CASE | {"income": 81_234.75}, "label": "no"}
+    server.http.put(f"/rows/{rows['corrected']['id']}", json=corrected).raise_for_status()
+    assert len(server.http.delete("/decisions?id=corrected").json()["rows"]) == 1
+    assert not holding(root, "81234.75")
+
+    likewise.retrain(root, keep_distance=True)
+    likewise.train(make_customers(300).assign(customer_id=range(300)), "bought", **options).save(
+        root, promote=True
+    )
+    assert holding(root, "71234.75")
+    assert "1 learnt row" in run("decisions", "erase", root, "left behind").stdout
+    assert not holding(root, "71234.75")
+    assert likewise.load(root).snapshot.rows.count == 300
+
+
+@pytest.mark.parametrize("target", ["bought", "age"])
+def test_the_notice_of_a_deleted_version_keeps_its_own_target_and_inputs(trained, serve, tmp_path, target):
+    server = start(serve, root := shutil.copytree(trained, tmp_path / "model"))
+    answer = post(server, "/predict").json()
+    table = make_customers()[["age", "member", "bought"]].assign(region=range(240))
+    likewise.train(table, target, **PINNED).save(root, promote=True)
+    shutil.rmtree(root / answer["model"]["version"])
+    notice = run("decisions", "show", root, answer["decision"]).stdout.lower()
+    assert f"answer for bought is “{answer['prediction']}”" in notice
+    assert all(text in notice for text in (*CASE, CASE["region"]))
