@@ -12,7 +12,7 @@ import pytest
 from sklearn.metrics import accuracy_score, root_mean_squared_error
 
 import likewise
-from conftest import PINNED, make_customers, run
+from conftest import CASE, PINNED, make_customers, run
 from likewise.monitoring.outcomes import record_outcome
 from likewise.storage.decision_log import DecisionLog
 from server.helpers import WRITE_KEY, WRITING, ask, holding, metric, wait_until
@@ -123,3 +123,12 @@ def test_learning_that_is_cut_short_adds_no_second_row_when_retried(customers_mo
         server.http.post(f"/decisions/{name}/outcome", json={"label": "no", "learn": True}).json()["row"]
         is None
     )
+
+
+def test_whole_ids_match_as_a_data_frame_writes_them_beside_a_blank(customers_model, serve, tmp_path):
+    server = start(serve, root := shutil.copytree(customers_model, tmp_path / "model"))
+    for id in (17, "18", "19.5"):
+        server.http.post("/predict", json={"features": CASE, "id": id}).raise_for_status()
+    pd.DataFrame({"id": [17, 18, 19, None], "label": "no"}).to_csv(file := tmp_path / "outcomes.csv")
+    joined = json.loads(run("outcomes", root, file, "--json").stdout)
+    assert (joined["recorded"], joined["unmatched"]) == (2, ["19.0"])

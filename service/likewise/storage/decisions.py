@@ -84,8 +84,14 @@ def number_at(time: datetime) -> int:
 
 
 def id_hash(id: object) -> bytes:
-    """The index holds this, so that no page of it holds an id. 17 and "17" are one id."""
-    return blake2b(text_of(id).strip().encode(errors="replace"), digest_size=16).digest()
+    """The index holds this, so that no page of it holds an id.
+
+    17, "17" and "17.0" are one id. A data frame writes the last, once the column has a blank.
+    """
+    text = text_of(id).strip()
+    if text.endswith(".0") and text[:-2].isdigit():
+        text = text[:-2]
+    return blake2b(text.encode(errors="replace"), digest_size=16).digest()
 
 
 # Unlike orjson, msgspec takes whole numbers of any size, and sizes its output.
