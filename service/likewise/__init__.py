@@ -18,9 +18,10 @@ from likewise.results import Answer, Neighbor
 
 if TYPE_CHECKING:
     from likewise.client import Client
+    from likewise.fitting import sweep, train
     from likewise.maintenance.purge import purge
     from likewise.maintenance.retrain import retrain
-    from likewise.model import Model, load, sweep, train
+    from likewise.model import Model, load
     from likewise.server.app import create_app
 
 __all__ = [
@@ -53,8 +54,8 @@ _HOMES = {
     "load": "model",
     "purge": "maintenance.purge",
     "retrain": "maintenance.retrain",
-    "sweep": "model",
-    "train": "model",
+    "sweep": "fitting",
+    "train": "fitting",
 }
 
 

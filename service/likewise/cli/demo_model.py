@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sklearn.datasets import load_wine
 
-from likewise.model import train
+from likewise.fitting import train
 
 _LABELS = Path(__file__).with_name("demo_labels.toml")
 

@@ -61,7 +61,7 @@ def train(
     **options: Any,
 ) -> None:
     """Fit, tune and score a model, and write it as a new version."""
-    from likewise.model import train_for
+    from likewise.fitting import train_for
     from likewise.training.options import TrainOptions
 
     out = _destination(out, data, options.get("table"))

@@ -12,9 +12,10 @@ from likewise.columns.spelling import find_name
 from likewise.errors import ModelError, OptionError
 from likewise.explain.display_names import match_name
 from likewise.explain.statistics import restated, restated_notices, split_direction, with_saved_labels
+from likewise.fitting import train_dataset
 from likewise.maintenance.change_policy import POLICY_OPTIONS, under_policy, with_policy
 from likewise.maintenance.live_dataset import live_dataset
-from likewise.model import Model, load, train_dataset
+from likewise.model import Model, load
 from likewise.predict.describe import quoted
 from likewise.predict.manifest import Manifest, Split, timestamp
 from likewise.predict.policy import NONE
