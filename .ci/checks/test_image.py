@@ -165,7 +165,8 @@ def test_the_compose_services_train_and_serve(image, compose, volumes, port, loo
             for each in service["volumes"]
         ]
         keys = [(volumes["keys"] / key["source"], key["target"], True) for key in service.get("secrets", [])]
-        variables = service.get("environment", {}) | loopback | SHOW_CACHE
+        given = service.get("environment", {})  # Compose leaves out a variable that is not set
+        variables = {name: text for name, text in given.items() if text is not None} | loopback | SHOW_CACHE
         return image.confined(*service["command"], mounts=mounts + keys, env=variables)
 
     services = compose(LIKEWISE_WRITE_KEY=KEYS["write-key"])["services"]
