@@ -4,8 +4,8 @@
 
 Start-up runs from launch to the first answer from /predict, on one core: the median of five starts
 in turns, after one that leaves .pyc files, numba's cache and the file cache warm. The FastAPI app
-memory-maps its model, as Likewise does. A worker's memory is its resident size after 2,000 answers;
-MLServer runs without its worker pool, in one process.
+memory-maps its model; Likewise reads and checks all of its own. A worker's memory is its resident
+size after 2,000 answers; MLServer runs without its worker pool, in one process.
 
 A second worker's cost is measured with two workers that have both answered under load: the
 proportional set size of all processes, less that with one worker. The same difference for the wine
@@ -15,8 +15,6 @@ model, which has next to no rows, is taken as the interpreters' own. The model's
 import time
 from statistics import median
 from typing import Any
-
-import psutil
 
 from harness.cases import Case, records
 from harness.load import CONNECTIONS, single, wrk
@@ -49,18 +47,13 @@ def resident_mib(name: str, case: Case) -> float:
 
 
 def all_at_work(server: Server, case: Case, workers: int) -> None:
-    """Load the server until every worker has mapped the model and then taken a share of the load."""
-
-    def has_model(process: psutil.Process) -> bool:
-        return any(each.path.startswith(str(case.folder)) for each in process.memory_maps())
-
+    """Load the server until every worker takes a share of the load."""
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
-        loaded = [process for process in server.processes() if has_model(process)]
-        before = [process.cpu_times().user for process in loaded]
+        before = {process: process.cpu_times().user for process in server.processes()}
         exercise(server, case, 64)
-        spent = [process.cpu_times().user - earlier for process, earlier in zip(loaded, before, strict=True)]
-        if len(spent) == workers and min(spent) > 0.1 * sum(spent):
+        spent = [process.cpu_times().user - earlier for process, earlier in before.items()]
+        if sum(each > 0.1 * sum(spent) for each in spent) == workers:
             return
     raise SystemExit(f"The load did not reach all {workers} workers.")
 
