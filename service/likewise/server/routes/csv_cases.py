@@ -1,6 +1,7 @@
 """The cases of a CSV body, with the cells that a filter, the ids and the decision log need."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,9 @@ def read_cases(
         check_rows(reader.rows_read + frame.height)
         values = reader.read(frame)[0]
         parts.append((values, source.input_rows))
-        named = cells_of(frame, follows, version.id_column)
-        cells = {name: [row[name] for row in named] for name in (named[0] if named else ())}
-        cells |= _kept(frame, values, version)
-        given += [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        named, kept = cells_of(frame, follows, version.id_column), _kept(frame, values, version)
+        logged = (dict(zip(kept, row, strict=True)) for row in zip(*kept.values(), strict=True))
+        given += [own | more for own, more in zip_longest(named, logged, fillvalue=dict[str, Any]())]
     values, input_rows = map(np.concatenate, zip(*parts, strict=True))
     return Cases(values, input_rows, given)
 
